@@ -9,7 +9,7 @@ static const char *demangled(const char *mangled)
     struct demangler demangler = {0};
 
     (void)snprintf(name, sizeof(name), "%s", mangled);
-    name_demangle(&demangler, name);
+    name_demangle(&demangler, name, NULL);
     return name;
 }
 
@@ -30,6 +30,34 @@ Test(names, are_made_readable)
 
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         cr_expect_str_eq(demangled(cases[i][0]), cases[i][1]);
+}
+
+Test(names, of_overloads_have_signatures)
+{
+    static const char *const cases[][2] = {
+        {"_ZNK3FooclEi", "(int) const"},
+        {"_Z4workPKc.isra.0", "(char const*)"},
+        {"_Z3maxIiET_S0_S0_", "(int, int)"},
+        {"_ZN4core3ptr23drop_in_place$LT$u8$GT$17h0123456789abcdefE", ""},
+        {"parse", ""},
+    };
+    struct demangler demangler = {0};
+    char name[TEXT_MAX], signature[TEXT_MAX];
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        (void)snprintf(name, sizeof(name), "%s", cases[i][0]);
+        name_demangle(&demangler, name, signature);
+        cr_expect_str_eq(signature, cases[i][1]);
+    }
+}
+
+Test(names, tell_whether_a_function_is_static)
+{
+    cr_expect(name_has_internal_linkage("_ZL4workv"));
+    cr_expect(name_has_internal_linkage("_ZN5storeL4workEv"));
+    cr_expect(name_has_internal_linkage("_ZN12_GLOBAL__N_14workEv"));
+    cr_expect_not(name_has_internal_linkage("_ZN3URL4workEv"));
+    cr_expect_not(name_has_internal_linkage("_ZN99999999999999999999999a"));
 }
 
 Test(names, longer_than_libibertys_own_limit_are_demangled)
@@ -77,7 +105,7 @@ Test(names, that_take_forever_are_left_as_they_are)
     stpcpy(write_doubling_type(stpcpy(name, "_Z1fIDp"), 60), "Evv");
     memcpy(before, name, sizeof(name));
     for (int i = 0; i < 2; i++)
-        name_demangle(&demangler, name);
+        name_demangle(&demangler, name, NULL);
     cr_assert_eq(demangler.timeouts, 2);
     cr_assert_str_eq(name, before);
 }

@@ -382,7 +382,8 @@ static void describe_functions(struct debug_info *info, Dwarf_Die *unit, Dwarf_D
 
     for (size_t i = 0;; i++) {
         if (!answer->names[i][0])
-            dwarf_function_name(&function, has_scopes(unit), demangler, answer->names[i]);
+            dwarf_function_name(&function, has_scopes(unit), demangler, answer->names[i],
+                                answer->signatures[i]);
         if (i > 0 && !answer->names[i][0])
             frame->name = "[inlined]";
         frame->first_line = number_of(dwarf_attr_integrate(&function, DW_AT_decl_line, &value));

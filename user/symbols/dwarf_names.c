@@ -23,7 +23,8 @@ static void append(char name[TEXT_MAX], const char *text)
 }
 
 /* C has linkage names too, but those are private aliases such as __GI_read. */
-static bool use_mangled_name(Dwarf_Die *die, struct demangler *demangler, char name[TEXT_MAX])
+static bool use_mangled_name(Dwarf_Die *die, struct demangler *demangler, char name[TEXT_MAX],
+                             char *signature)
 {
     const char *mangled = string_of(die, DW_AT_linkage_name);
 
@@ -33,7 +34,7 @@ static bool use_mangled_name(Dwarf_Die *die, struct demangler *demangler, char n
         return false;
     name[0] = '\0';
     append(name, mangled);
-    name_demangle(demangler, name);
+    name_demangle(demangler, name, signature);
     return true;
 }
 
@@ -73,18 +74,18 @@ static void append_scope(Dwarf_Die *scope, struct demangler *demangler, char nam
 
     if (tag == DW_TAG_lexical_block)
         return;
-    if (tag != DW_TAG_subprogram || !use_mangled_name(scope, demangler, name))
+    if (tag != DW_TAG_subprogram || !use_mangled_name(scope, demangler, name, NULL))
         append(name, own ? own : tag == DW_TAG_namespace ? "(anonymous namespace)" : "{unnamed}");
     append(name, "::");
 }
 
 void dwarf_function_name(Dwarf_Die *function, bool qualify, struct demangler *demangler,
-                         char name[TEXT_MAX])
+                         char name[TEXT_MAX], char signature[TEXT_MAX])
 {
     const char *own = string_of(function, DW_AT_name);
 
     name[0] = '\0';
-    if (use_mangled_name(function, demangler, name) || !own)
+    if (use_mangled_name(function, demangler, name, signature) || !own)
         return;
     if (qualify) {
         Dwarf_Die declaration = declaration_of(*function), scope;

@@ -7,4 +7,4 @@
 
 /* Writes "" if it has none. With `qualify`, namespaces and classes are looked for. */
 void dwarf_function_name(Dwarf_Die *function, bool qualify, struct demangler *demangler,
-                         char name[TEXT_MAX]);
+                         char name[TEXT_MAX], char signature[TEXT_MAX]);

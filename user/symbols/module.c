@@ -158,8 +158,9 @@ static int load_table(struct module *module, enum table table)
     }
 }
 
-static bool find_symbol(struct module *module, uint64_t address, uint64_t function_start,
-                        char name[TEXT_MAX])
+/* Returns the table that named it, or NULL. */
+static struct symtab *find_symbol(struct module *module, uint64_t address, uint64_t function_start,
+                                  char name[TEXT_MAX], char *signature)
 {
     for (enum table table = 0; table < TABLE_COUNT; table++) {
         int status;
@@ -171,13 +172,13 @@ static bool find_symbol(struct module *module, uint64_t address, uint64_t functi
             continue;
         status = symtab_find(module->tables[table], address, function_start, name);
         if (status > 0) {
-            name_demangle(&module->demangler, name);
-            return true;
+            name_demangle(&module->demangler, name, signature);
+            return module->tables[table];
         }
         note(module, "symbols", status);
     }
     name[0] = '\0';
-    return false;
+    return NULL;
 }
 
 static void name_stub(struct module *module, uint64_t address, char name[TEXT_MAX])
@@ -186,11 +187,12 @@ static void name_stub(struct module *module, uint64_t address, char name[TEXT_MA
 
     /* What remains is the lazy binder's glue, and stubs that can't be decoded. */
     if (!plt_find(module->file, address, &target) ||
-        (target.resolver && !find_symbol(module, target.resolver, target.resolver, target.name))) {
+        (target.resolver &&
+         !find_symbol(module, target.resolver, target.resolver, target.name, NULL))) {
         (void)snprintf(name, TEXT_MAX, "[plt]");
         return;
     }
-    name_demangle(&module->demangler, target.name);
+    name_demangle(&module->demangler, target.name, NULL);
     (void)snprintf(name, TEXT_MAX, "%.*s@plt", (int)(TEXT_MAX - sizeof("@plt")), target.name);
 }
 
@@ -222,20 +224,26 @@ static bool describe_go(struct module *module, uint64_t address, struct answer *
 static void describe_native(struct module *module, uint64_t address, uint64_t function_start,
                             struct answer *answer)
 {
-    int err;
+    struct symbol *outermost = &answer->resolution->symbols[0];
 
     load_debug_info(module);
-    find_symbol(module, address, function_start, answer->names[0]);
-    if (!module->debug_info)
-        return;
-    err = debug_info_describe(module->debug_info, address, &module->demangler, answer);
+
+    struct symtab *table =
+        find_symbol(module, address, function_start, answer->names[0], answer->signatures[0]);
+    int err = module->debug_info
+                  ? debug_info_describe(module->debug_info, address, &module->demangler, answer)
+                  : 0;
     if (err < 0) {
         note(module, "debug information", err);
         debug_info_free(TAKE(module->debug_info));
         answer_frame(answer, 0);
-        find_symbol(module, address, function_start, answer->names[0]);
-    } else {
+        find_symbol(module, address, function_start, answer->names[0], answer->signatures[0]);
+    } else if (module->debug_info) {
         note(module, "line tables", debug_info_lines_error(module->debug_info));
+    }
+    if (table && !outermost->first_line) {
+        note(module, "symbols", symtab_unit(table, address, answer->unit));
+        outermost->unit = answer->unit;
     }
 }
 

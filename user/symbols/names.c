@@ -7,6 +7,7 @@
 #include <libiberty/demangle.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define DEMANGLE_CPU_NS (50 * NS_PER_MS)
@@ -38,6 +39,32 @@ void name_strip_suffixes(char *name)
     }
 }
 
+size_t name_unique_mark(const char *suffix)
+{
+    static const char *const marks[] = {".lto_priv.", ".llvm.", ".__uniq."};
+
+    for (size_t i = 0; i < COUNT_OF(marks); i++)
+        if (text_starts_with(suffix, marks[i]))
+            return strlen(marks[i]) + strspn(suffix + strlen(marks[i]), "0123456789");
+    return 0;
+}
+
+/* An L stands before the function's own name, after those of its namespaces. */
+bool name_has_internal_linkage(const char *name)
+{
+    if (!text_starts_with(name, "_Z"))
+        return false;
+
+    const char *at = name + 2 + strspn(name + 2, "ZNK");
+    while (isdigit((unsigned char)*at)) {
+        char *word;
+        size_t length = strtoul(at, &word, 10);
+
+        at = word + strnlen(word, length);
+    }
+    return *at == 'L' || strstr(name, "_GLOBAL__N_");
+}
+
 bool name_is_better(const char *name, const char *other)
 {
     size_t underscores = strspn(name, "_"), other_underscores = strspn(other, "_");
@@ -62,6 +89,7 @@ enum outcome {
 };
 
 struct attempt {
+    int options;
     sigjmp_buf escape;
     char text[TEXT_MAX];
     size_t length;
@@ -104,7 +132,8 @@ static enum outcome run_demanglers(struct attempt *attempt, const char *name)
         return DEMANGLED;
     /* The recursion limit would refuse all names over 1,024 bytes; TEXT_MAX bounds the depth. */
     attempt->length = 0;
-    return cplus_demangle_v3_callback(name, DMGL_NO_RECURSE_LIMIT, on_output, attempt)
+    return cplus_demangle_v3_callback(name, attempt->options | DMGL_NO_RECURSE_LIMIT, on_output,
+                                      attempt)
                ? DEMANGLED
                : NOT_MANGLED;
 }
@@ -133,19 +162,36 @@ static enum outcome run_with_timer(struct attempt *attempt, const char *name)
     return outcome;
 }
 
-void name_demangle(struct demangler *demangler, char name[TEXT_MAX])
+/* Returns whether the attempt's text is then the name's, or as much of it as fits. */
+static bool demangle(struct demangler *demangler, struct attempt *attempt, const char *name,
+                     int options)
 {
-    struct attempt attempt;
-    enum outcome outcome;
+    attempt->options = options;
+    attempt->length = 0;
+
+    enum outcome outcome = run_with_timer(attempt, name);
+    demangler->timeouts += outcome == TIMED_OUT;
+    (void)snprintf(attempt->text + attempt->length, sizeof(ELLIPSIS), "%s",
+                   outcome == OUTPUT_FULL ? ELLIPSIS : "");
+    return outcome != TIMED_OUT && outcome != NOT_MANGLED && attempt->length > 0;
+}
+
+void name_demangle(struct demangler *demangler, char name[TEXT_MAX], char *signature)
+{
+    struct attempt bare, full;
 
     name_strip_suffixes(name);
-    if (demangler->timeouts >= MAX_TIMEOUTS || !name_is_mangled(name))
+    if (signature)
+        signature[0] = '\0';
+    if (demangler->timeouts >= MAX_TIMEOUTS || !name_is_mangled(name) ||
+        !demangle(demangler, &bare, name, DMGL_NO_OPTS))
         return;
-    attempt.length = 0;
-    outcome = run_with_timer(&attempt, name);
-    if (outcome == TIMED_OUT)
-        demangler->timeouts++;
-    else if (outcome != NOT_MANGLED && attempt.length > 0)
-        (void)snprintf(name, TEXT_MAX, "%.*s%s", (int)attempt.length, attempt.text,
-                       outcome == OUTPUT_FULL ? ELLIPSIS : "");
+    if (signature && demangle(demangler, &full, name, DMGL_PARAMS | DMGL_RET_DROP)) {
+        size_t same = 0;
+
+        while (bare.text[same] && bare.text[same] == full.text[same])
+            same++;
+        (void)snprintf(signature, TEXT_MAX, "%s", full.text + same);
+    }
+    (void)snprintf(name, TEXT_MAX, "%s", bare.text);
 }

@@ -14,6 +14,15 @@ static inline bool name_is_mangled(const char *name)
 /* Cuts off a version ("@GLIBC_2.34") and the marks of a compiler's clones (".isra.0", ".cold"). */
 void name_strip_suffixes(char *name);
 
+/*
+ * If `suffix` starts with the mark that a compiler adds to keep static functions of one name apart
+ * (".lto_priv.1"), the mark's length; otherwise 0.
+ */
+size_t name_unique_mark(const char *suffix);
+
+/* Whether a mangled name is that of a static C++ function, or of one in an anonymous namespace. */
+bool name_has_internal_linkage(const char *name);
+
 /* Whether `name` is the better of two aliases. Only their spelling counts, as linkers differ. */
 bool name_is_better(const char *name, const char *other);
 
@@ -24,6 +33,7 @@ struct demangler {
 
 /*
  * Strips suffixes and demangles C++ and Rust, in place, without parameters or hashes. A name that
- * can't be demangled, in a few milliseconds, stays as it is.
+ * can't be demangled, in a few milliseconds, stays as it is. `signature`, unless it is NULL, gets
+ * what sets a C++ function apart from its overloads, as in "(int) const"; or "".
  */
-void name_demangle(struct demangler *demangler, char name[TEXT_MAX]);
+void name_demangle(struct demangler *demangler, char name[TEXT_MAX], char *signature);

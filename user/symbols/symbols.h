@@ -11,6 +11,8 @@
 struct symbol {
     const char *name;          /* demangled, or "[libfoo.so+0x1a2b0]" */
     const char *file;          /* of the function's source, or "" */
+    const char *signature;     /* a C++ function's parameters, as in "(int) const"; or "" */
+    const char *unit;          /* of a static function with no first_line, as in "a.c"; or "" */
     uint32_t first_line, line; /* 0 if unknown */
     bool inlined;
 };

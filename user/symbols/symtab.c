@@ -4,6 +4,7 @@
 #include "symbols/arch.h"
 #include "symbols/names.h"
 #include "symbols/ranges.h"
+#include "symbols/statics.h"
 
 #include <errno.h>
 #include <string.h>
@@ -19,6 +20,7 @@ struct symtab {
     /* Values are offsets in `strings`. */
     struct ranges sized;
     struct ranges labels; /* symbols without a size, mostly from assembly */
+    struct statics statics;
     bool has_local_functions;
     bool skip_weak;
 };
@@ -44,6 +46,8 @@ static int add_symbol(struct symtab *table, const Elf64_Sym *symbol)
     const Elf64_Shdr *section;
     uint64_t offset;
 
+    if (type == STT_FILE && table->statics.files.len < SYMTAB_MAX_FUNCTIONS)
+        return statics_add(&table->statics, symbol);
     if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) || !symbol->st_name ||
         symbol->st_shndx == SHN_UNDEF || symbol->st_shndx >= table->file->sections.all.len ||
         (table->skip_weak && binding == STB_WEAK))
@@ -58,7 +62,8 @@ static int add_symbol(struct symtab *table, const Elf64_Sym *symbol)
         return -EFBIG;
     if (symbol->st_size > 0) {
         table->has_local_functions |= binding == STB_LOCAL;
-        return ranges_add(&table->sized, symbol->st_value, symbol->st_size, symbol->st_name);
+        return statics_add(&table->statics, symbol)
+                   ?: ranges_add(&table->sized, symbol->st_value, symbol->st_size, symbol->st_name);
     }
     return ranges_add(&table->labels, symbol->st_value,
                       binding == STB_LOCAL ? 1 : MIN(LABEL_REACH, section->sh_size - offset),
@@ -131,6 +136,10 @@ static int load(const struct object *file, uint32_t type, bool vdso, struct symt
         return err;
     ranges_sort(&table->sized);
     ranges_sort(&table->labels);
+    table->statics.object = file;
+    table->statics.strings = table->strings;
+    table->statics.functions = &table->sized;
+    statics_sort(&table->statics);
     *out = TAKE(table);
     return 0;
 }
@@ -151,15 +160,20 @@ void symtab_free(struct symtab *table)
         return;
     ranges_free(&table->sized);
     ranges_free(&table->labels);
+    statics_free(&table->statics);
     free(table);
 }
 
-/* Picks among `last` and the ranges before it that start at the same place and reach as far. */
+/*
+ * Picks among `last` and the ranges before it that start at the same place and reach as far.
+ * Returns the chosen one's distance from `last`, plus 1; or 0, or -EBADMSG.
+ */
 static int best_alias(const struct symtab *table, const struct ranges *ranges,
                       const struct range *last, uint64_t reach, char name[TEXT_MAX])
 {
     size_t candidates = MIN(MAX_ALIASES, (size_t)(last - ranges->all.items) + 1);
     char alias[TEXT_MAX];
+    int best = 0;
 
     name[0] = '\0';
     for (size_t i = 0; i < candidates && (last - i)->start == last->start; i++) {
@@ -171,10 +185,12 @@ static int best_alias(const struct symtab *table, const struct ranges *ranges,
             return -EBADMSG;
         if (alias[0] != '@')
             *strchrnul(alias, '@') = '\0';
-        if (alias[0] && (!name[0] || name_is_better(alias, name)))
+        if (alias[0] && (!name[0] || name_is_better(alias, name))) {
             memcpy(name, alias, strlen(alias) + 1);
+            best = (int)i + 1;
+        }
     }
-    return name[0] != '\0';
+    return best;
 }
 
 static int find_label(const struct symtab *table, uint64_t address, uint64_t function_start,
@@ -199,13 +215,27 @@ int symtab_find(const struct symtab *table, uint64_t address, uint64_t function_
                 char name[TEXT_MAX])
 {
     const struct range *function = ranges_find(&table->sized, address);
+    int status = function
+                     ? best_alias(table, &table->sized, function, address - function->start, name)
+                     : find_label(table, address, function_start, name);
 
-    if (function)
-        return best_alias(table, &table->sized, function, address - function->start, name);
-    return find_label(table, address, function_start, name);
+    return MIN(status, 1);
+}
+
+int symtab_unit(struct symtab *table, uint64_t address, char unit[TEXT_MAX])
+{
+    const struct range *last =
+        table->statics.files.len ? ranges_find(&table->sized, address) : NULL;
+    char name[TEXT_MAX];
+    int best = last ? best_alias(table, &table->sized, last, address - last->start, name) : 0;
+
+    unit[0] = '\0';
+    return best > 0 ? statics_unit(&table->statics, last - (best - 1), name, unit) : 0;
 }
 
 size_t symtab_memory(const struct symtab *table)
 {
-    return table ? (table->sized.all.len + table->labels.all.len) * sizeof(struct range) : 0;
+    return table ? (table->sized.all.len + table->labels.all.len) * sizeof(struct range) +
+                       statics_memory(&table->statics)
+                 : 0;
 }

@@ -26,4 +26,7 @@ void symtab_free(struct symtab *table);
 int symtab_find(const struct symtab *table, uint64_t address, uint64_t function_start,
                 char name[TEXT_MAX]);
 
+/* Writes the unit (see statics.h) of the function that holds `address`. Returns 0 or -ENOMEM. */
+int symtab_unit(struct symtab *table, uint64_t address, char unit[TEXT_MAX]);
+
 size_t symtab_memory(const struct symtab *table);
