@@ -86,13 +86,20 @@ def test_the_manuals_queries_work(old):
     assert path.index("futex_wait") < path.index("wait_for_lock") < path.index("Thread.run")
 
 
-def test_the_recorder_writes_what_the_manual_describes(new, old, tmp_path):
-    def schema(path):
-        rows = query(path, "SELECT sql FROM sqlite_schema ORDER BY name")
-        marks = query(path, "SELECT * FROM pragma_application_id, pragma_user_version")
-        return [" ".join(sql.split()) for (sql,) in rows], marks
+def schema(path):
+    """Each column with its table, type and part in the key, and the marks of the file's format."""
+    columns = """SELECT t.name, c.name, c.type, c.pk
+        FROM sqlite_schema AS t, pragma_table_info(t.name) AS c"""
+    marks = "SELECT * FROM pragma_application_id, pragma_user_version"
+    return {*query(path, columns), *query(path, marks)}
 
-    assert schema(new.path) == schema(old.path) == schema(synthetic.Builder(tmp_path / "a").path)
+
+def test_the_format_only_gains_tables_and_columns(new, old):
+    assert schema(new.path) >= schema(old.path)
+
+
+def test_the_recorder_writes_what_the_manual_describes(new, tmp_path):
+    assert schema(new.path) == schema(synthetic.Builder(tmp_path / "a").path)
     manual = (rig.ROOT / "docs/recording.md").read_text()
     assert [
         key for (key,) in query(new.path, "SELECT key FROM meta") if f"`{key}`" not in manual
