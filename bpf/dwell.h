@@ -183,10 +183,14 @@ static __always_inline void count_loss(enum bpf_loss loss)
     __sync_fetch_and_add(&shared.losses[loss], 1);
 }
 
-/* Idle kernel threads wait uninterruptibly, but say that it is no load. */
+/*
+ * As `ps` has it. Idle kernel threads wait uninterruptibly, but say that it is no load. A frozen
+ * thread and one that waits for a real-time lock have states of their own.
+ */
 static __always_inline enum thread_state blocked_state(unsigned int task_state)
 {
-    return (task_state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE
+    return (task_state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE ||
+                   (task_state & (TASK_FROZEN | TASK_RTLOCK_WAIT))
                ? STATE_UNINTERRUPTIBLE
                : STATE_SLEEP;
 }

@@ -88,11 +88,23 @@ static __always_inline bool has_user_stack(const struct job *job)
     return ledger && !(task->flags & PF_KTHREAD) && mm && mm == ledger->mm;
 }
 
+static __always_inline long copy_sleeping_stack(struct task_struct *task, __u64 *stack, long room)
+{
+    const long lead = 2 * sizeof(*stack);
+    long size = bpf_get_task_stack(task, stack + 2, room - lead, 0);
+
+    if (size <= 0)
+        return 0;
+    stack[0] = KERNEL_CALLEE_FOLLOWS;
+    stack[1] = inside_kernel_callee(stack[2]);
+    return lead + size;
+}
+
 static __always_inline void copy_kernel_stack(const struct job *job, struct snapshot_record *record)
 {
-    long size = job->other ? bpf_get_task_stack(job->request->task, record->kernel,
-                                                sizeof(record->kernel), 0)
-                           : bpf_get_stack(job->ctx, record->kernel, sizeof(record->kernel), 0);
+    long size =
+        job->other ? copy_sleeping_stack(job->request->task, record->kernel, sizeof(record->kernel))
+                   : bpf_get_stack(job->ctx, record->kernel, sizeof(record->kernel), 0);
 
     record->kernel_depth = size > 0 ? (__u64)size / sizeof(record->kernel[0]) : 0;
     if (record->kernel_depth == MAX_KERNEL_DEPTH)

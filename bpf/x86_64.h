@@ -7,6 +7,7 @@
 /* An epilogue's saved registers are still described as being here, under the stack pointer. */
 #define RED_ZONE_SIZE 128
 #define USER32_CS 0x23
+#define CALL_OPCODE 0xe8
 
 /* The kernel's pt_regs, whose layout ptrace makes an ABI. */
 struct saved_registers {
@@ -65,6 +66,17 @@ static __always_inline void copy_registers(const struct saved_registers *saved, 
     out[DWREG_R14] = saved->r14;
     out[DWREG_R15] = saved->r15;
     out[DWREG_RIP] = saved->rip;
+}
+
+/* An address just inside the function that was called from before this one; 0 if indirectly. */
+static __always_inline __u64 inside_kernel_callee(__u64 return_address)
+{
+    __s64 code;
+
+    if (bpf_probe_read_kernel(&code, sizeof(code), (void *)(return_address - sizeof(code))) ||
+        (__u8)(code >> 24) != CALL_OPCODE)
+        return 0;
+    return return_address + (code >> 32) + 1;
 }
 
 /* Where the C library keeps the thread's own data; this is also its pthread_t. */

@@ -9,6 +9,12 @@
 
 #define STACK_PAGE_SIZE 4096
 #define MAX_KERNEL_DEPTH 127
+/*
+ * The kernel leaves the scheduler's functions, its locks among them, out of a sleeping task's
+ * stack. Such a stack starts with this, and then an address in the function that its first frame
+ * called, or 0.
+ */
+#define KERNEL_CALLEE_FOLLOWS 0
 /* 512 KB, and a page for its ends not being aligned. */
 #define MAX_STACK_PAGES 129
 #define RECORD_STACKS 2

@@ -113,7 +113,7 @@ Test(jit, a_map_written_late_or_anew_names_earlier_samples)
     int64_t early = monotonic_ns();
 
     cr_expect_str_eq(name_then(0x1000, early), UNNAMED);
-    cr_expect(!resolution.named && strstr(resolution.remedy, "Compiler.perfmap"));
+    cr_expect(!resolution.named && strstr(resolution.remedy, "perf map"));
     append_map("1000 100 later\n");
     symbols_expire(symbols);
     cr_expect_str_eq(name_then(0x1000, early), "later");

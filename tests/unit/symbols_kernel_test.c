@@ -1,5 +1,7 @@
 #include "symbols/kernel.h"
 
+#include "snapshot_record.h"
+
 #include <criterion/criterion.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -24,6 +26,8 @@ static const char listing[] = "1000 T _stext\n"
                               "2000 t __schedule\n"
                               "2100 T schedule\n"
                               "2200 T schedule_timeout\n"
+                              "2240 T down_write_killable\n"
+                              "2280 t rwsem_down_write_slowpath\n"
                               "2300 T __sched_text_end\n"
                               "2400 T _etext\n"
                               "9000 t bpf_prog_0123456789abcdef_dwell_switch\t[bpf]\n"
@@ -105,6 +109,19 @@ Test(kernel_names, a_wait_has_one_shape_from_every_hook)
     cr_expect_str_eq(
         WAITING(0x9110, 0x9010, 0x1410, 0x1510, 0x1610, 0x2010, 0x2110, 0x1210, 0x1110), shape);
     cr_expect_str_eq(WAITING(0x5000, 0x1410, 0x2010, 0x2110, 0x1210, 0x1110), shape);
+}
+
+Test(kernel_names, a_wait_for_a_lock_keeps_one_frame_of_it)
+{
+    const char *shape = "down_write pipe_read";
+
+    open_listing(listing);
+    cr_expect_str_eq(WAITING(0x1301, 0x2010, 0x2110, 0x2290, 0x2250, 0x1210), shape);
+    cr_expect_str_eq(WAITING(0x1301, 0x2010, 0x2110, 0x2290, 0x1210), shape);
+    cr_expect_str_eq(WAITING(KERNEL_CALLEE_FOLLOWS, 0x2241, 0x1210), shape);
+    cr_expect_str_eq(WAITING(KERNEL_CALLEE_FOLLOWS, 0x2101, 0x1210), "pipe_read");
+    cr_expect_str_eq(WAITING(KERNEL_CALLEE_FOLLOWS, 0x1701, 0x1210), "pipe_read");
+    cr_expect_str_eq(WAITING(KERNEL_CALLEE_FOLLOWS, 0, 0x1210), "pipe_read");
 }
 
 Test(kernel_names, own_hooks_are_cut_back_to_the_traced_function)

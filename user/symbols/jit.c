@@ -201,8 +201,7 @@ const char *jit_remedy(const struct jit *jit)
 {
     if (jit_trouble(jit))
         return "mend the file that the warning names";
-    return "run Node with --perf-basic-prof, or Julia with ENABLE_JITPROFILING=1; for a JVM, run "
-           "`jcmd PID Compiler.perfmap` while recording";
+    return "have its runtime write a perf map or a jitdump";
 }
 
 size_t jit_memory(const struct jit *jit)

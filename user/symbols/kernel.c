@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "capture/kernel.h"
+#include "snapshot_record.h"
 #include "symbols/arch.h"
 #include "symbols/kallsyms.h"
 #include "symbols/kernel_jit.h"
@@ -28,6 +29,8 @@ struct kernel_symbols {
     uint64_t modules_hash;
     int64_t next_check_ns, next_read_ns, pause_ns;
 };
+
+static const struct kernel_frame unknown_frame = {"[unknown]", "[kernel]", false};
 
 DEFINE_CLEANUP(struct kernel_symbols, kernel_symbols_free)
 
@@ -127,7 +130,7 @@ static struct kernel_frame name_address(struct kernel_symbols *symbols, uint64_t
         found = kernel_jit_find(symbols->jit, address, &entry) || (found && !symbols->outdated);
     }
     if (!found)
-        return (struct kernel_frame){"[unknown]", "[kernel]", false};
+        return unknown_frame;
     return (struct kernel_frame){entry.name, entry.module[0] ? entry.module : "[kernel]", true};
 }
 
@@ -139,7 +142,7 @@ static void name_addresses(struct kernel_symbols *symbols, const uint64_t *addre
     symbols->met_outside_code = false;
     for (size_t i = 0; i < depth; i++) {
         /* A return address may lie just past the function that made the call. */
-        frames[i] = name_address(symbols, addresses[i] - !exact);
+        frames[i] = addresses[i] ? name_address(symbols, addresses[i] - !exact) : unknown_frame;
         exact = arch_is_trap_entry(frames[i].name);
     }
 }
@@ -228,7 +231,32 @@ static size_t drop_hooks(struct kernel_frame *frames, size_t depth)
     return kept;
 }
 
-/* Gives a stack from any hook the shape of one that the kernel took of a sleeping task. */
+/*
+ * The kernel's locks count as the scheduler's code. Which of a lock's functions are on a stack
+ * depends on how it was taken, so one name stands for them all. NULL for any other function.
+ */
+static const char *lock_name(const char *function)
+{
+    static const struct {
+        const char *name, *prefixes[5];
+    } locks[] = {
+        {"mutex_lock", {"mutex_lock", "__mutex_lock", "ww_mutex_lock", "__ww_mutex_lock"}},
+        {"down_read", {"down_read", "rwsem_down_read", "__percpu_down_read", "ldsem_down_read"}},
+        {"down_write", {"down_write", "rwsem_down_write", "percpu_down_write", "ldsem_down_write"}},
+        {"rt_mutex_lock", {"rt_mutex_lock", "rt_mutex_slowlock", "rt_spin_lock", "rtlock_slow"}},
+        {"down", {"down", "__down"}},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(locks); i++)
+        if (starts_with_any(function, locks[i].prefixes))
+            return locks[i].name;
+    return NULL;
+}
+
+/*
+ * Gives a stack from any hook the shape of one that the kernel took of a sleeping task, but for a
+ * frame that names the lock, if it sleeps on one.
+ */
 static size_t drop_scheduler(const struct kallsyms *table, const uint64_t *addresses,
                              struct kernel_frame *frames, size_t depth)
 {
@@ -239,11 +267,15 @@ static size_t drop_scheduler(const struct kallsyms *table, const uint64_t *addre
     while (first < depth && !kallsyms_in_scheduler(table, addresses[first]))
         first++;
     if (first == depth)
-        first = hook_depth(frames, depth);
-    for (size_t i = first; i < depth; i++)
-        if (!kallsyms_in_scheduler(table, addresses[i]) &&
-            (kept > 0 || !starts_with_any(frames[i].name, switching)))
-            frames[kept++] = frames[i];
+        first = addresses[0] == KERNEL_CALLEE_FOLLOWS ? 2 : hook_depth(frames, depth);
+    for (size_t i = first; i < depth; i++) {
+        struct kernel_frame frame = frames[i];
+
+        if (kallsyms_in_scheduler(table, addresses[i]))
+            frame.name = kept ? NULL : lock_name(frame.name);
+        if (frame.name && (kept > 0 || !starts_with_any(frame.name, switching)))
+            frames[kept++] = frame;
+    }
     return kept;
 }
 

@@ -33,8 +33,8 @@ bool kernel_symbols_advance(struct kernel_symbols *symbols, int64_t time_ns);
 /*
  * Names a stack, innermost first, into `frames`, which has room for `depth`, and returns how many
  * it wrote. dwell's hooks and the tracing frames that lead to them are left out. So are the
- * scheduler's frames in a wait, so that it has one shape however it was captured. The text is
- * borrowed until the next call.
+ * scheduler's frames in a wait, so that it has one shape however it was captured, except for one
+ * that names a lock of the kernel's. The text is borrowed until the next call.
  */
 size_t kernel_symbols_resolve(struct kernel_symbols *symbols, const uint64_t *addresses,
                               size_t depth, bool waiting, struct kernel_frame *frames);
