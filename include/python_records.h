@@ -82,6 +82,15 @@ enum python_stack_flag {
     PYTHON_HOLDS_GIL = 1 << 2,
 };
 
+#define PYTHON_NAME_SIZE 128
+
+/* The start of a thread's `threading` name. */
+struct python_name {
+    __u32 size;  /* in bytes; 0 if it wasn't read this time */
+    __u32 width; /* bytes a character */
+    __u8 bytes[PYTHON_NAME_SIZE];
+};
+
 /* Part of a snapshot, cut after its last frame. */
 struct python_stack {
     __u64 runtime;
@@ -93,6 +102,7 @@ struct python_stack {
      * evaluation loop before they fill it in, so there the rest are those outside that call.
      */
     __u64 torn_depth;
+    struct python_name name;
     struct python_frame frames[PYTHON_MAX_DEPTH]; /* innermost first */
 };
 

@@ -36,8 +36,10 @@ class Builder:
         self.insert("module", 1, "/bin/app", "", "")
 
     def insert(self, table, *row):
-        marks = ",".join("?" * len(row))
-        return self.db.execute(f"INSERT INTO {table} VALUES ({marks})", row).lastrowid
+        """Columns after those given are left empty."""
+        names = [column[1] for column in self.db.execute(f"PRAGMA table_info({table})")]
+        columns, marks = ",".join(names[: len(row)]), ",".join("?" * len(row))
+        return self.db.execute(f"INSERT INTO {table} ({columns}) VALUES ({marks})", row).lastrowid
 
     def intern(self, table, *row):
         if (table, row) not in self.ids:

@@ -38,8 +38,10 @@ static void put_thread(yajl_gen json, const struct profile *profile,
     json_open_object(json, NULL);
     json_integer(json, "pid", process->pid);
     json_integer(json, "tid", thread->tid);
-    json_text(json, "process", process->name);
-    json_text(json, "name", thread->name);
+    json_text(json, "process", process->comm);
+    json_text(json, "name", thread->comm);
+    json_text(json, "process_title", process->name);
+    json_text(json, "title", thread->name);
     json_text(json, "cgroup", process->cgroup);
     json_integer(json, "start_ns", thread->start_ns);
     json_integer(json, "end_ns", thread->end_ns);
@@ -58,7 +60,8 @@ static void put_processes(yajl_gen json, const struct profile *profile)
     array_each (process, &profile->processes) {
         json_open_object(json, NULL);
         json_integer(json, "pid", process->pid);
-        json_text(json, "name", process->name);
+        json_text(json, "name", process->comm);
+        json_text(json, "title", process->name);
         json_text(json, "command", process->command);
         json_text(json, "cgroup", process->cgroup);
         json_text(json, "host", process->host);

@@ -20,11 +20,11 @@
 #define VALUES_SIZE_MAX 32
 #define VARINT_SIZE_MAX 10
 
-static const char *const label_keys[] = {"state", "pid", "tid", "thread"};
+static const char *const label_keys[] = {"state", "pid", "tid", "thread", "thread_title"};
 
 /* A sample's packed labels, which depend on its thread and state alone. */
 struct labels {
-    uint8_t size, bytes[63];
+    uint8_t size, bytes[79];
 };
 
 struct share {
@@ -165,7 +165,8 @@ static const struct labels *labels_of(struct writer *writer, uint32_t index,
     labels[0].text = string_id(writer, state_name(state));
     labels[1].number = writer->profile->processes.items[thread->process].pid;
     labels[2].number = thread->tid;
-    labels[3].text = string_id(writer, thread->name);
+    labels[3].text = string_id(writer, thread->comm);
+    labels[4].text = string_id(writer, thread->name);
 
     /* A label is two numbers of 32 bits at most, which take 14 bytes with their tags. */
     Pprof__Sample sample = PPROF__SAMPLE__INIT;

@@ -56,10 +56,11 @@ static void put_thread(const struct text_page *page, const struct profile_thread
     struct sentence name = {.used = 0};
     int room = page->width - NUMBER_COLUMNS;
 
-    if (page->profile->processes.len > 1 &&
-        (thread->tid != process->pid || strcmp(thread->name, process->name) != 0))
+    bool several = page->profile->processes.len > 1;
+    bool is_first = thread->tid == process->pid && strcmp(thread->comm, process->comm) == 0;
+    if (several && !is_first)
         sentence_add(&name, "%s (%u) / ", process->name, process->pid);
-    sentence_add(&name, "%s (%u)", thread->name, thread->tid);
+    sentence_add(&name, "%s (%u)", several && is_first ? process->name : thread->name, thread->tid);
     if (with_cgroup && cgroup_tells(process->cgroup))
         sentence_add(&name, " in %s", text_basename(process->cgroup));
     put_numbers(page, thread->ledger_ns, thread->switches);

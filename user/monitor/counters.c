@@ -4,13 +4,14 @@
 #include "base/strtab.h"
 #include "store/rows.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
 #define OTHER "other"
 #define LONGEST_NAME 64 /* the kernel's have 15 bytes, and cleaning may triple them */
-#define LABELS_SIZE (4 * LONGEST_NAME + 32)
+#define LABELS_SIZE (8 * LONGEST_NAME + 80)
 
 /* The series that share a process and a thread label. The first is "other". */
 struct series {
@@ -67,6 +68,31 @@ static void make_labels(const struct counters *counters, const char *process, co
 
     if (counters->options.per_thread)
         put_label(stpcpy(at, ","), "thread", thread, name_length(thread, in_kernel));
+}
+
+/* Runtimes number their threads without end, so each number becomes an N. */
+static void put_thread_title(char *at, const char *title)
+{
+    char stem[LONGEST_NAME + 2] = "";
+    size_t length = 0;
+
+    for (; *title && length <= LONGEST_NAME; title++)
+        if (!isdigit((unsigned char)title[0]))
+            stem[length++] = *title;
+        else if (!isdigit((unsigned char)title[1]))
+            stem[length++] = 'N';
+    put_label(stpcpy(at, ","), "thread_title", stem, length);
+}
+
+static void add_titles(const struct counters *counters, const struct profile_process *process,
+                       const struct profile_thread *thread, char labels[LABELS_SIZE])
+{
+    char *at = labels + strlen(labels);
+
+    if (process->name != process->comm)
+        at = put_label(stpcpy(at, ","), "process_title", process->name, strlen(process->name));
+    if (counters->options.per_thread && thread->name != thread->comm)
+        put_thread_title(at, thread->name);
 }
 
 static struct series *add_series(struct counters *counters, const char *labels)
@@ -136,29 +162,37 @@ static size_t series_for_activities(const struct counters *counters)
 }
 
 /* NULL if the series are new, and would take those of states past `limit`. */
-static struct series *find_series(struct counters *counters, const struct profile_process *process,
-                                  const char *thread, size_t limit)
+static struct series *find_series(struct counters *counters, const char *labels, size_t limit)
 {
-    char labels[LABELS_SIZE];
-
-    make_labels(counters, process->name, thread, !*process->command, labels);
     int id = strtab_find(&counters->labels, labels, strlen(labels));
+
     if (id >= 0)
         return &counters->series.items[id];
     return (counters->series.len + 1) * STATE_COUNT <= limit ? add_series(counters, labels) : NULL;
 }
 
-/* Threads' names can't take the last quarter, so one process's pool hides no other process. */
+/*
+ * Titles can't take the second half, nor threads' names the last quarter, so one process's pool
+ * hides no other process.
+ */
 static struct series *series_of(struct counters *counters, const struct profile_thread *thread)
 {
     const struct profile_process *process = &counters->profile->processes.items[thread->process];
     size_t limit = counters->options.max_series - series_for_activities(counters);
-    struct series *series = counters->options.per_thread
-                                ? find_series(counters, process, thread->name, limit - limit / 4)
-                                : NULL;
+    char labels[LABELS_SIZE];
 
-    if (!series)
-        series = find_series(counters, process, OTHER, limit);
+    make_labels(counters, process->comm, thread->comm, !*process->command, labels);
+    size_t untitled = strlen(labels);
+    add_titles(counters, process, thread, labels);
+    struct series *series = labels[untitled] ? find_series(counters, labels, limit / 2) : NULL;
+
+    labels[untitled] = '\0';
+    if (!series && counters->options.per_thread)
+        series = find_series(counters, labels, limit - limit / 4);
+    if (!series) {
+        make_labels(counters, process->comm, OTHER, !*process->command, labels);
+        series = find_series(counters, labels, limit);
+    }
     return series ? series : counters->series.items;
 }
 

@@ -15,7 +15,7 @@ struct image *image_new(uint64_t id, uint32_t pid, int64_t start_ns)
 
     if (image)
         *image = (struct image){
-            .info = {.id = id, .pid = pid, .command = "", .cgroup = ""},
+            .info = {.id = id, .pid = pid, .command = "", .arguments = "", .cgroup = ""},
             .task = pid,
             .start_ns = start_ns,
             .described_ns = INT64_MIN,
@@ -33,7 +33,7 @@ void image_free(struct image *image)
     if (image->anonymous)
         image->anonymous->ended = true;
     binary_unref(image->anonymous);
-    free(image->command);
+    image_forget_command(image);
     free(image->cgroup);
     free(image->jitdump_path);
     free(image);
@@ -48,21 +48,32 @@ static void set_text(char **owned, const char **shown, char *text)
     *shown = *owned = text;
 }
 
+/* Takes `arguments`, unless it is NULL. */
+static void set_command(struct image *image, char *arguments)
+{
+    char *command = arguments ? strdup(arguments) : NULL;
+
+    for (char *at = command; at && (at = strchr(at, *ARGUMENT_SEPARATOR));)
+        *at = ' ';
+    set_text(&image->arguments, &image->info.arguments, arguments);
+    set_text(&image->command, &image->info.command, command);
+}
+
 void image_describe(struct image *image)
 {
-    char *command = procfs_command(image->task);
+    char *arguments = procfs_arguments(image->task);
 
-    if (command)
+    if (arguments)
         image->described_ns = monotonic_ns();
-    set_text(&image->command, &image->info.command, command);
+    set_command(image, arguments);
     set_text(&image->cgroup, &image->info.cgroup, procfs_cgroup(image->task));
 }
 
 void image_forget_command(struct image *image)
 {
-    free(image->command);
-    image->command = NULL;
-    image->info.command = "";
+    free(TAKE(image->command));
+    free(TAKE(image->arguments));
+    image->info.command = image->info.arguments = "";
 }
 
 static int64_t started_unix_ns(const struct image *image)
@@ -160,8 +171,8 @@ int image_inherit(struct image *image, const struct image *parent, struct files 
     image->vdso = parent->vdso;
     image->exact_ns = parent->exact_ns;
     image->info.generation++;
-    if (parent->command)
-        set_text(&image->command, &image->info.command, strdup(parent->command));
+    if (parent->arguments)
+        set_command(image, strdup(parent->arguments));
     if (parent->cgroup)
         set_text(&image->cgroup, &image->info.cgroup, strdup(parent->cgroup));
     if (regions_copy(&image->regions, &parent->regions) < 0)

@@ -8,7 +8,7 @@ struct image {
     struct regions regions;
     struct root *root;        /* NULL until it is watched */
     struct binary *anonymous; /* made when a watched image first has anonymous code */
-    char *command, *cgroup, *jitdump_path;
+    char *command, *arguments, *cgroup, *jitdump_path;
     uint32_t task;               /* the thread to ask /proc about */
     uint64_t vdso;               /* its address, which an exec changes */
     int64_t forked_ns;           /* when the process began; 0 if that wasn't seen */

@@ -22,13 +22,17 @@ struct mapping {
     struct binary *binary;
 };
 
+/* Stands for a NUL, so that a list of arguments is one string. */
+#define ARGUMENT_SEPARATOR "\x1f"
+
 struct image_info {
     uint64_t id; /* from 1, never used again in this run */
     uint32_t pid;
-    uint64_t generation; /* changes whenever a mapping is added */
-    const char *command; /* the command line joined by spaces; "" if it was gone too soon */
-    const char *cgroup;  /* its cgroup v2 path, or "" */
-    bool has_jit;        /* it has had code in anonymous memory */
+    uint64_t generation;   /* changes whenever a mapping is added */
+    const char *command;   /* the command line joined by spaces; "" if it was gone too soon */
+    const char *arguments; /* the same, joined by ARGUMENT_SEPARATOR */
+    const char *cgroup;    /* its cgroup v2 path, or "" */
+    bool has_jit;          /* it has had code in anonymous memory */
 };
 
 struct processes_options {

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "process/processes.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -104,7 +105,7 @@ uint32_t procfs_living_task(uint32_t pid)
     return task;
 }
 
-char *procfs_command(uint32_t task)
+char *procfs_arguments(uint32_t task)
 {
     char text[TEXT_MAX];
     ssize_t length = read_text(task, "cmdline", text, sizeof(text));
@@ -113,7 +114,7 @@ char *procfs_command(uint32_t task)
         length--;
     for (ssize_t i = 0; i < length; i++) {
         if (text[i] == '\0')
-            text[i] = ' ';
+            text[i] = *ARGUMENT_SEPARATOR;
     }
     return length > 0 ? strdup(text) : NULL;
 }

@@ -26,7 +26,7 @@ int64_t procfs_tick_to_unix_ns(uint64_t tick);
 uint32_t procfs_living_task(uint32_t pid);
 
 /* Both return text that the caller frees, or NULL if there is none. */
-char *procfs_command(uint32_t task);
+char *procfs_arguments(uint32_t task); /* joined by ARGUMENT_SEPARATOR */
 char *procfs_cgroup(uint32_t task);
 
 /*

@@ -15,7 +15,7 @@
 #define TOTAL_TIME_MAX (INT64_MAX / 2)
 
 struct source_process {
-    const char *name, *command, *cgroup; /* NULL if the row is missing */
+    const char *name, *comm, *command, *cgroup; /* NULL if the row is missing */
     uint32_t pid;
     uint32_t index; /* in the profile, plus 1; 0 until a thread needs it */
 };
@@ -36,7 +36,7 @@ struct source_function {
     enum function_kind kind;
     uint32_t module, first_line;
     uint32_t frame; /* without a line, or PROFILE_NONE until it is needed */
-    bool unnamed;
+    bool unnamed, builtin;
     uint8_t wait_rank;
     struct activity_marks marks;
 };

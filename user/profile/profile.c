@@ -127,8 +127,10 @@ void profile_clear_times(struct profile *profile)
     array_each (node, &profile->nodes)
         node->self_ns = node->self_samples = node->idle_ns = 0;
     array_each (thread, &profile->threads)
-        *thread = (struct profile_thread){
-            .process = thread->process, .tid = thread->tid, .name = thread->name};
+        *thread = (struct profile_thread){.process = thread->process,
+                                          .tid = thread->tid,
+                                          .name = thread->name,
+                                          .comm = thread->comm};
     array_each (module, &profile->modules)
         module->truncated_ns = 0;
     profile->samples.len = profile->slices.len = profile->spans.len = 0;

@@ -84,14 +84,16 @@ struct profile_node {
     int64_t total_ns[STATE_COUNT], total_samples; /* with its descendants */
 };
 
+/* Here and in a thread, `name` is the one to show: the title if there is one, or else `comm`. */
 struct profile_process {
     uint32_t pid;
     const char *name, *command, *cgroup, *host;
+    const char *comm; /* the kernel's name for it */
 };
 
 struct profile_thread {
     uint32_t process, tid;
-    const char *name;
+    const char *name, *comm;
     int64_t start_ns, end_ns; /* of its ledger within the window */
     int64_t ledger_ns[STATE_COUNT], switches;
     int64_t sampled_ns[STATE_COUNT];

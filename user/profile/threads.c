@@ -12,7 +12,7 @@ struct process_key {
 };
 
 struct thread_key {
-    const char *name;
+    const char *comm;
     uint32_t process, tid;
     uint64_t row;
 };
@@ -26,10 +26,11 @@ int source_take_process(void *context, const struct process_row *row)
     if (!process)
         return -ENOMEM;
     process->pid = row->pid;
-    process->name = strtab_intern(texts, *row->name ? row->name : UNKNOWN_PROCESS);
+    process->comm = strtab_intern(texts, *row->name ? row->name : UNKNOWN_PROCESS);
+    process->name = *row->title ? strtab_intern(texts, row->title) : process->comm;
     process->command = strtab_intern(texts, row->command);
     process->cgroup = strtab_intern(texts, row->cgroup);
-    return process->name && process->command && process->cgroup ? 0 : -ENOMEM;
+    return process->name && process->comm && process->command && process->cgroup ? 0 : -ENOMEM;
 }
 
 static bool is_listed(const uint32_t *ids, size_t count, uint32_t id)
@@ -44,14 +45,17 @@ static bool is_kept(const struct profile *profile, const struct source_process *
                     const struct thread_row *row)
 {
     const struct view *view = &profile->view;
-    const regex_t *comm = &profile->loader->comm;
+    const char *names[] = {process->comm, process->name, row->name,
+                           *row->title ? row->title : row->name};
 
     if ((view->pid_count || view->tid_count) &&
         !is_listed(view->pids, view->pid_count, process->pid) &&
         !is_listed(view->tids, view->tid_count, row->tid))
         return false;
-    return !view->comm || regexec(comm, process->name, 0, NULL, 0) == 0 ||
-           regexec(comm, row->name, 0, NULL, 0) == 0;
+    for (size_t i = 0; view->comm && i < COUNT_OF(names); i++)
+        if (regexec(&profile->loader->comm, names[i], 0, NULL, 0) == 0)
+            return true;
+    return !view->comm;
 }
 
 static int share_process(struct source *source, struct source_process *process, uint32_t id)
@@ -70,13 +74,14 @@ static int share_process(struct source *source, struct source_process *process, 
             *index = (uint32_t)profile->processes.len;
         process->index = *index;
     }
-    profile->processes.items[process->index - 1] = (struct profile_process){
-        process->pid, process->name, process->command, process->cgroup, source->host};
+    profile->processes.items[process->index - 1] =
+        (struct profile_process){process->pid,    process->name, process->command,
+                                 process->cgroup, source->host,  process->comm};
     return 0;
 }
 
 static int share_thread(struct source *source, struct source_thread *thread,
-                        const struct thread_key *key)
+                        const struct thread_key *key, const char *title)
 {
     struct profile *profile = source->profile;
     struct profile_loader *loader = profile->loader;
@@ -94,13 +99,16 @@ static int share_thread(struct source *source, struct source_thread *thread,
     struct profile_thread *shared = &profile->threads.items[thread->index - 1];
     shared->process = key->process;
     shared->tid = key->tid;
-    shared->name = key->name;
+    /* A title is learnt from a stack, so one of the thread's recordings may lack it. */
+    if (*title || shared->name == shared->comm)
+        shared->name = *title ? title : key->comm;
+    shared->comm = key->comm;
     return 0;
 }
 
 static struct source_process *process_of(struct source *source, const struct thread_row *row)
 {
-    struct process_row unknown = {.name = "", .command = "", .cgroup = ""};
+    struct process_row unknown = {.name = "", .command = "", .cgroup = "", .title = ""};
 
     if (row->process < source->processes.len && source->processes.items[row->process].name)
         return &source->processes.items[row->process];
@@ -123,13 +131,15 @@ int source_take_thread(void *context, const struct thread_row *row)
     if (!thread->kept)
         return errno == ENOMEM ? -ENOMEM : 0;
     thread->root = PROFILE_NONE;
-    thread->rules = activities_for_thread(loader->activities, row->name);
+    thread->rules = activities_for_thread(loader->activities, row->name) |
+                    (*row->title ? activities_for_thread(loader->activities, row->title) : 0);
 
-    const char *name = *row->name ? strtab_intern(&loader->texts, row->name) : process->name;
-    if (!name || share_process(source, process, row->process) < 0)
+    const char *comm = *row->name ? strtab_intern(&loader->texts, row->name) : process->comm;
+    const char *title = strtab_intern(&loader->texts, row->title);
+    if (!comm || !title || share_process(source, process, row->process) < 0)
         return -ENOMEM;
-    struct thread_key key = {name, process->index - 1, row->tid, loader->followed ? row->id : 0};
-    return share_thread(source, thread, &key);
+    struct thread_key key = {comm, process->index - 1, row->tid, loader->followed ? row->id : 0};
+    return share_thread(source, thread, &key, title);
 }
 
 struct source_thread *source_thread(struct source *source, uint32_t id)

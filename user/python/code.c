@@ -22,10 +22,14 @@ static char *put_utf8(char *out, uint32_t character)
     return out;
 }
 
-/* A str holds whole code points, all as wide as its widest. */
-static char *decode_text(const uint8_t *data, size_t size, size_t width)
+static bool is_width(size_t width)
 {
-    char *text = malloc(size / width * UTF8_MAX + 1), *next = text;
+    return width == 1 || width == 2 || width == 4;
+}
+
+char *python_text_decode(const uint8_t *data, size_t size, size_t width)
+{
+    char *text = is_width(width) ? malloc(size / width * UTF8_MAX + 1) : NULL, *next = text;
 
     if (!text)
         return NULL;
@@ -40,11 +44,6 @@ static char *decode_text(const uint8_t *data, size_t size, size_t width)
 
     char *fitted = realloc(text, next - text + 1);
     return fitted ? fitted : text;
-}
-
-static bool is_width(size_t width)
-{
-    return width == 1 || width == 2 || width == 4;
 }
 
 int python_code_new(const void *record, size_t size, struct python_code **out)
@@ -65,8 +64,8 @@ int python_code_new(const void *record, size_t size, struct python_code **out)
     code->references = 1;
     code->id = header.id;
     code->first_line = header.first_line <= INT32_MAX ? header.first_line : 0;
-    code->name = decode_text(name, header.name_size, header.name_width);
-    code->file = decode_text(file, header.file_size, header.file_width);
+    code->name = python_text_decode(name, header.name_size, header.name_width);
+    code->file = python_text_decode(file, header.file_size, header.file_width);
     if (!code->name || !code->file ||
         python_lines_decode(&code->lines, header.minor, code->first_line, file + header.file_size,
                             header.lines_size) < 0) {

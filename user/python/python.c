@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/map.h"
+#include "base/text.h"
 #include "python/arch.h"
 #include "python/interpreter.h"
 
@@ -314,6 +315,20 @@ int python_stack(struct python *python, const struct image *image, const struct 
         python_merge(&input, out) < 0)
         return -ENOMEM;
     return 1;
+}
+
+void python_thread_title(const struct snapshot *snapshot, char *out, size_t size)
+{
+    const struct python_stack *stack = snapshot->python;
+
+    *out = '\0';
+    if (!stack || snapshot->python_size < offsetof(struct python_stack, frames))
+        return;
+    CLEANUP(free_p) char *name = python_text_decode(
+        stack->name.bytes, MIN(stack->name.size, PYTHON_NAME_SIZE), stack->name.width);
+    /* Python calls every thread so that it didn't start. The kernel's name says more. */
+    if (name && !text_starts_with(name, "Dummy-"))
+        (void)snprintf(out, size, "%s", name);
 }
 
 /* BPF adds forked children by itself, so the map is the only full list. */

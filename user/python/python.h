@@ -32,5 +32,8 @@ void python_forget(struct python *python, uint32_t pid);
 int python_stack(struct python *python, const struct image *image, const struct snapshot *snapshot,
                  const struct native_stack *native, struct merged_stack *out);
 
+/* Writes the thread's `threading` name, or "" if this snapshot doesn't have it. */
+void python_thread_title(const struct snapshot *snapshot, char *out, size_t size);
+
 /* Drops what no snapshot taken after `time_ns` can need. Call about once a second. */
 void python_expire(struct python *python, int64_t time_ns);

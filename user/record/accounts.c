@@ -48,9 +48,15 @@ const struct account_counters *accounts_counters(const struct accounts *accounts
 }
 
 int accounts_add_process(struct accounts *accounts, const struct identity *identity,
-                         const char *command, const char *cgroup)
+                         const char *command, const char *cgroup, const char *title)
 {
-    return roster_describe(&accounts->roster, identity, command, cgroup);
+    return roster_describe(&accounts->roster, identity, command, cgroup, title);
+}
+
+int accounts_title_thread(struct accounts *accounts, const struct identity *identity,
+                          const char *title)
+{
+    return roster_title_thread(&accounts->roster, identity, title);
 }
 
 static uint32_t lost_stack(struct accounts *accounts)

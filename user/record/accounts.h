@@ -37,7 +37,9 @@ void accounts_sweep(struct accounts *accounts, int64_t time_ns, bool closing);
 void accounts_settle(struct accounts *accounts, bool last);
 
 int accounts_add_process(struct accounts *accounts, const struct identity *identity,
-                         const char *command, const char *cgroup);
+                         const char *command, const char *cgroup, const char *title);
+int accounts_title_thread(struct accounts *accounts, const struct identity *identity,
+                          const char *title);
 int accounts_add_ledger(struct accounts *accounts, const struct ledger_record *record);
 int accounts_add_sample(struct accounts *accounts, const struct sample_record *record,
                         const struct named_stack *stack);

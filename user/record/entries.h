@@ -9,6 +9,7 @@
 enum entry_kind {
     ENTRY_NOTE,
     ENTRY_PROCESS,
+    ENTRY_THREAD,
     ENTRY_LEDGER,
     ENTRY_SAMPLE,
     ENTRY_SWEEP,
@@ -27,7 +28,13 @@ struct note_entry {
 struct process_entry {
     struct entry entry;
     struct identity identity;
-    char texts[]; /* the command line, then the cgroup */
+    char texts[]; /* the command line, the cgroup and the title */
+};
+
+struct thread_entry {
+    struct entry entry;
+    struct identity identity;
+    char title[];
 };
 
 struct ledger_entry {

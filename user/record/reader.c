@@ -81,14 +81,32 @@ static int describe_process(struct reader *reader, const struct identity *identi
     const struct image_info *info = added ? stacks_on_process(reader->stacks, identity) : NULL;
     if (!info)
         return 0;
+    const char *title = stacks_process_title(reader->stacks, identity, info);
     size_t command = strlen(info->command) + 1, cgroup = strlen(info->cgroup) + 1;
-    struct process_entry *entry =
-        batch_add(&reader->batch, ENTRY_PROCESS, sizeof(*entry) + command + cgroup);
+    struct process_entry *entry = batch_add(&reader->batch, ENTRY_PROCESS,
+                                            sizeof(*entry) + command + cgroup + strlen(title) + 1);
     if (!entry)
         return -ENOMEM;
     entry->identity = *identity;
     memcpy(entry->texts, info->command, command);
     memcpy(entry->texts + command, info->cgroup, cgroup);
+    memcpy(entry->texts + command + cgroup, title, strlen(title) + 1);
+    return 0;
+}
+
+static int describe_thread(struct reader *reader, const struct identity *identity,
+                           const struct snapshot *snapshot)
+{
+    const char *title = stacks_thread_title(reader->stacks, snapshot);
+    size_t size = strlen(title) + 1;
+
+    if (!*title)
+        return 0;
+    struct thread_entry *entry = batch_add(&reader->batch, ENTRY_THREAD, sizeof(*entry) + size);
+    if (!entry)
+        return -ENOMEM;
+    entry->identity = *identity;
+    memcpy(entry->title, title, size);
     return 0;
 }
 
@@ -114,6 +132,8 @@ static int on_sample(void *context, const struct sample_record *record,
     const struct raw_stack *stack = NULL;
     int result = describe_process(reader, &record->identity);
 
+    if (result == 0 && snapshot)
+        result = describe_thread(reader, &record->identity, snapshot);
     if (result < 0)
         return result;
     if (snapshot && reader->backlog < MAX_BACKLOG &&

@@ -7,7 +7,7 @@ struct process {
     struct process_key key;
     uint32_t row, members;
     char name[COMM_SIZE + 1];
-    char *command, *cgroup;
+    char *command, *cgroup, *title;
 };
 
 struct removal {
@@ -28,12 +28,15 @@ static void process_clear(struct process *process)
 {
     free(process->command);
     free(process->cgroup);
+    free(process->title);
 }
 
 void roster_free(struct roster *roster)
 {
     map_each (struct process, process, &roster->processes)
         process_clear(process);
+    map_each (struct member, member, &roster->members)
+        free(member->title);
     map_free(&roster->processes);
     map_free(&roster->members);
 }
@@ -49,8 +52,8 @@ void roster_begin(struct roster *roster, struct store_writer *store)
 
 static void write_process(struct roster *roster, struct process *process)
 {
-    struct process_row row = {process->row, process->key.pid, process->name, process->command,
-                              process->cgroup};
+    struct process_row row = {process->row,     process->key.pid, process->name,
+                              process->command, process->cgroup,  process->title};
 
     process->row = store_put_process(roster->store, &row);
 }
@@ -63,7 +66,7 @@ static void write_thread(struct roster *roster, struct member *member)
     if (!process->row)
         write_process(roster, process);
     memcpy(name, member->identity.name, COMM_SIZE);
-    struct thread_row row = {member->row, process->row, member->identity.tid, name};
+    struct thread_row row = {member->row, process->row, member->identity.tid, name, member->title};
     member->row = store_put_thread(roster->store, &row);
 }
 
@@ -76,6 +79,9 @@ uint32_t roster_row(struct roster *roster, struct member *member)
 
 static void rename_process(struct roster *roster, struct process *process, const char *name)
 {
+    /* The name that a program gives itself says more than a title made from its old one. */
+    if (strncmp(process->name, name, COMM_SIZE) != 0)
+        free(TAKE(process->title));
     memcpy(process->name, name, COMM_SIZE);
     if (process->row)
         write_process(roster, process);
@@ -123,7 +129,7 @@ static int update_text(char **text, const char *fresh)
 }
 
 int roster_describe(struct roster *roster, const struct identity *identity, const char *command,
-                    const char *cgroup)
+                    const char *cgroup, const char *title)
 {
     if (!roster_enter(roster, identity))
         return -ENOMEM;
@@ -131,11 +137,22 @@ int roster_describe(struct roster *roster, const struct identity *identity, cons
     struct process *process = map_get(&roster->processes, &identity->process);
     int new_command = update_text(&process->command, command);
     int new_cgroup = update_text(&process->cgroup, cgroup);
-    if (new_command < 0 || new_cgroup < 0)
+    int new_title = update_text(&process->title, title);
+    if (new_command < 0 || new_cgroup < 0 || new_title < 0)
         return -ENOMEM;
-    if (process->row && (new_command || new_cgroup))
+    if (process->row && (new_command || new_cgroup || new_title))
         write_process(roster, process);
     return 0;
+}
+
+int roster_title_thread(struct roster *roster, const struct identity *identity, const char *title)
+{
+    struct member *member = roster_enter(roster, identity);
+    int changed = member ? update_text(&member->title, title) : -ENOMEM;
+
+    if (changed > 0 && member->row)
+        write_thread(roster, member);
+    return MIN(changed, 0);
 }
 
 static bool remove_member(void *value, void *context)
@@ -145,6 +162,7 @@ static bool remove_member(void *value, void *context)
 
     if (!removal->doomed(member, removal->context))
         return false;
+    free(member->title);
     struct process *process = map_get(&removal->roster->processes, &member->identity.process);
     if (--process->members == 0) {
         process_clear(process);

@@ -17,6 +17,7 @@ struct kept_stack {
 struct member {
     struct identity identity;
     uint32_t row;
+    char *title; /* NULL if it has none */
 
     /* The rest is for the accounts. */
     struct totals written;
@@ -44,9 +45,10 @@ void roster_begin(struct roster *roster, struct store_writer *store);
 /* Finds or adds the thread. Valid until the next call that adds or removes; NULL without memory. */
 struct member *roster_enter(struct roster *roster, const struct identity *identity);
 
-/* Empty texts leave what is known as it is. Fails only with -ENOMEM. */
+/* Empty texts leave what is known as it is. Both fail only with -ENOMEM. */
 int roster_describe(struct roster *roster, const struct identity *identity, const char *command,
-                    const char *cgroup);
+                    const char *cgroup, const char *title);
+int roster_title_thread(struct roster *roster, const struct identity *identity, const char *title);
 
 uint32_t roster_row(struct roster *roster, struct member *member);
 

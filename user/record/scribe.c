@@ -185,17 +185,25 @@ static int write_commit(struct scribe *scribe, const struct commit_entry *commit
     return result;
 }
 
+static int write_process(struct scribe *scribe, const struct process_entry *entry)
+{
+    const char *cgroup = strchr(entry->texts, '\0') + 1, *title = strchr(cgroup, '\0') + 1;
+
+    return accounts_add_process(scribe->accounts, &entry->identity, entry->texts, cgroup, title);
+}
+
 static int write_entry(struct scribe *scribe, const struct entry *entry, struct error *error)
 {
-    const struct process_entry *process = (const struct process_entry *)entry;
+    const struct thread_entry *thread = (const struct thread_entry *)entry;
 
     switch (entry->kind) {
     case ENTRY_NOTE:
         note(scribe, ((const struct note_entry *)entry)->text);
         return 0;
     case ENTRY_PROCESS:
-        return accounts_add_process(scribe->accounts, &process->identity, process->texts,
-                                    process->texts + strlen(process->texts) + 1);
+        return write_process(scribe, (const struct process_entry *)entry);
+    case ENTRY_THREAD:
+        return accounts_title_thread(scribe->accounts, &thread->identity, thread->title);
     case ENTRY_SWEEP:
         scribe->sweep = *(const struct sweep_entry *)entry;
         accounts_sweep(scribe->accounts, scribe->sweep.time_ns, scribe->sweep.closing);

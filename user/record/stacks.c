@@ -2,7 +2,9 @@
 
 #include "base/clock.h"
 #include "base/map.h"
+#include "base/text.h"
 #include "python/python.h"
+#include "python/title.h"
 #include "store/rows.h"
 #include "unwind/unwind.h"
 
@@ -19,6 +21,7 @@ struct stacks {
     struct native_stack native;
     struct merged_stack merged;
     ARRAY(uint8_t) raw;
+    char title[TEXT_MAX];
 };
 
 DEFINE_CLEANUP(struct stacks, stacks_free)
@@ -115,6 +118,22 @@ const struct image_info *stacks_on_process(struct stacks *stacks, const struct i
     const struct image *image =
         processes_find(stacks->processes, identity->process.pid, identity->known_ns);
     return image ? image_info(image) : NULL;
+}
+
+const char *stacks_process_title(struct stacks *stacks, const struct identity *identity,
+                                 const struct image_info *info)
+{
+    char name[COMM_SIZE + 1] = "";
+
+    memcpy(name, identity->process_name, COMM_SIZE);
+    python_title(name, info->arguments, stacks->title, sizeof(stacks->title));
+    return stacks->title;
+}
+
+const char *stacks_thread_title(struct stacks *stacks, const struct snapshot *snapshot)
+{
+    python_thread_title(snapshot, stacks->title, sizeof(stacks->title));
+    return stacks->title;
 }
 
 static struct raw_frame raw_native(const struct native_frame *frame, const char *name)

@@ -22,6 +22,13 @@ int stacks_on_sideband(struct stacks *stacks, const struct sideband_event *event
  */
 const struct image_info *stacks_on_process(struct stacks *stacks, const struct identity *identity);
 
+/* What the process's runtime would call it, or "". Borrowed until the next call. */
+const char *stacks_process_title(struct stacks *stacks, const struct identity *identity,
+                                 const struct image_info *info);
+
+/* Likewise for a thread, if this snapshot tells. */
+const char *stacks_thread_title(struct stacks *stacks, const struct snapshot *snapshot);
+
 /* Borrowed until the next call, and not held. NULL without memory. */
 const struct raw_stack *stacks_unwind(struct stacks *stacks, const struct snapshot *snapshot);
 

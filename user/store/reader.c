@@ -13,7 +13,7 @@
 #include <string.h>
 
 #define MAX_NUMBERS 9
-#define MAX_TEXTS 3
+#define MAX_TEXTS 4
 #define MAX_KEYLESS_ROWS 10000
 /* Rows may run ahead of the committed duration. */
 #define TIME_SLACK (60 * NS_PER_S)
@@ -57,6 +57,7 @@ struct table {
     int texts;
     bool keyless;
     int (*take)(struct store_reader *reader, const int64_t *n); /* may return BAD_ROW */
+    const char *older_columns; /* for recordings that lack a column, with a constant in its place */
 };
 
 static bool is_id(const struct store_reader *reader, int64_t id)
@@ -132,15 +133,16 @@ static int take_note(struct store_reader *reader, const int64_t *n)
 
 static int take_process(struct store_reader *reader, const int64_t *n)
 {
-    struct process_row row = {narrow(n[0]), narrow(n[1]), reader->texts[0], reader->texts[1],
-                              reader->texts[2]};
+    struct process_row row = {narrow(n[0]),     narrow(n[1]),     reader->texts[0],
+                              reader->texts[1], reader->texts[2], reader->texts[3]};
 
     return is_id(reader, n[0]) ? reader->visitor->process(reader->context, &row) : BAD_ROW;
 }
 
 static int take_thread(struct store_reader *reader, const int64_t *n)
 {
-    struct thread_row row = {narrow(n[0]), narrow(n[1]), narrow(n[2]), reader->texts[0]};
+    struct thread_row row = {narrow(n[0]), narrow(n[1]), narrow(n[2]), reader->texts[0],
+                             reader->texts[1]};
 
     if (!is_id(reader, n[0]) || n[2] > LINUX_PID_MAX)
         return BAD_ROW;
@@ -230,24 +232,26 @@ static const struct table tables[TABLE_COUNT] = {
     /* A negative value becomes one too large, which matters only under a key that is known. */
     [META] = {"meta",
               "0, iif(typeof(value) = 'integer', iif(value < 0, 1 << 62, value), 0), key, value", 2,
-              true, take_meta},
-    [LOSS] = {"loss", "0, count, name, meaning", 2, true, take_loss},
-    [NOTE] = {"note", "0, text", 1, true, take_note},
-    [PROCESS] = {"process", "rowid, pid, name, command, cgroup", 3, false, take_process},
-    [THREAD] = {"thread", "rowid, process, tid, name", 1, false, take_thread},
-    [MODULE] = {"module", "rowid, path, build_id, remedy", 3, false, take_module},
+              true, take_meta, NULL},
+    [LOSS] = {"loss", "0, count, name, meaning", 2, true, take_loss, NULL},
+    [NOTE] = {"note", "0, text", 1, true, take_note, NULL},
+    [PROCESS] = {"process", "rowid, pid, name, command, cgroup, title", 4, false, take_process,
+                 "rowid, pid, name, command, cgroup, ''"},
+    [THREAD] = {"thread", "rowid, process, tid, name, title", 2, false, take_thread,
+                "rowid, process, tid, name, ''"},
+    [MODULE] = {"module", "rowid, path, build_id, remedy", 3, false, take_module, NULL},
     [FUNCTION] = {"function", "rowid, kind, flags, module, first_line, name, file", 2, false,
-                  take_function},
-    [STACK] = {"stack", "rowid, parent, function, line", 0, false, take_stack},
+                  take_function, NULL},
+    [STACK] = {"stack", "rowid, parent, function, line", 0, false, take_stack, NULL},
     [LEDGER] = {"ledger",
                 "rowid, thread, start_ns, cpu_ns, runqueue_ns, sleep_ns, uninterruptible_ns, "
                 "switches",
-                0, false, take_ledger},
+                0, false, take_ledger, NULL},
     [SAMPLE] = {"sample",
                 "rowid, thread, state, time_ns, weight_ns, flags, stack, waker, waker_thread", 0,
-                false, take_sample},
+                false, take_sample, NULL},
     [ONGOING] = {"ongoing", "rowid, state, wait_ns, ledger_ns, flags, stack", 0, false,
-                 take_ongoing},
+                 take_ongoing, NULL},
 };
 
 static bool fetch_values(struct store_reader *reader, int count, sqlite3_value **values)
@@ -315,6 +319,15 @@ static void scan(struct store_reader *reader, enum table_index which, int64_t *p
         *position = reader->last_row;
 }
 
+static int prepare_query(struct store_reader *reader, int which, const char *columns)
+{
+    char sql[256];
+
+    (void)snprintf(sql, sizeof(sql), "SELECT take(%s) FROM %s NOT INDEXED%s", columns,
+                   tables[which].name, tables[which].keyless ? "" : " WHERE rowid > ?");
+    return sqlite3_prepare_v2(reader->file.db, sql, -1, &reader->queries[which], NULL);
+}
+
 static int prepare_queries(struct store_reader *reader)
 {
     int status =
@@ -322,10 +335,9 @@ static int prepare_queries(struct store_reader *reader)
                                 reader, NULL, take_row, end_rows);
 
     for (int i = 0; i < TABLE_COUNT && status == SQLITE_OK; i++) {
-        char sql[256];
-        (void)snprintf(sql, sizeof(sql), "SELECT take(%s) FROM %s NOT INDEXED%s", tables[i].columns,
-                       tables[i].name, tables[i].keyless ? "" : " WHERE rowid > ?");
-        status = sqlite3_prepare_v2(reader->file.db, sql, -1, &reader->queries[i], NULL);
+        status = prepare_query(reader, i, tables[i].columns);
+        if (status == SQLITE_ERROR && tables[i].older_columns)
+            status = prepare_query(reader, i, tables[i].older_columns);
     }
     return status;
 }

@@ -26,6 +26,7 @@ enum function_kind {
 enum function_flag {
     FUNCTION_UNNAMED = 1 << 0, /* its name is only a module and an offset */
     FUNCTION_INLINED = 1 << 1,
+    FUNCTION_BUILTIN = 1 << 2, /* native code, under the name that a language calls it by */
 };
 
 enum sample_flag {
@@ -34,15 +35,18 @@ enum sample_flag {
     SAMPLE_HOLDS_GIL = 1 << 1,
 };
 
-/* One image of a process: an exec starts a new row, and new rows for its threads. */
+/*
+ * One image of a process: an exec starts a new row, and new rows for its threads. Here and in a
+ * thread, `name` is the kernel's, and `title` is what a language's runtime adds, or "".
+ */
 struct process_row {
     uint32_t id, pid;
-    const char *name, *command, *cgroup;
+    const char *name, *command, *cgroup, *title;
 };
 
 struct thread_row {
     uint32_t id, process, tid;
-    const char *name;
+    const char *name, *title;
 };
 
 struct module_row {

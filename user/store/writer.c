@@ -12,8 +12,9 @@ static const char schema[] =
     "CREATE TABLE loss (name TEXT PRIMARY KEY, count INTEGER, meaning TEXT) WITHOUT ROWID;"
     "CREATE TABLE note (text TEXT PRIMARY KEY) WITHOUT ROWID;"
     "CREATE TABLE process (id INTEGER PRIMARY KEY, pid INTEGER, name TEXT, command TEXT,"
-    " cgroup TEXT);"
-    "CREATE TABLE thread (id INTEGER PRIMARY KEY, process INTEGER, tid INTEGER, name TEXT);"
+    " cgroup TEXT, title TEXT);"
+    "CREATE TABLE thread (id INTEGER PRIMARY KEY, process INTEGER, tid INTEGER, name TEXT,"
+    " title TEXT);"
     "CREATE TABLE module (id INTEGER PRIMARY KEY, path TEXT, build_id TEXT, remedy TEXT);"
     "CREATE TABLE function (id INTEGER PRIMARY KEY, kind INTEGER, flags INTEGER, module INTEGER,"
     " first_line INTEGER, name TEXT, file TEXT);"
@@ -48,8 +49,8 @@ static const char *const statement_sql[STATEMENT_COUNT] = {
     [SET_TEXT] = "REPLACE INTO meta VALUES (?, ?)",
     [SET_LOSS] = "REPLACE INTO loss (count, name, meaning) VALUES (?, ?, ?)",
     [ADD_NOTE] = "REPLACE INTO note VALUES (?)",
-    [PUT_PROCESS] = "REPLACE INTO process VALUES (?, ?, ?, ?, ?)",
-    [PUT_THREAD] = "REPLACE INTO thread VALUES (?, ?, ?, ?)",
+    [PUT_PROCESS] = "REPLACE INTO process VALUES (?, ?, ?, ?, ?, ?)",
+    [PUT_THREAD] = "REPLACE INTO thread VALUES (?, ?, ?, ?, ?)",
     [ADD_MODULE] = "INSERT INTO module VALUES (?, ?, ?, ?)",
     [PUT_FUNCTION] = "REPLACE INTO function VALUES (?, ?, ?, ?, ?, ?, ?)",
     [ADD_STACK] = "INSERT INTO stack VALUES (?, ?, ?, ?)",
@@ -59,7 +60,7 @@ static const char *const statement_sql[STATEMENT_COUNT] = {
     [CLEAR_ONGOING] = "DELETE FROM ongoing WHERE thread = ?",
 };
 
-#define MAX_TEXTS 3
+#define MAX_TEXTS 4
 
 struct store_writer {
     struct private_file file;
@@ -240,7 +241,8 @@ uint32_t store_put_process(struct store_writer *writer, const struct process_row
 {
     uint32_t id = row->id ? row->id : ++writer->last_process;
 
-    run(writer, PUT_PROCESS, NUMBERS(id, row->pid), TEXTS(row->name, row->command, row->cgroup));
+    run(writer, PUT_PROCESS, NUMBERS(id, row->pid),
+        TEXTS(row->name, row->command, row->cgroup, row->title));
     return writer->failure ? 0 : id;
 }
 
@@ -248,7 +250,7 @@ uint32_t store_put_thread(struct store_writer *writer, const struct thread_row *
 {
     uint32_t id = row->id ? row->id : ++writer->last_thread;
 
-    run(writer, PUT_THREAD, NUMBERS(id, row->process, row->tid), TEXTS(row->name));
+    run(writer, PUT_THREAD, NUMBERS(id, row->process, row->tid), TEXTS(row->name, row->title));
     return writer->failure ? 0 : id;
 }
 
