@@ -47,9 +47,20 @@ def assert_waited(stacks, true):
     assert stacks.time() >= true - SLACK
 
 
-def assert_burned(stacks, true):
-    """Likewise, for time that is sampled."""
-    error = rig.sampling_error(true, HZ)
+def sampling_error(recording, case, true, calls):
+    """For time that a case spent in so many calls. Each switch starts a wait, and then a run."""
+    (switches,) = re.findall(rf"^switches {case} (\d+)$", recording.stdout, re.MULTILINE)
+    return rig.sampling_error(true, HZ, stretches=calls + 2 * int(switches))
+
+
+def calls_of(recording, name):
+    return recording.stdout.count(f"time {name} ")
+
+
+def assert_burned(stacks, recording, case, name):
+    """As assert_waited, for time that is sampled."""
+    true = recording.measured[name]
+    error = sampling_error(recording, case, true, calls_of(recording, name))
     assert error < true
     assert under(stacks, "spin_until").time() <= true + error
     assert stacks.time() >= true - error
@@ -93,12 +104,14 @@ def assert_collections(recording):
         found = under(stacks, name, "<GC>")
         outside_callbacks = found.time() - under(found, "on_collection").time()
         true = recording.measured[f"gc.{name}"]
+        error = sampling_error(recording, "collects", true, calls_of(recording, f"gc.{name}"))
+        assert error < true
         # A callback may be preempted on either side of reading its clock.
-        assert outside_callbacks <= 1.1 * true
-        assert outside_callbacks + under(stacks, name, "on_collection").time() >= 0.9 * true
+        assert outside_callbacks <= true + error
+        assert outside_callbacks + under(stacks, name, "on_collection").time() >= true - error
         assert {python_names(s[: s.index("<GC>")])[-1] for s in found} == {name}
     finaliser = under(stacks, "collect_finalised", "<GC>", "__del__", "nap")
-    assert finaliser.time() >= 0.9 * 0.04
+    assert finaliser.time() >= 0.04 - SLACK
     assert under(stacks, "bystander").time() > 0.02
     assert not under(stacks, "bystander", "<GC>")
 
@@ -106,7 +119,8 @@ def assert_collections(recording):
 def assert_gil_waits(recording, free_threaded=False):
     spinning = under(recording.stacks("--no-kernel"), "run", "spin")
     total, elapsed = recording.measured["spin"], recording.measured["spin.elapsed"]
-    assert spinning.time() == pytest.approx(total, rel=0.05)
+    error = sampling_error(recording, "contends", total, 4)
+    assert under(spinning, "timed_spin").time() - error <= total <= spinning.time() + error
     holding = under(recording.stacks("--mode", "gil"), "run", "spin")
     if free_threaded:
         assert not spinning.under("<GIL wait>") and not holding
@@ -114,8 +128,8 @@ def assert_gil_waits(recording, free_threaded=False):
     # One holds the lock at a time, or none while the next waits for a CPU. The rest wait for it.
     waiting = spinning.time("<GIL wait>")
     assert total > 3 * elapsed
-    assert 0.2 * elapsed < holding.time() < 1.1 * elapsed
-    assert waiting + holding.time() == pytest.approx(total, rel=0.05)
+    assert recording.measured["spin.held"] - error <= holding.time() <= elapsed + error
+    assert waiting + holding.time() >= total - error
     assert not holding.under("<GIL wait>")
 
 
@@ -159,7 +173,7 @@ class Rows:
     def test_python_calls_c_calls_python(self, recording, stacks):
         for name in ("sort_key", "compare"):
             found = under(stacks, name, "burn")
-            assert_burned(found, recording.measured[name])
+            assert_burned(found, recording, "through_c", name)
             assert {path[:5] for path in paths_of(found)} == {
                 ("<module>", "main", "through_c", name, "burn")
             }
@@ -244,7 +258,7 @@ class Rows:
 
     def test_children(self, recording, stacks):
         forked = under(stacks, "children", "in_forked_child", "burn")
-        assert_burned(forked, recording.measured["forked"])
+        assert_burned(forked, recording, "children", "forked")
         assert_waited(under(stacks, "in_new_program", "nap"), recording.measured["executed"])
 
     def test_a_thread_that_python_did_not_start(self, recording, stacks):
@@ -279,7 +293,7 @@ class Rows:
         wrong = sum(
             running[s] for s in running if not possible.fullmatch(" ".join(python_names(s)))
         )
-        assert ours.time() == pytest.approx(recording.measured["calls"], rel=0.1)
+        rig.assert_sampled(ours.time(), recording.measured["calls"], 4999)
         assert wrong < 0.001 * sum(running.values())
 
     @pytest.mark.real_machine
@@ -293,7 +307,7 @@ class Rows:
         stacks = recording.stacks("--no-kernel")
         workers = stacks.time() - stacks.time("_start")
         assert under(stacks, "hash_and_sleep").time() >= 0.99 * workers
-        assert workers == pytest.approx(512 * seconds, rel=0.1)
+        rig.assert_sampled(workers, 512 * seconds, 1e9 / recording.meta("widest_tick_ns"))
 
     def test_threads_that_never_wake(self, python, tmp_path):
         with rig.background(python, CASES, "never_wakes") as process:

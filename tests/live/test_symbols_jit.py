@@ -9,7 +9,7 @@ import symbols_rig as sym
 
 pytestmark = pytest.mark.real_machine
 
-HZ = 499
+HZ = 1999
 HOT = re.compile("hotLoop")
 # Its own pids and its own /tmp, where runtimes leave their maps.
 # The files in the working folder are copied there.
@@ -30,13 +30,13 @@ def record_node(folder, *flags):
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
 def test_node_in_a_container(tmp_path, flag):
     stacks = cpu_stacks(record_node(tmp_path, flag))
-    assert stacks.time(HOT) > 0.5, stacks
+    rig.assert_sampled(stacks.time(HOT), 1, HZ)
     assert stacks.time(re.compile("^node::Start"), HOT) > 0.95 * stacks.time(HOT)
 
 
 def test_unnamed_code_adds_up_and_the_summary_names_the_flag(tmp_path):
     recording = record_node(tmp_path)
-    assert cpu_stacks(recording).time("[JIT code]") > 0.5
+    assert cpu_stacks(recording).time("[JIT code]") >= 1 - rig.sampling_error(1, HZ)
     assert "--perf-basic-prof" in recording.report("--mode", "cpu")
 
 
@@ -49,7 +49,7 @@ def classes(tmp_path_factory):
 
 def assert_java_is_named(recording):
     stacks = cpu_stacks(recording)
-    assert stacks.time(re.compile(r"Program\.hotLoop")) > 0.5, stacks
+    rig.assert_sampled(stacks.time(re.compile(r"Program\.hotLoop")), 1, HZ)
     assert stacks.time("JavaMain", HOT) > 0.95 * stacks.time(HOT)
 
 

@@ -26,6 +26,16 @@ class Run:
         assert named
         return sum(each["activities"][name] for each in named for name in activities) / 1e9
 
+    def cpu_time(self, activity):
+        return self.recording.json("--mode", "cpu")["activities"][activity] / 1e9
+
+
+def assert_covers(found, true):
+    """The runtime timed one thread's pauses. Its helpers' work, and work between them, is extra."""
+    error = rig.sampling_error(true, HZ)
+    assert error < true
+    assert found >= true - error
+
 
 def assert_parked_time_is_not_counted(run, activity, helpers):
     """Helpers that rested for a second have no more of the activity than they were awake."""
@@ -103,20 +113,22 @@ def test_the_summary_has_totals_and_threads(python):
 def test_go(tmp_path):
     rig.run("go", "build", "-o", tmp_path / "cases", CASES / "cases.go")
     run = Run(tmp_path, tmp_path / "cases")
-    assert run.time("gc") > run.measured["gc"] / 2
+    rig.assert_sampled(run.cpu_time("gc"), run.measured["gc"], HZ)
     assert_parked_time_is_not_counted(run, "gc", "cases")
 
 
 def test_node(tmp_path):
     run = Run(tmp_path, "node", CASES / "cases.mjs")
     for activity in ("gc", "compile"):
-        assert run.time(activity) > run.measured[activity] / 2
+        assert_covers(run.time(activity), run.measured[activity])
         assert_parked_time_is_not_counted(run, activity, ".*")
 
 
 @pytest.mark.parametrize(("collector", "helpers"), [("G1", "G[C1] .*"), ("Serial", "VM Thread")])
 def test_the_jvm(tmp_path, collector, helpers):
-    run = Run(tmp_path, "java", f"-XX:+Use{collector}GC", CASES / "Cases.java")
+    flags = (f"-XX:+Use{collector}GC", "-XX:-UseDynamicNumberOfCompilerThreads")
+    run = Run(tmp_path, "java", *flags, CASES / "Cases.java")
+    assert_covers(run.time("gc"), run.measured["gc"])
+    rig.assert_sampled(run.cpu_time("compile"), run.measured["compile"], HZ)
     for activity, threads in (("gc", helpers), ("compile", "C[12] .*")):
-        assert run.time(activity, thread=threads) > run.measured[activity] / 2
         assert_parked_time_is_not_counted(run, activity, threads)

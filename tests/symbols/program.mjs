@@ -6,5 +6,7 @@ function hotLoop(seed) {
 }
 
 let total = 0;
-while (process.cpuUsage().user < 1e6) total = hotLoop(total);
+const start = process.cpuUsage();
+const spent = ({ user, system }) => user + system;
+while (spent(process.cpuUsage(start)) < 1e6) total = hotLoop(total);
 console.log(total);

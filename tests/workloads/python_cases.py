@@ -6,6 +6,7 @@ Each prints the times that it measured itself, as workload.h does.
 import ctypes
 import gc
 import os
+import resource
 import sys
 import threading
 import time
@@ -16,7 +17,7 @@ NAMES = ("café", "функция", "函数", "𠮷野家")
 FILE_OF_NAMES = "/données/файл_文件_😀.py"
 
 now = time.monotonic_ns
-times = []
+times, counts = [], []
 
 
 def report(name, ns):
@@ -25,8 +26,9 @@ def report(name, ns):
 
 
 def print_times():
-    os.write(1, "".join(f"time {name} {ns}\n" for name, ns in times).encode())
-    times.clear()
+    for kind, rows in (("time", times), ("switches", counts)):
+        os.write(1, "".join(f"{kind} {name} {value}\n" for name, value in rows).encode())
+        rows.clear()
 
 
 def nap(name, seconds):
@@ -111,11 +113,22 @@ def contends():
     """On a busy machine the threads start far apart, and then run for longer together."""
     starts, ends = [], []
 
-    def spin():
-        starts.append(now())
+    def run_until(deadline):
+        """Two readings of the clock this close together have no hand-over of the lock between."""
+        held, last = 0, now()
+        while last < deadline:
+            earlier, last = last, now()
+            held += last - earlier if last - earlier < 20_000 else 0
+        return held
+
+    def timed_spin():
         while len(starts) < 4:
             pass
-        spin_until(max(starts) + max(0.6e9, 10 * (max(starts) - min(starts))))
+        report("spin.held", run_until(max(starts) + max(0.6e9, 10 * (max(starts) - min(starts)))))
+
+    def spin():
+        starts.append(now())
+        timed_spin()
         ends.append(now())
 
     in_threads(*[spin] * 4)
@@ -446,9 +459,16 @@ def never_rests():
         nap("nap", 2 * UNIT)
 
 
+def switches():
+    usages = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
+    return sum(usage.ru_nvcsw + usage.ru_nivcsw for usage in usages)
+
+
 def main():
     for name in sys.argv[1:]:
+        before = switches()
         globals()[name]()
+        counts.append((name, switches() - before))
     print_times()
 
 
