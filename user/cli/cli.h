@@ -27,6 +27,10 @@ int cli_bad_option(const char *command, int result, char **argv);
 void cli_warn(const char *format, ...) PRINTF_LIKE(1);
 extern const struct warner cli_warner;
 
+/* Unless this run has said the same already, as while it recorded or for another output. */
+void cli_warn_once(const char *text);
+void cli_note_once(const char *text);
+
 /* Progress and hints, which -q silences. */
 void cli_note(const char *format, ...) PRINTF_LIKE(1);
 void cli_set_quiet(bool quiet);

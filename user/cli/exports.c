@@ -164,7 +164,7 @@ int exports_write(struct exports *exports, const char *const *recordings, size_t
         status |= write_summary(exports, profile);
     array_each (remark, &profile->quality.remarks)
         if (remark->warning)
-            cli_warn("%s", remark->text);
+            cli_warn_once(remark->text);
     return status;
 }
 

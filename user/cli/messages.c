@@ -1,5 +1,6 @@
 #include "cli/cli.h"
 
+#include "base/map.h"
 #include "base/text.h"
 
 #include <bpf/libbpf.h>
@@ -9,6 +10,8 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#define REMEMBERED 256
+
 static bool be_quiet;
 static atomic_bool status_shown;
 
@@ -17,13 +20,12 @@ static const char *erase_status(void)
     return atomic_exchange(&status_shown, false) ? "\r\033[K" : "";
 }
 
-__attribute__((format(printf, 2, 0))) static void say(const char *prefix, const char *format,
-                                                      va_list args)
+__attribute__((format(printf, 1, 0))) static void say(const char *format, va_list args)
 {
     char raw[TEXT_MAX], clean[TEXT_MAX];
 
     (void)vsnprintf(raw, sizeof(raw), format, args);
-    (void)fprintf(stderr, "%sdwell: %s%s\n", erase_status(), prefix,
+    (void)fprintf(stderr, "%sdwell: %s\n", erase_status(),
                   text_clean(clean, sizeof(clean), raw, sizeof(raw)));
 }
 
@@ -32,7 +34,7 @@ int cli_fail(const char *format, ...)
     va_list args;
 
     va_start(args, format);
-    say("", format, args);
+    say(format, args);
     va_end(args);
     return EXIT_FAILURE;
 }
@@ -69,13 +71,44 @@ int cli_bad_option(const char *command, int result, char **argv)
     return cli_usage(command, result == ':' ? "%s needs a value" : "unknown option %s", word);
 }
 
+/* Remembers the latest lines, from any thread. Returns whether this one is among them already. */
+static bool was_said(const char *text)
+{
+    static _Atomic uint64_t said[REMEMBERED];
+    static atomic_uint count;
+    char clean[TEXT_MAX];
+
+    text_clean(clean, sizeof(clean), text, TEXT_MAX);
+    uint64_t hash = hash_bytes(clean, strlen(clean));
+    for (size_t i = 0; i < REMEMBERED; i++)
+        if (said[i] == hash)
+            return true;
+    said[count++ % REMEMBERED] = hash;
+    return false;
+}
+
 void cli_warn(const char *format, ...)
 {
+    char text[TEXT_MAX];
     va_list args;
 
     va_start(args, format);
-    say("warning: ", format, args);
+    (void)vsnprintf(text, sizeof(text), format, args);
     va_end(args);
+    (void)was_said(text);
+    cli_fail("warning: %s", text);
+}
+
+void cli_warn_once(const char *text)
+{
+    if (!was_said(text))
+        cli_warn("%s", text);
+}
+
+void cli_note_once(const char *text)
+{
+    if (!was_said(text))
+        cli_note("%s", text);
 }
 
 static void warn_on_stderr(void *context, const char *text)
@@ -93,7 +126,7 @@ void cli_note(const char *format, ...)
     if (be_quiet)
         return;
     va_start(args, format);
-    say("", format, args);
+    say(format, args);
     va_end(args);
 }
 

@@ -29,17 +29,23 @@ int output_fd(const char *path)
 static void print_note(void *context, const char *text)
 {
     (void)context;
-    cli_note("%s", text);
+    cli_note_once(text);
+}
+
+static void print_warning(void *context, const char *text)
+{
+    (void)context;
+    cli_warn_once(text);
 }
 
 struct export_options output_options(const struct export_options *given, int fd)
 {
-    static const struct warner notes = {.warn = print_note};
+    static const struct warner notes = {.warn = print_note}, warnings = {.warn = print_warning};
     struct export_options options = *given;
     struct winsize size;
 
     options.notes = &notes;
-    options.warnings = &cli_warner;
+    options.warnings = &warnings;
     options.warnings_follow =
         fd == STDERR_FILENO || (fd >= 0 && isatty(fd) && isatty(STDERR_FILENO));
     options.colour = fd >= 0 && cli_wants_colour(fd);

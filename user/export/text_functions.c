@@ -177,7 +177,9 @@ int page_functions(const struct text_page *page)
     for (struct row *row = rows; row < rows + profile->frames.len; row++) {
         if (frame_is_root(row->frame))
             memcpy(row->total_ns, row->self_ns, sizeof(row->self_ns));
-        if (row->frame->kind != FRAME_STATE && wall_ns(row->total_ns))
+        bool is_plumbing =
+            row->frame->kind == FRAME_KERNEL && is_interrupt_plumbing(row->frame->name);
+        if (row->frame->kind != FRAME_STATE && !is_plumbing && wall_ns(row->total_ns))
             rows[count++] = *row;
     }
 

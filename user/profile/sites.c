@@ -1,5 +1,6 @@
 #include "profile/sites.h"
 
+#include "base/markers.h"
 #include "base/text.h"
 
 #include <string.h>
@@ -29,10 +30,29 @@ enum site_level frame_level(const struct profile *profile, const struct profile_
         return LEVEL_PYTHON;
     if (frame->kind != FRAME_NATIVE)
         return frame->kind == FRAME_KERNEL ? LEVEL_KERNEL : LEVEL_NONE;
-    if (strcmp(frame->name, "_start") == 0 || is_system_source(frame->file) ||
+    if (strcmp(frame->name, "_start") == 0 || text_ends_with(frame->name, STUB_ENDING) ||
+        is_system_source(frame->file) ||
         (frame->module != PROFILE_NONE && is_c_library(profile->modules.items[frame->module].path)))
         return LEVEL_LIBRARY;
     return LEVEL_PROGRAM;
+}
+
+bool is_interrupt_plumbing(const char *kernel_function)
+{
+    static const char *const starts[] = {
+        "asm_sysvec_",          "sysvec_",         "asm_common_interrupt",
+        "common_interrupt",     "asm_fred_entry",  "fred_entry_",
+        "fred_extint",          "fred_sysvec_",    "irqentry_",
+        "raw_irqentry_",        "irq_enter",       "irq_exit",
+        "do_softirq",           "handle_softirqs", "exit_to_user_mode",
+        "preempt_schedule_irq",
+    };
+    const char *name = kernel_function + strspn(kernel_function, "_");
+
+    for (size_t i = 0; i < COUNT_OF(starts); i++)
+        if (text_starts_with(name, starts[i]))
+            return true;
+    return false;
 }
 
 static void make_own(struct site *site, uint32_t node, const struct profile_frame *frame,

@@ -1,6 +1,7 @@
 #include "record/namer.h"
 
 #include "base/strtab.h"
+#include "base/text.h"
 #include "record/kernel_names.h"
 #include "record/python_names.h"
 #include "symbols/symbols.h"
@@ -23,6 +24,8 @@ struct link {
 /* Part of `links`: an address's function, then those inlined into it. */
 struct span {
     uint32_t first, count;
+    runtime_set runtimes;
+    bool named, is_stub;
 };
 
 struct late_frame {
@@ -35,6 +38,7 @@ struct namer {
     struct symbols *symbols;
     struct kernel_names *kernel;
     struct resolution resolution;
+    struct runtime_signs signs; /* of the last stack */
 
     /* The rest belongs to one recording. */
     struct store_writer *store;
@@ -184,11 +188,17 @@ static void push(struct namer *namer, uint32_t *node, struct link link)
     *node = store_intern_stack(namer->store, &row);
 }
 
-static void push_marker(struct namer *namer, uint32_t *node, const char *name)
+static void push_flagged_marker(struct namer *namer, uint32_t *node, const char *name,
+                                uint32_t flags)
 {
-    struct function_row row = {.kind = FUNCTION_MARKER, .name = name};
+    struct function_row row = {.kind = FUNCTION_MARKER, .flags = flags, .name = name};
 
     push(namer, node, (struct link){.function = store_intern_function(namer->store, &row)});
+}
+
+static void push_marker(struct namer *namer, uint32_t *node, const char *name)
+{
+    push_flagged_marker(namer, node, name, 0);
 }
 
 /* Appends the frame's links, and says where they are. */
@@ -200,7 +210,15 @@ static int look_up(struct namer *namer, const struct raw_frame *frame, int64_t t
 
     if (result < 0)
         return result;
-    *span = (struct span){(uint32_t)namer->links.len, (uint32_t)resolution->count};
+    *span = (struct span){
+        .first = (uint32_t)namer->links.len,
+        .count = (uint32_t)resolution->count,
+        .named = resolution->named,
+        .is_stub = text_ends_with(resolution->symbols[0].name, STUB_ENDING),
+    };
+    if (!resolution->changeable)
+        span->runtimes = runtimes_of_file(resolution->module) |
+                         runtimes_of_function(resolution->symbols[0].name);
     struct link *links = array_extend(&namer->links, resolution->count);
     if (!links)
         return -ENOMEM;
@@ -216,29 +234,69 @@ static int look_up(struct namer *namer, const struct raw_frame *frame, int64_t t
     return 0;
 }
 
-static int push_native(struct namer *namer, uint32_t *node, const struct raw_frame *frame,
-                       int64_t taken_ns)
+/* A span in generated code is not kept, and the caller takes it off the end of `links`. */
+static int find_span(struct namer *namer, const struct raw_frame *frame, int64_t taken_ns,
+                     struct span *span, bool *kept)
 {
     struct site site = site_of(frame);
-    struct span *known = map_get(&namer->spans, &site), span;
-    int result = 0;
+    struct span *known = map_get(&namer->spans, &site);
 
-    if (known)
-        span = *known;
-    else if ((result = look_up(namer, frame, taken_ns, &span)) < 0)
-        return result;
-    for (uint32_t i = 0; i < span.count; i++)
-        push(namer, node, namer->links.items[span.first + i]);
-    if (known)
-        return 0;
-    if (namer->resolution.changeable) {
-        namer->links.len = span.first;
+    *kept = true;
+    if (known) {
+        *span = *known;
         return 0;
     }
+
+    int result = look_up(namer, frame, taken_ns, span);
+    *kept = !namer->resolution.changeable;
+    if (result < 0 || !*kept)
+        return result;
     known = map_put(&namer->spans, &site, NULL);
     if (!known)
         return -ENOMEM;
-    *known = span;
+    *known = *span;
+    return 0;
+}
+
+/*
+ * A stripped library's function that ends in a jump, as pthread_join does, leaves only a nameless
+ * one on the stack. The stub that it was called through says what was asked for.
+ */
+static int push_stub(struct namer *namer, uint32_t *node, const struct raw_frame *caller,
+                     int64_t taken_ns)
+{
+    struct raw_frame stub = {.binary = caller->binary, .address = caller->stub};
+    struct span span;
+    bool kept;
+    int result = find_span(namer, &stub, taken_ns, &span, &kept);
+
+    if (result == 0 && span.is_stub)
+        push(namer, node, namer->links.items[span.first]);
+    return result;
+}
+
+/* `caller` is NULL for the outermost frame. */
+static int push_native(struct namer *namer, uint32_t *node, const struct raw_frame *frame,
+                       const struct raw_frame *caller, int64_t taken_ns)
+{
+    struct span span;
+    bool kept;
+    int result = find_span(namer, frame, taken_ns, &span, &kept);
+
+    if (result == 0 && kept && !span.named && caller && caller->stub)
+        result = push_stub(namer, node, caller, taken_ns);
+    if (result < 0)
+        return result;
+    if (frame->callers_skipped)
+        push_marker(namer, node, MARKER_SKIPPED);
+    for (uint32_t i = 0; i < span.count; i++)
+        push(namer, node, namer->links.items[span.first + i]);
+    namer->signs.runtimes |= span.runtimes;
+    if (!kept) {
+        namer->signs.named_generated |= span.named;
+        namer->signs.unnamed_generated |= !span.named;
+        namer->links.len = span.first;
+    }
     return 0;
 }
 
@@ -261,11 +319,11 @@ static int push_landmark(struct namer *namer, uint32_t *node, const struct raw_f
 }
 
 static int push_frame(struct namer *namer, uint32_t *node, const struct raw_frame *frame,
-                      int64_t taken_ns)
+                      const struct raw_frame *caller, int64_t taken_ns)
 {
     if (frame->kind == RAW_NATIVE)
         return frame->name ? push_landmark(namer, node, frame, taken_ns)
-                           : push_native(namer, node, frame, taken_ns);
+                           : push_native(namer, node, frame, caller, taken_ns);
     if (frame->kind == RAW_PYTHON)
         push(namer, node,
              (struct link){python_names_function(&namer->python, frame->code), frame->line});
@@ -278,10 +336,14 @@ static int push_user(struct namer *namer, uint32_t *node, const struct raw_stack
 {
     int result = 0;
 
+    namer->signs = (struct runtime_signs){0};
     if (!stack->complete)
-        push_marker(namer, node, MARKER_TRUNCATED);
+        push_flagged_marker(namer, node, MARKER_TRUNCATED,
+                            (uint32_t)stack->stop << FUNCTION_STOP_SHIFT);
     for (uint32_t i = stack->frame_count; i-- > 0 && result == 0;)
-        result = push_frame(namer, node, &stack->frames[i], stack->taken_ns);
+        result =
+            push_frame(namer, node, &stack->frames[i],
+                       i + 1 < stack->frame_count ? &stack->frames[i + 1] : NULL, stack->taken_ns);
     python_names_count(&namer->python, stack->python_faults);
     return result;
 }
@@ -308,6 +370,11 @@ int namer_stack(struct namer *namer, const struct raw_stack *stack, bool waiting
     push_kernel(namer, &node, kernel.functions, kernel.depth);
     *out = node;
     return 0;
+}
+
+struct runtime_signs namer_signs(const struct namer *namer)
+{
+    return namer->signs;
 }
 
 int namer_waker(struct namer *namer, const struct raw_stack *stack, const char *name, uint32_t *out,

@@ -14,12 +14,15 @@ enum raw_kind {
 
 struct raw_frame {
     enum raw_kind kind;
-    uint32_t line; /* of a Python frame */
+    union {
+        uint32_t line;        /* of a Python frame */
+        bool callers_skipped; /* of a native one */
+    };
     union {
         struct binary *binary; /* each run of frames in one binary holds one reference to it */
         struct python_code *code;
     };
-    uint64_t address, function_start; /* as in a native_frame */
+    uint64_t address, function_start, stub; /* as in a native_frame */
     const char *name; /* static: a marker's, or a native frame's if its binary may lack it */
 };
 
@@ -28,6 +31,7 @@ struct raw_stack {
     uint32_t frame_count, kernel_depth;
     uint32_t sample_flags; /* enum sample_flag */
     bool complete;
+    uint8_t stop; /* enum stop_cause */
     bool python_faults[PYTHON_FAULT_COUNT];
     struct raw_frame frames[]; /* innermost first; the kernel's addresses follow */
 };

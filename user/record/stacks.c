@@ -143,6 +143,8 @@ static struct raw_frame raw_native(const struct native_frame *frame, const char 
         .binary = frame->binary,
         .address = frame->address,
         .function_start = frame->function_start,
+        .stub = frame->stub,
+        .callers_skipped = frame->callers_skipped,
         .name = name,
     };
 }
@@ -168,6 +170,10 @@ static void fill_merged(struct raw_stack *raw, const struct merged_stack *merged
             *out = (struct raw_frame){.kind = RAW_PYTHON, .code = frame->code, .line = frame->line};
         else
             *out = (struct raw_frame){.kind = RAW_MARKER, .name = frame->marker};
+        /* What it called may be among the interpreter's frames, which are left out. */
+        if (frame->native && (frame == merged->frames.items || !frame[-1].native ||
+                              frame[-1].native + 1 != frame->native))
+            out->stub = 0;
     }
 }
 
@@ -188,6 +194,7 @@ const struct raw_stack *stacks_unwind(struct stacks *stacks, const struct snapsh
     struct raw_stack *raw = (struct raw_stack *)stacks->raw.items;
     *raw = (struct raw_stack){
         .taken_ns = snapshot->taken_ns,
+        .stop = stacks->native.complete ? STOP_PYTHON : stacks->native.stop,
         .kernel_depth = (uint32_t)snapshot->kernel_depth,
     };
     if (is_python)

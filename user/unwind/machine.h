@@ -8,6 +8,10 @@
 #define MACHINE_ELF EM_X86_64
 /* The register in which a system call returns its result. */
 #define MACHINE_RESULT DWREG_RAX
+/* Those that a callee need not preserve, a bit each. */
+#define MACHINE_SCRATCH_REGISTERS                                                              \
+    (1U << DWREG_RAX | 1U << DWREG_RDX | 1U << DWREG_RCX | 1U << DWREG_RSI | 1U << DWREG_RDI | \
+     1U << DWREG_R8 | 1U << DWREG_R9 | 1U << DWREG_R10 | 1U << DWREG_R11)
 
 enum call_kind {
     CALL_NONE,

@@ -8,7 +8,8 @@
 
 #include <errno.h>
 
-/* 2 MB in all. A compiler's busy call sites fit, and nothing grows however long dwell runs. */
+/* About 2 MB in all. A compiler's busy call sites fit, and nothing grows however long dwell runs.
+ */
 #define CACHE_SET_BITS 13
 #define CACHE_WAYS 4
 #define IDLE_EXPIRIES 20
@@ -203,6 +204,7 @@ static int fill_caller(struct sites *sites, const struct binary *binary, struct 
         code = machine_makes_tail_call(&module->file, target);
     if (code == -ENOMEM)
         return code;
+    site->callee = kind == CALL_DIRECT ? target : 0;
     site->caller = kind == CALL_NONE ? CALLER_NONE : code == 0 ? CALLER_OF_TABLES : CALLER_OF_ANY;
     return 0;
 }

@@ -19,6 +19,7 @@ struct site {
     uint8_t position;
     uint8_t caller;
     uint64_t address, function_start; /* as a native_frame has them */
+    uint64_t callee; /* of the direct call before it, once `caller` is known; or 0 */
     struct rule rule;
 };
 

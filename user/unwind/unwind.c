@@ -1,5 +1,6 @@
 #include "unwind/unwind.h"
 
+#include "snapshot_record.h"
 #include "unwind/machine.h"
 #include "unwind/program.h"
 #include "unwind/sites.h"
@@ -7,6 +8,7 @@
 #include <errno.h>
 
 #define MAX_SCANNED 4096
+#define MAX_COPIED ((MAX_STACK_PAGES - 1) * (uint64_t)STACK_PAGE_SIZE)
 
 struct unwinder {
     struct sites *sites;
@@ -52,9 +54,12 @@ void unwinder_expire(struct unwinder *unwinder)
     sites_expire(unwinder->sites);
 }
 
-/* Fills in a place from its registers. Returns whether its program counter is in code. */
+/*
+ * Fills in a place from its registers. Returns whether its program counter is in code. `callee` is
+ * the binary of the frame that it called, or NULL.
+ */
 static bool locate(struct walk *walk, struct place *place, enum position position,
-                   bool check_caller)
+                   bool check_caller, const struct binary *callee)
 {
     uint64_t pc = place->registers.values[DWREG_PC], inside = pc - (position != AT_INSTRUCTION);
     const struct mapping *mapping = walk->mapping;
@@ -72,15 +77,17 @@ static bool locate(struct walk *walk, struct place *place, enum position positio
     if (mapping->binary->kind == BINARY_ANONYMOUS)
         return true;
 
+    bool crosses = callee && callee != mapping->binary && position == AFTER_CALL;
     const struct site *site =
         sites_get(walk->sites, mapping->binary, pc - mapping->start + mapping->offset, position,
-                  check_caller);
+                  check_caller || crosses);
     if (!site) {
         walk->out_of_memory = true;
         return false;
     }
     place->frame.address = site->address;
     place->frame.function_start = site->function_start;
+    place->frame.stub = crosses ? site->callee : 0;
     place->rule = site->rule;
     place->caller = site->caller;
     return true;
@@ -150,6 +157,39 @@ static bool may_hold_frames(const struct walk *walk, uint64_t start, uint64_t en
     return false;
 }
 
+static bool is_generated(const struct walk *walk, uint64_t address)
+{
+    const struct mapping *mapping = image_find(walk->image, address, walk->snapshot->taken_ns);
+
+    return mapping && mapping->binary->kind == BINARY_ANONYMOUS;
+}
+
+/*
+ * Generated code that saves the frame pointer and doesn't set it, as a JVM's does by default,
+ * leaves an outer frame's in it. The saved copy then lies below where it points, under a return
+ * address.
+ */
+static bool skips_generated_code(const struct walk *walk, const struct place *place)
+{
+    uint64_t fp = place->registers.values[DWREG_FP], sp = place->frame.sp, pair[2];
+
+    for (uint64_t at = sp; at < fp && at - sp < MAX_SCANNED; at += sizeof(*pair))
+        if (snapshot_read(walk->snapshot, at, pair, sizeof(pair)) && pair[0] == fp &&
+            is_generated(walk, pair[1]))
+            return true;
+    return false;
+}
+
+/*
+ * Assembly may keep its frame's address in a scratch register, across calls to code that it knows
+ * to leave that alone. The register is believed if it leads to a call.
+ */
+static bool uses_scratch_register(const struct rule *rule, const struct registers *registers)
+{
+    return rule->kind == RULE_OFFSETS && !registers_know(registers, rule->cfa_register) &&
+           (MACHINE_SCRATCH_REGISTERS >> rule->cfa_register & 1);
+}
+
 /* Finds the caller by one rule. A return address that no table vouches for must follow a call. */
 static bool try_rule(struct walk *walk, const struct rule *rule, struct place *callee,
                      struct place *caller)
@@ -157,9 +197,15 @@ static bool try_rule(struct walk *walk, const struct rule *rule, struct place *c
     bool check = rule->source != FROM_TABLES;
     uint64_t cfa;
 
+    if (!check && uses_scratch_register(rule, &callee->registers)) {
+        registers_set(&callee->registers, rule->cfa_register,
+                      walk->snapshot->regs[rule->cfa_register]);
+        check = true;
+    }
     if (!apply_rule(rule, walk->snapshot, &callee->registers, &caller->registers, &cfa) ||
         !registers_know(&caller->registers, DWREG_PC) ||
-        !locate(walk, caller, rule->is_signal_frame ? AT_INSTRUCTION : AFTER_CALL, check) ||
+        !locate(walk, caller, rule->is_signal_frame ? AT_INSTRUCTION : AFTER_CALL, check,
+                callee->frame.binary) ||
         (check && caller->caller == CALLER_NONE))
         return false;
     /* Code that ignores the frame pointer leaves an outer function's in it, skipping frames. */
@@ -167,6 +213,8 @@ static bool try_rule(struct walk *walk, const struct rule *rule, struct place *c
         may_hold_frames(walk, callee->frame.sp, cfa - sizeof(cfa)))
         return false;
     callee->frame.cfa = cfa;
+    callee->frame.callers_skipped =
+        rule == &machine_frame_pointer_rule && skips_generated_code(walk, callee);
     return true;
 }
 
@@ -203,6 +251,37 @@ static bool has_no_caller(const struct walk *walk, const struct place *place)
            registers_know(&caller, DWREG_FP) && caller.values[DWREG_FP] == 0;
 }
 
+/* Whether the rule points past the most that a snapshot copies. */
+static bool is_past_the_copy(const struct walk *walk, const struct place *place)
+{
+    struct registers caller;
+    uint64_t cfa;
+
+    return walk->snapshot->stacks[0].size >= MAX_COPIED && place->rule.kind == RULE_OFFSETS &&
+           apply_rule(&place->rule, walk->snapshot, &place->registers, &caller, &cfa) &&
+           !registers_know(&caller, DWREG_PC);
+}
+
+/* Why no caller of a frame is known for certain. */
+static enum stop_cause stop_at(const struct walk *walk, const struct place *place, size_t depth)
+{
+    const struct binary *binary = place->frame.binary;
+
+    if (walk->snapshot->user == USER_32BIT)
+        return STOP_32_BIT;
+    if (!binary)
+        return STOP_UNKNOWN;
+    if (depth >= UNWIND_MAX_DEPTH || is_past_the_copy(walk, place))
+        return STOP_TOO_DEEP;
+    if (binary->kind == BINARY_ANONYMOUS)
+        return STOP_GENERATED;
+    if (binary->fd < 0)
+        return STOP_UNREADABLE;
+    if (place->rule.kind != RULE_UNKNOWN && place->rule.source == FROM_TABLES)
+        return STOP_NO_CALLER;
+    return STOP_NO_TABLES;
+}
+
 int unwind(struct unwinder *unwinder, const struct image *image, const struct snapshot *snapshot,
            struct native_stack *stack)
 {
@@ -211,15 +290,16 @@ int unwind(struct unwinder *unwinder, const struct image *image, const struct sn
     size_t certain = SIZE_MAX; /* frames before the first guess */
 
     stack->frames.len = 0;
+    stack->stop = STOP_UNKNOWN;
     stack->complete = snapshot->user == USER_NONE;
     if (stack->complete)
         return 0;
     memcpy(places[0].registers.values, snapshot->regs, sizeof(snapshot->regs));
     places[0].registers.known = (1U << DWREG_COUNT) - 1;
 
-    bool can_step =
-        locate(&walk, &places[0], snapshot->in_syscall ? AFTER_SYSCALL : AT_INSTRUCTION, false) &&
-        snapshot->user == USER_64BIT;
+    bool can_step = locate(&walk, &places[0], snapshot->in_syscall ? AFTER_SYSCALL : AT_INSTRUCTION,
+                           false, NULL) &&
+                    snapshot->user == USER_64BIT;
     for (size_t depth = 1;; depth++) {
         struct place *callee = &places[(depth - 1) % 2], *caller = &places[depth % 2];
         const struct rule *rule = NULL;
@@ -231,14 +311,20 @@ int unwind(struct unwinder *unwinder, const struct image *image, const struct sn
             stack->complete = has_no_caller(&walk, callee);
         if (walk.out_of_memory || array_add(&stack->frames, callee->frame) < 0)
             return -ENOMEM;
+        if (!stack->complete && (!rule || rule->source == FROM_GUESS)) {
+            enum stop_cause stop = stop_at(&walk, callee, depth);
+
+            if (depth < certain || stop == STOP_TOO_DEEP)
+                stack->stop = stop;
+            certain = MIN(certain, depth);
+        }
         if (!rule)
             break;
-        if (rule->source == FROM_GUESS)
-            certain = MIN(certain, depth);
     }
     if (!stack->complete && certain < stack->frames.len) {
         stack->frames.len = certain;
         stack->frames.items[certain - 1].cfa = 0;
+        stack->frames.items[certain - 1].callers_skipped = false;
     }
     return 0;
 }

@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "base/error.h"
+#include "base/markers.h"
 #include "capture/snapshot.h"
 #include "process/processes.h"
 
@@ -19,12 +20,16 @@ struct native_frame {
     uint64_t address;
     uint64_t function_start; /* numbered likewise, from the unwind tables; 0 if unknown */
     uint64_t sp, cfa;        /* the frame's extent on the stack; cfa is 0 if unknown */
+    /* Numbered like `address`: where its direct call went, if that led into another file; or 0. */
+    uint64_t stub;
+    bool callers_skipped; /* frames are missing between it and the next */
 };
 
 struct native_stack {
     ARRAY(struct native_frame) frames; /* innermost first */
     /* The last frame says that it is the last, or there is no user stack at all. */
     bool complete;
+    enum stop_cause stop; /* otherwise */
 };
 
 struct unwinder;
