@@ -2,7 +2,7 @@
  * Builds a snapshot in the ring: the kernel stack, the user registers, the used user stack, and
  * any Python frames.
  */
-#include "python.h"
+#include "python/python.h"
 #include "x86_64.h"
 
 #define PAGE_MASK (~(__u64)(STACK_PAGE_SIZE - 1))

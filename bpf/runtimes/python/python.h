@@ -2,7 +2,7 @@
 #pragma once
 
 #include "dwell.h"
-#include "python_records.h"
+#include "python/records.h"
 
 #define PYTHON_NO_STACK (-1)
 

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "process/processes.h"
 #include "python/landmarks.h"
-#include "python_records.h"
+#include "python/records.h"
 
 struct python_interpreter;
 

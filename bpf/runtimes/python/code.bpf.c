@@ -2,7 +2,7 @@
  * Identifies code objects, and sends their names on first sight: by the time that userspace could
  * look, an object may be freed and its process gone.
  */
-#include "python_walk.h"
+#include "python/walk.h"
 
 #define SENT_SETS 16384
 #define SENT_WAYS 4

@@ -1,6 +1,6 @@
 #include "python/code.h"
 
-#include "python_records.h"
+#include "python/records.h"
 
 #include <errno.h>
 #include <string.h>

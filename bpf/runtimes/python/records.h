@@ -1,4 +1,4 @@
-/* What bpf/python.bpf.c is told about an interpreter, and what it sends back. */
+/* What the walker is told about an interpreter, and what it sends back. */
 #pragma once
 
 #ifndef __bpf__

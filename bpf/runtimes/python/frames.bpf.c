@@ -2,7 +2,7 @@
  * Finds a thread's states in CPython, one for each interpreter that it has entered, and walks their
  * frames. Userspace says where things are.
  */
-#include "python_walk.h"
+#include "python/walk.h"
 #include "x86_64.h"
 
 /* A preempted sweep, a scheduler hook, a soft interrupt and a hard one can be here at once. */

@@ -1,7 +1,7 @@
 /* Where each version of CPython keeps the things that dwell reads. */
 #pragma once
 
-#include "python_records.h"
+#include "python/records.h"
 
 #include <stddef.h>
 #include <stdint.h>
