@@ -27,7 +27,7 @@ BEGIN {
     # These record and read at once.
     stage("top", "capture store record profile export")
     stage("monitor", "capture store record profile export")
-    stage("cli", "capture store record profile export diff top monitor")
+    stage("cli", "capture symbols store record profile export diff top monitor")
 }
 
 FNR == 1 {

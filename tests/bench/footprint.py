@@ -6,7 +6,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from measure import Row, Series, cpu_seconds, dwell, memory_mb
+from measure import Row, Series, cpu_seconds, dwell, memory_mb, with_children
 
 import rig
 
@@ -25,16 +25,12 @@ def crowd(*arguments):
         yield rig.run("pgrep", "-d,", "-g", process.pid).stdout.strip()
 
 
-def children(pid):
-    return map(int, rig.run("pgrep", "-P", pid, check=False).stdout.split())
-
-
 def footprint(folder, *arguments):
     """Percent of a core, CPU seconds to start, MB, and the reports."""
     percent, start_up, memory, reports = Series(), Series(), Series(), []
     for _ in range(RUNS):
         with crowd(*arguments) as pids, dwell(folder, "-p", pids, settle=SETTLE) as run:
-            own = (run.process.pid, *children(run.process.pid))
+            own = with_children(run.process.pid)
             cpu, start = sum(map(cpu_seconds, own)), time.monotonic()
             time.sleep(WINDOW)
             share = (sum(map(cpu_seconds, own)) - cpu) / (time.monotonic() - start)
@@ -80,7 +76,8 @@ def thread_seconds(pid):
     """CPU time by the name of the thread."""
     return {
         (task / "comm").read_text().strip(): int((task / "schedstat").read_text().split()[0]) / 1e9
-        for task in Path(f"/proc/{pid}/task").iterdir()
+        for process in with_children(pid)
+        for task in Path(f"/proc/{process}/task").iterdir()
     }
 
 
@@ -95,6 +92,7 @@ def scale(folder):
             report = run.recording.json()
             rate = report["samples"]["total"] / report["duration_ns"] * 1e9
             shares = {name: (after[name] - before[name]) / window for name in after}
+            shares["dwell-scribe"] += shares["dwell-parser"]
             shares["BPF"] = run.bpf_share()
             for name, series in costs.items():
                 series.append(shares[name] / rate * 1e6)

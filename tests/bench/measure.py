@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 
 import rig
+from steering import own_processes
 
 ROUNDS = int(os.environ.get("BENCH_ROUNDS", "7"))
 MB = 1 << 20
@@ -111,6 +112,11 @@ def served(*command):
 def cpu_seconds(pid):
     """Of all the process's threads, from its CPU-time clock."""
     return time.clock_gettime((~pid << 3) | 2)
+
+
+def with_children(pid):
+    """dwell, and the processes that work for it."""
+    return (pid, *own_processes(pid).values())
 
 
 def memory_mb(pid):

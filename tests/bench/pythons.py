@@ -6,7 +6,17 @@ import subprocess
 import time
 from pathlib import Path
 
-from measure import ROUNDS, Row, Series, cpu_seconds, dwell, interleave, percent_slower, served
+from measure import (
+    ROUNDS,
+    Row,
+    Series,
+    cpu_seconds,
+    dwell,
+    interleave,
+    percent_slower,
+    served,
+    with_children,
+)
 
 import rig
 
@@ -57,9 +67,10 @@ def calling(python):
 def core_percent(pid):
     """Once it has started up."""
     time.sleep(1)
-    cpu, start = cpu_seconds(pid), time.monotonic()
+    own = with_children(pid)
+    cpu, start = sum(map(cpu_seconds, own)), time.monotonic()
     time.sleep(WINDOW)
-    return (cpu_seconds(pid) - cpu) / (time.monotonic() - start) * 100
+    return (sum(map(cpu_seconds, own)) - cpu) / (time.monotonic() - start) * 100
 
 
 def own_cpu(folder):

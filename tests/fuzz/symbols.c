@@ -1,50 +1,42 @@
 /* An ELF file, of which names are wanted: from symbols, stubs, MiniDebugInfo and DWARF. */
-#include "symbols/symbols.h"
-
-#include "base/text.h"
 #include "fuzz_binary.h"
+#include "symbols/exchange.h"
+#include "symbols/module.h"
+#include "symbols/names.h"
 
 #include <string.h>
 
 #define PLACES 24
 
-static void count_warning(void *context, const char *text)
+/* Only the sandbox can stop the demangler. */
+static bool never(bool starting)
 {
-    REQUIRE(text[0]);
-    ++*(int *)context;
-}
-
-static void check(const struct resolution *resolution)
-{
-    REQUIRE(resolution->count >= 1 && resolution->count <= SYMBOLS_MAX_INLINES);
-    REQUIRE(resolution->named || resolution->remedy[0]);
-    for (size_t i = 0; i < resolution->count; i++) {
-        const struct symbol *symbol = &resolution->symbols[i];
-
-        REQUIRE(symbol->name[0] && strlen(symbol->name) < TEXT_MAX);
-        REQUIRE(strlen(symbol->file) < TEXT_MAX);
-    }
+    (void)starting;
+    return false;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+    static struct resolution resolution, unpacked;
+    static struct answer answer = {.resolution = &resolution};
+    static char packed[EXCHANGE_MAX_ANSWER];
     struct binary *binary = fuzz_binary(data, size);
+    struct module *module = module_new(binary);
     Elf64_Phdr code = fuzz_code_segment(binary);
-    struct resolution resolution;
-    struct symbols *symbols;
-    int warnings = 0;
 
-    REQUIRE(symbols_new(&(struct symbols_options){{count_warning, &warnings}}, &symbols) == 0);
+    REQUIRE(module);
+    name_guard = never;
     for (unsigned i = 0; i < PLACES; i++) {
         uint64_t address = code.p_vaddr + code.p_filesz * i / PLACES;
 
-        REQUIRE(symbols_resolve(symbols, binary, address, i % 2 ? address : 0, 0, &resolution) ==
-                0);
-        check(&resolution);
+        answer_frame(&answer, 0);
+        REQUIRE(module_describe(module, address, i % 2 ? address : 0, &answer) == 0);
+
+        size_t length = exchange_pack(&resolution, packed);
+        REQUIRE(exchange_unpack(packed, length, &unpacked) == length);
     }
-    REQUIRE(warnings <= 1);
-    symbols_expire(symbols);
-    symbols_free(symbols);
+    module_rest(module);
+    module_free(module);
     binary_unref(binary);
     return 0;
 }

@@ -29,7 +29,17 @@ def add_visitors(process):
 
 
 def children(pid):
-    return [int(child) for child in rig.run("pgrep", "--parent", pid).stdout.split()]
+    return [int(child) for child in rig.run("pgrep", "-P", pid, check=False).stdout.split()]
+
+
+def own_processes(pid):
+    """The descendants that dwell keeps for itself, by name. The broker is called "dwell"."""
+    found = {}
+    for child in children(pid):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            if (name := Path(f"/proc/{child}/comm").read_text().strip()).startswith("dwell"):
+                found |= {name: child} | own_processes(child)
+    return found
 
 
 def bpf_programs(pid):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import rig
-from steering import AS_NOBODY, NOBODY, SUDO, bpf_programs, children, family, finish, recorder
+from steering import AS_NOBODY, NOBODY, SUDO, bpf_programs, family, finish, own_processes, recorder
 
 MANUAL = (rig.ROOT / "docs/security.md").read_text()
 FATES = dict(re.findall(r"^\| `CAP_(\w+)` .* (kept|dropped) \|$", MANUAL, re.MULTILINE))
@@ -55,8 +55,7 @@ def test_the_documented_capabilities_are_as_good_as_root(public, tmp_path):
         prefix = nobody_with(set(FATES))
         with recorder(path, "-p", target.pid, prefix=prefix, dwell=public / "dwell") as dwell:
             assert_holds_only(dwell.pid, KEPT)
-            (broker,) = children(dwell.pid)
-            assert_holds_only(broker, FOR_EVENTS)
+            assert_holds_only(own_processes(dwell.pid)["dwell"], FOR_EVENTS)
             # The kernel gives root the files of a process that can't be dumped or traced.
             assert Path(f"/proc/{dwell.pid}/mem").stat().st_uid == 0
             recording = finish(dwell, path)
@@ -99,11 +98,10 @@ def test_root_keeps_only_what_is_documented(tmp_path, arguments, environment, mo
     command = (rig.DWELL, *arguments, "-q", "--", "sh", "-c", script)
     pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with rig.background(*command, cwd=tmp_path, env=environment, **pipes) as dwell:
-        while not (shell := rig.read_line(dwell)).isdigit():
+        while not rig.read_line(dwell).isdigit():
             pass
         assert_holds_only(dwell.pid, KEPT | {"KILL"} | more)
-        (broker,) = set(children(dwell.pid)) - {int(shell)}
-        assert_holds_only(broker, FOR_EVENTS)
+        assert_holds_only(own_processes(dwell.pid)["dwell"], FOR_EVENTS)
         dwell.communicate("\n", rig.TIMEOUT)
     assert dwell.returncode == 0
 

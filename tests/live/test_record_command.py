@@ -17,10 +17,10 @@ from steering import (
     NOBODY,
     SUDO,
     bpf_programs,
-    children,
     family,
     finish,
     names,
+    own_processes,
     recorder,
     tid_of,
 )
@@ -230,11 +230,11 @@ def test_after_sigkill_the_recording_opens_and_no_program_stays(tmp_path):
     with family() as target, recorder(path, "-p", target.pid) as dwell:
         start = time.monotonic()
         programs = bpf_programs(dwell.pid)
-        (broker,) = children(dwell.pid)
+        own = own_processes(dwell.pid).values()
         time.sleep(3.5)
         elapsed = time.monotonic() - start
         dwell.kill()
-        rig.wait_until(lambda: has_ended(broker), "the broker to end")
+        rig.wait_until(lambda: all(map(has_ended, own)), "its children to end")
     recording = rig.Recording(path)
     duration = recording.json()["duration_ns"]
     assert duration / 1e9 >= elapsed - 2

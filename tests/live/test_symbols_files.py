@@ -219,6 +219,7 @@ def test_random_damage_never_crashes(program, original, hot):
         chains, warnings = sym.symbolize(program, range(0x1000, hot.stop, 3))
         assert all(chain[0].name for chain in chains)
         assert len(warnings) <= 1
+        assert "the parser" not in "".join(warnings)
 
 
 def test_file_cut_short_while_in_use(program, hot):

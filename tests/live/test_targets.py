@@ -107,7 +107,8 @@ def test_in_a_pid_namespace_the_whole_system_is_what_is_visible_there(tmp_path, 
         pid = int(rig.in_namespace(script).stdout)
     recording = rig.Recording(path)
     threads = recording.json()["threads"]
-    assert {thread["process"] for thread in threads} == {"bash", "family", "dwell"}
+    own = {"dwell", "dwell-sandbox", "dwell-parser"}
+    assert {thread["process"] for thread in threads} == {"bash", "family"} | own
     assert {thread["pid"] for thread in threads if thread["process"] == "family"} == {pid}
     assert recording.thread("bash")["pid"] == 1
     assert recording.stacks().time("family", "idle") == pytest.approx(0.5, abs=1e-6)

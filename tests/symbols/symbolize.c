@@ -57,6 +57,7 @@ int main(int argc, char **argv)
         print_resolution(&resolution);
     }
     symbols_free(symbols);
+    symbols_stop();
     binary_unref(binary);
     return 0;
 }

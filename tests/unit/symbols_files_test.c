@@ -1,13 +1,11 @@
-#include "symbols/debug_info.h"
 #include "symbols/symbols.h"
 
 #include <criterion/criterion.h>
 #include <dlfcn.h>
-#include <errno.h>
+#include <elf.h>
 #include <fcntl.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/sendfile.h>
 
 static uint64_t address_in_file(void *code)
 {
@@ -15,33 +13,6 @@ static uint64_t address_in_file(void *code)
 
     cr_assert(dladdr(code, &where));
     return (uintptr_t)code - (uintptr_t)where.dli_fbase;
-}
-
-/* The module checks its file before each search, but it can be cut short during one. */
-Test(debug_info, survives_its_file_being_cut_short)
-{
-    CLEANUP(close_p) int self = open("/proc/self/exe", O_RDONLY);
-    CLEANUP(close_p) int copy = memfd_create("copy", 0);
-    uint64_t address = address_in_file(address_in_file);
-    static struct resolution resolution;
-    static struct answer answer = {.resolution = &resolution};
-    struct demangler demangler = {0};
-    struct debug_info *info;
-    struct object *file;
-
-    while (sendfile(copy, self, NULL, 1 << 24) > 0)
-        continue;
-    cr_assert_eq(object_open(copy, &file), 0);
-    cr_assert_eq(debug_info_open(file, NULL, &info), 0);
-    answer_frame(&answer, 0);
-    cr_assert_eq(debug_info_describe(info, address, &demangler, &answer), 0);
-    cr_expect_str_eq(resolution.symbols[0].name, "address_in_file");
-
-    cr_assert_eq(ftruncate(copy, 0), 0);
-    answer_frame(&answer, 0);
-    cr_expect_eq(debug_info_describe(info, address, &demangler, &answer), -ESTALE);
-    debug_info_free(info);
-    object_free(file);
 }
 
 Test(symbols, the_vdso_has_names_unlike_libcs)

@@ -6,10 +6,9 @@
 static const char *demangled(const char *mangled)
 {
     static char name[TEXT_MAX];
-    struct demangler demangler = {0};
 
     (void)snprintf(name, sizeof(name), "%s", mangled);
-    name_demangle(&demangler, name, NULL);
+    name_demangle(name, NULL);
     return name;
 }
 
@@ -41,12 +40,11 @@ Test(names, of_overloads_have_signatures)
         {"_ZN4core3ptr23drop_in_place$LT$u8$GT$17h0123456789abcdefE", ""},
         {"parse", ""},
     };
-    struct demangler demangler = {0};
     char name[TEXT_MAX], signature[TEXT_MAX];
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         (void)snprintf(name, sizeof(name), "%s", cases[i][0]);
-        name_demangle(&demangler, name, signature);
+        name_demangle(name, signature);
         cr_expect_str_eq(signature, cases[i][1]);
     }
 }
@@ -94,20 +92,6 @@ Test(names, that_expand_without_end_are_cut)
     result = demangled(name);
     cr_assert(text_starts_with(result, "f<p<p<"), "%s", result);
     cr_assert_str_eq(result + strlen(result) - strlen("…"), "…");
-}
-
-Test(names, that_take_forever_are_left_as_they_are)
-{
-    struct demangler demangler = {0};
-    char name[TEXT_MAX], before[TEXT_MAX];
-
-    /* The whole type is searched for a parameter pack before any of it is printed. */
-    stpcpy(write_doubling_type(stpcpy(name, "_Z1fIDp"), 60), "Evv");
-    memcpy(before, name, sizeof(name));
-    for (int i = 0; i < 2; i++)
-        name_demangle(&demangler, name, NULL);
-    cr_assert_eq(demangler.timeouts, 2);
-    cr_assert_str_eq(name, before);
 }
 
 Test(names, the_plainest_alias_wins)

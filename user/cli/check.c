@@ -3,6 +3,8 @@
 #include "capture/capture.h"
 #include "capture/privileges.h"
 #include "cli/cli.h"
+#include "symbols/sandbox.h"
+#include "symbols/symbols.h"
 
 #include <getopt.h>
 #include <linux/capability.h>
@@ -55,6 +57,18 @@ static bool try_dropping(void)
     prefer("once attached", !keeps_all, text,
            "sets no_new_privs, but needs all of root's capabilities; add CAP_SYS_PTRACE");
     return true;
+}
+
+static bool try_sandbox(void)
+{
+    struct error error = {0};
+    int result = symbols_start(&error);
+    bool own_id = sandbox_has_own_id();
+
+    symbols_stop();
+    return require("sandbox", result, &error,
+                   own_id ? "files are parsed under seccomp, with no capability and another user id"
+                          : "files are parsed under seccomp, with no capability but your user id");
 }
 
 static void list_extras(void)
@@ -123,7 +137,7 @@ int command_check(int argc, char **argv)
     printf("dwell " DWELL_VERSION " on Linux %s\n", system.release);
     bool ready = require("BTF", kernel_check_btf(&error), &error, "the kernel describes its types");
     ready &= require("privileges", kernel_check_privileges(&error), &error, "enough to record");
-    ready = ready && try_capture() && try_dropping();
+    ready = ready && try_sandbox() && try_capture() && try_dropping();
     if (ready)
         list_extras();
     puts(ready ? "Recording will work."

@@ -1,5 +1,6 @@
 #include "cli/progress.h"
 
+#include "base/child.h"
 #include "base/clock.h"
 #include "cli/cli.h"
 
@@ -23,7 +24,7 @@ static void add_rate(struct progress *progress, double hz)
 
 static void show_stats(struct progress *progress, const struct recorder_status *status)
 {
-    int64_t own_cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) + status->counters.busy_ns;
+    int64_t cpu_ns = own_cpu_ns() + status->counters.busy_ns;
     double elapsed = seconds(status->counted_ns - progress->counted_ns);
 
     if (progress->counted_ns && status->counters.timers) {
@@ -36,12 +37,12 @@ static void show_stats(struct progress *progress, const struct recorder_status *
             "  lost %" PRId64 "  own CPU %.1f%%%s\n",
             seconds(status->recorded_ns), progress->mean_hz, progress->least_hz, progress->most_hz,
             sqrt(progress->squares / (double)progress->seconds), status->samples,
-            status->lost_samples, 100 * seconds(own_cpu_ns - progress->own_cpu_ns) / elapsed,
+            status->lost_samples, 100 * seconds(cpu_ns - progress->own_cpu_ns) / elapsed,
             status->paused ? "  (paused)" : "");
     }
     progress->counted_ns = status->counted_ns;
     progress->ticks = status->counters.ticks;
-    progress->own_cpu_ns = own_cpu_ns;
+    progress->own_cpu_ns = cpu_ns;
 }
 
 void progress_show(struct progress *progress, const struct recorder_status *status)

@@ -4,6 +4,7 @@
 #include "capture/broker.h"
 #include "capture/privileges.h"
 #include "cli/cli.h"
+#include "symbols/symbols.h"
 
 #include <errno.h>
 
@@ -120,6 +121,8 @@ int targets_open(struct targets *targets)
         result = kernel_check_privileges(&error);
     if (result == 0)
         result = broker_start(&error);
+    if (result == 0)
+        result = symbols_start(&error);
     return result < 0 ? cli_fail_with(&error, result) : EXIT_SUCCESS;
 }
 
@@ -151,6 +154,7 @@ void targets_free(struct targets *targets)
 {
     launch_cancel(&targets->launch);
     broker_stop();
+    symbols_stop();
     target_free(targets->capture.target);
     array_free(&targets->pids.ids);
     array_free(&targets->tids.ids);

@@ -1,5 +1,6 @@
 #include "monitor/endpoints.h"
 
+#include "base/child.h"
 #include "base/clock.h"
 #include "export/export.h"
 #include "export/viewers.h"
@@ -41,15 +42,6 @@ static void body_send(struct body *body, struct http_request *request, const cha
     http_reply_text(request, MHD_HTTP_SERVICE_UNAVAILABLE, error_text(error, result));
 }
 
-static double resident_bytes(void)
-{
-    CLEANUP(fclose_p) FILE *file = fopen("/proc/self/statm", "re");
-    char line[128];
-    const char *second = file && fgets(line, sizeof(line), file) ? strchr(line, ' ') : NULL;
-
-    return second ? strtod(second, NULL) * getpagesize() : 0;
-}
-
 static double open_files(void)
 {
     DIR *folder = opendir("/proc/self/fd");
@@ -84,9 +76,10 @@ static void write_own_metrics(const struct endpoints *endpoints, FILE *out)
          (double)status.files},
         {"dwell_http_refusals_total", "counter", "Requests and connections turned away.",
          (double)http_refusals(endpoints->http)},
-        {"process_cpu_seconds_total", "counter", "CPU time of dwell's own threads.",
-         (double)clock_ns(CLOCK_PROCESS_CPUTIME_ID) / NS_PER_S},
-        {"process_resident_memory_bytes", "gauge", "Resident memory of dwell.", resident_bytes()},
+        {"process_cpu_seconds_total", "counter", "CPU time of dwell's own processes.",
+         (double)own_cpu_ns() / NS_PER_S},
+        {"process_resident_memory_bytes", "gauge", "Resident memory of dwell's own processes.",
+         (double)own_resident_bytes()},
         {"process_open_fds", "gauge", "Files that dwell has open.", open_files()},
     };
 

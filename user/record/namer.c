@@ -15,6 +15,7 @@
 
 struct site {
     uint64_t binary_id, address;
+    const char *name; /* the frame's own, if it has one */
 };
 
 struct link {
@@ -127,7 +128,26 @@ static struct function_row function_row(struct namer *namer, const struct binary
 
 static struct site site_of(const struct raw_frame *frame)
 {
-    return (struct site){frame->binary ? frame->binary->id : 0, frame->address};
+    return (struct site){frame->binary ? frame->binary->id : 0, frame->address, frame->name};
+}
+
+static void foresee(struct namer *namer, const struct raw_frame *frame, int64_t taken_ns)
+{
+    symbols_foresee(namer->symbols, frame->binary, frame->address, frame->function_start, taken_ns);
+}
+
+void namer_foresee(struct namer *namer, const struct raw_stack *stack)
+{
+    for (uint32_t i = stack->frame_count; i-- > 0;) {
+        const struct raw_frame *frame = &stack->frames[i];
+
+        if (frame->kind != RAW_NATIVE)
+            continue;
+
+        struct site site = site_of(frame);
+        if (!map_get(&namer->spans, &site))
+            foresee(namer, frame, stack->taken_ns);
+    }
 }
 
 /* A function of the address's own, so that it can be renamed. 0 if there is no room for one. */
@@ -148,6 +168,11 @@ static uint32_t late_function(struct namer *namer, const struct raw_frame *frame
     return late->function;
 }
 
+static bool is_due(const struct namer *namer, const struct late_frame *late)
+{
+    return namer->last_chance || late->frame.binary->ended || late->attempts < LATE_ATTEMPTS;
+}
+
 /* Returns whether it is done with. An ended process's binary would keep its /tmp open. */
 static bool try_late_frame(void *value, void *context)
 {
@@ -155,7 +180,7 @@ static bool try_late_frame(void *value, void *context)
     struct namer *namer = context;
     bool is_last = namer->last_chance || late->frame.binary->ended;
 
-    if (namer->review_result < 0 || (!is_last && late->attempts >= LATE_ATTEMPTS))
+    if (namer->review_result < 0 || !is_due(namer, late))
         return false;
     late->attempts++;
     namer->review_result = resolve(namer, &late->frame, late->taken_ns);
@@ -177,6 +202,9 @@ int namer_review(struct namer *namer, bool last_chance)
     python_names_review(&namer->python);
     namer->last_chance = last_chance;
     namer->review_result = 0;
+    map_each (struct late_frame, late, &namer->late)
+        if (is_due(namer, late))
+            foresee(namer, &late->frame, late->taken_ns);
     map_remove_if(&namer->late, try_late_frame, namer);
     return namer->review_result;
 }
@@ -205,11 +233,16 @@ static void push_marker(struct namer *namer, uint32_t *node, const char *name)
 static int look_up(struct namer *namer, const struct raw_frame *frame, int64_t taken_ns,
                    struct span *span)
 {
-    const struct resolution *resolution = &namer->resolution;
+    struct resolution *resolution = &namer->resolution;
     int result = resolve(namer, frame, taken_ns);
 
     if (result < 0)
         return result;
+    if (frame->name) {
+        resolution->named = true;
+        resolution->changeable = false;
+        resolution->symbols[0].name = frame->name;
+    }
     *span = (struct span){
         .first = (uint32_t)namer->links.len,
         .count = (uint32_t)resolution->count,
@@ -304,18 +337,13 @@ static int push_native(struct namer *namer, uint32_t *node, const struct raw_fra
 static int push_landmark(struct namer *namer, uint32_t *node, const struct raw_frame *frame,
                          int64_t taken_ns)
 {
-    struct resolution *resolution = &namer->resolution;
-    int result = resolve(namer, frame, taken_ns);
+    struct span span;
+    bool kept;
+    int result = find_span(namer, frame, taken_ns, &span, &kept);
 
-    if (result < 0)
-        return result;
-    resolution->named = true;
-    resolution->symbols[0].name = frame->name;
-
-    struct function_row row = function_row(namer, frame->binary, 0);
-    push(namer, node,
-         (struct link){store_intern_function(namer->store, &row), resolution->symbols[0].line});
-    return 0;
+    if (result == 0)
+        push(namer, node, namer->links.items[span.first]);
+    return result;
 }
 
 static int push_frame(struct namer *namer, uint32_t *node, const struct raw_frame *frame,

@@ -17,6 +17,9 @@ void namer_free(struct namer *namer);
 /* From now on stacks go to this recording, which is borrowed. */
 void namer_begin(struct namer *namer, struct store_writer *store);
 
+/* A hint that the stack will be named soon. Hints for many stacks in a row make that faster. */
+void namer_foresee(struct namer *namer, const struct raw_stack *stack);
+
 int namer_stack(struct namer *namer, const struct raw_stack *stack, bool waiting, uint32_t *out);
 
 /* Of the stack that was named last. */

@@ -1,5 +1,6 @@
 #include "record/scribe.h"
 
+#include "base/child.h"
 #include "base/clock.h"
 #include "base/strtab.h"
 #include "record/losses.h"
@@ -7,6 +8,8 @@
 
 #include <errno.h>
 #include <sys/utsname.h>
+
+#define MAX_FORESEEN 1024
 
 struct scribe {
     struct scribe_options options;
@@ -139,7 +142,7 @@ static int go_on_in(struct scribe *scribe, const struct commit_entry *commit)
     int result = 0;
 
     scribe->counters_before = commit->counters;
-    scribe->own_cpu_before_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+    scribe->own_cpu_before_ns = own_cpu_ns();
     scribe->lost_before = scribe->counters.lost_samples;
     begin_recording(scribe, commit->next, scribe->sweep.time_ns);
     for (const struct entry *entry = NULL;
@@ -165,8 +168,7 @@ static int write_commit(struct scribe *scribe, const struct commit_entry *commit
     store_set_number(store, META_PAUSED, commit->paused_ns);
     store_set_number(store, META_WIDEST_TICK,
                      MAX(NS_PER_S / scribe->options.frequency_hz, accounts->widest_tick_ns));
-    store_set_number(store, META_OWN_CPU,
-                     clock_ns(CLOCK_PROCESS_CPUTIME_ID) - scribe->own_cpu_before_ns);
+    store_set_number(store, META_OWN_CPU, own_cpu_ns() - scribe->own_cpu_before_ns);
     store_set_number(store, META_BPF_CPU,
                      commit->counters.busy_ns - scribe->counters_before.busy_ns);
     scribe->counters.lost_samples = scribe->lost_before + accounts->lost_samples;
@@ -217,11 +219,30 @@ static int write_entry(struct scribe *scribe, const struct entry *entry, struct 
     }
 }
 
+/* Shows the namer the stacks from `entry` on, up to a commit. Returns the first entry left out. */
+static const struct entry *foresee(struct scribe *scribe, const struct batch *batch,
+                                   const struct entry *entry)
+{
+    bool committed = false;
+
+    for (int i = 0; entry && !committed && i < MAX_FORESEEN; i++) {
+        if (entry_stack(entry))
+            namer_foresee(scribe->namer, entry_stack(entry));
+        committed = entry->kind == ENTRY_COMMIT;
+        entry = batch_next(batch, entry);
+    }
+    return entry;
+}
+
 int scribe_write(struct scribe *scribe, const struct batch *batch, struct error *error)
 {
+    const struct entry *unforeseen = batch_next(batch, NULL);
     int result = 0;
 
-    for (const struct entry *entry = NULL; result == 0 && (entry = batch_next(batch, entry));)
+    for (const struct entry *entry = NULL; result == 0 && (entry = batch_next(batch, entry));) {
+        if (entry == unforeseen)
+            unforeseen = foresee(scribe, batch, entry);
         result = write_entry(scribe, entry, error);
+    }
     return result;
 }

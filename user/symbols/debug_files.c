@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "process/elf_unpack.h"
+#include "symbols/exchange.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -61,7 +62,7 @@ static bool try_file(struct wanted *wanted, int fd)
     close_p(&fd);
     if (err == 0 && matches(wanted, file))
         wanted->found = TAKE(file);
-    else if (err < 0 && (fd >= 0 || err == -EINVAL))
+    else if (err < 0 && (fd >= 0 || err == -EINVAL || err == -ENOEXEC))
         wanted->error = err;
     object_free(file);
     return wanted->found != NULL;
@@ -70,16 +71,16 @@ static bool try_file(struct wanted *wanted, int fd)
 PRINTF_LIKE(4) static bool try_path(struct debug_search *search, struct wanted *wanted, int root,
                                     const char *format, ...)
 {
-    char path[PATH_MAX];
+    struct parser_request request = {.kind = REQUEST_DEBUG_FILE, .number = root};
     va_list args;
     int length;
 
     va_start(args, format);
-    length = vsnprintf(path, sizeof(path), format, args);
+    length = vsnprintf(request.text, sizeof(request.text), format, args);
     va_end(args);
-    if (root < 0 || length >= PATH_MAX || !try_file(wanted, open_in_root(root, path)))
+    if (length >= PATH_MAX || !try_file(wanted, exchange_request(&request)))
         return false;
-    memcpy(search->path, path, length + 1);
+    memcpy(search->path, request.text, length + 1);
     return true;
 }
 
@@ -109,9 +110,11 @@ static bool try_debuglink(struct debug_search *search, struct wanted *wanted, in
             try_path(search, wanted, root, DEBUG_FOLDER "%.*s%s", folder, path, name));
 }
 
-static int conclude(struct debug_search *search, struct wanted *wanted, struct object **out)
+static int conclude(struct wanted *wanted, struct object **out)
 {
-    if (!wanted->found && !try_file(wanted, debuginfod_fetch(search->servers, &wanted->id)))
+    const struct parser_request request = {.kind = REQUEST_DOWNLOAD, .id = wanted->id};
+
+    if (!wanted->found && !try_file(wanted, exchange_request(&request)))
         return wanted->error;
     *out = wanted->found;
     return 0;
@@ -127,11 +130,10 @@ int debug_file_find(struct debug_search *search, const struct object *binary, st
         link && object_read_string(binary, link, 0, name, sizeof(name)) == 0 && name[0] &&
         !strchr(name, '/') &&
         object_read(binary, link, roundup(strlen(name) + 1, 4), &wanted.crc, sizeof(uint32_t)) == 0;
-    for (size_t i = 0; i < COUNT_OF(search->roots); i++)
-        if (try_build_id(search, &wanted, search->roots[i]) ||
-            try_debuglink(search, &wanted, search->roots[i], name))
+    for (int root = 0; root < DEBUG_ROOT_COUNT; root++)
+        if (try_build_id(search, &wanted, root) || try_debuglink(search, &wanted, root, name))
             break;
-    return conclude(search, &wanted, out);
+    return conclude(&wanted, out);
 }
 
 int debug_file_find_shared(struct debug_search *search, const struct object *debug,
@@ -152,11 +154,11 @@ int debug_file_find_shared(struct debug_search *search, const struct object *deb
         object_read(debug, link, strlen(name) + 1, wanted.id.bytes, wanted.id.size) < 0)
         return -EBADMSG;
     folder = name[0] == '/' ? 0 : folder_length(search->path);
-    for (size_t i = 0; i < COUNT_OF(search->roots); i++)
-        if (try_build_id(search, &wanted, search->roots[i]) ||
-            try_path(search, &wanted, search->roots[i], "%.*s%s", folder, search->path, name))
+    for (int root = 0; root < DEBUG_ROOT_COUNT; root++)
+        if (try_build_id(search, &wanted, root) ||
+            try_path(search, &wanted, root, "%.*s%s", folder, search->path, name))
             break;
-    return conclude(search, &wanted, out);
+    return conclude(&wanted, out);
 }
 
 int debug_file_unpack_mini(const struct object *binary, struct object **out)

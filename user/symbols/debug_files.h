@@ -1,7 +1,6 @@
 /* Finds the files that hold what was stripped from a binary, and checks that they belong to it. */
 #pragma once
 
-#include "symbols/debuginfod.h"
 #include "symbols/object.h"
 
 #include <limits.h>
@@ -9,8 +8,6 @@
 #define MINI_DEBUG_INFO_MAX_SIZE (64 << 20)
 
 struct debug_search {
-    int roots[2]; /* the target's and dwell's own, in that order; -1 to leave one out */
-    struct debuginfod *servers;
     /* The path of the file whose links are followed. A success changes it to the file found. */
     char path[PATH_MAX];
 };

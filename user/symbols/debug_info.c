@@ -21,7 +21,7 @@
 #define PARSED_PER_UNIT 1200
 #define PARSED_PER_USED_UNIT (16 << 10)
 
-/* Mapped pages count as dwell's memory, so they are given back as it goes. */
+/* Mapped pages count as the parser's memory, so they are given back as it goes. */
 #define RELEASE_BYTES (16 << 20)
 #define MAPPED_PER_LOOKUP (256 << 10)
 
@@ -375,14 +375,14 @@ static bool has_scopes(Dwarf_Die *unit)
 }
 
 static void describe_functions(struct debug_info *info, Dwarf_Die *unit, Dwarf_Die function,
-                               uint64_t address, struct demangler *demangler, struct answer *answer)
+                               uint64_t address, struct answer *answer)
 {
     struct symbol *frame = &answer->resolution->symbols[0];
     Dwarf_Attribute value;
 
     for (size_t i = 0;; i++) {
         if (!answer->names[i][0])
-            dwarf_function_name(&function, has_scopes(unit), demangler, answer->names[i],
+            dwarf_function_name(&function, has_scopes(unit), answer->names[i],
                                 answer->signatures[i]);
         if (i > 0 && !answer->names[i][0])
             frame->name = "[inlined]";
@@ -421,8 +421,7 @@ static void describe_line(struct debug_info *info, Dwarf_Die *unit, uint64_t add
     }
 }
 
-int debug_info_describe(struct debug_info *info, uint64_t address, struct demangler *demangler,
-                        struct answer *answer)
+int debug_info_describe(struct debug_info *info, uint64_t address, struct answer *answer)
 {
     int status = !info->dwarf || info->parsed > MAX_PARSED ? restart_libdw(info) : 0;
     Dwarf_Die unit, function;
@@ -433,13 +432,11 @@ int debug_info_describe(struct debug_info *info, uint64_t address, struct demang
     if (status > 0) {
         status = find_function(info, &unit, address, &function);
         if (status > 0)
-            describe_functions(info, &unit, function, address, demangler, answer);
+            describe_functions(info, &unit, function, address, answer);
         if (status >= 0)
             describe_line(info, &unit, address, answer);
     }
     count_mapped(info, MAPPED_PER_LOOKUP);
-    if (dwarf_image_cut_short(info->image) || dwarf_image_cut_short(info->shared_image))
-        return -ESTALE;
     return info->steps_left <= 0 ? -EFBIG : MIN(status, 0);
 }
 

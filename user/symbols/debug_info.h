@@ -2,7 +2,6 @@
 #pragma once
 
 #include "symbols/answer.h"
-#include "symbols/names.h"
 #include "symbols/object.h"
 
 struct debug_info;
@@ -14,11 +13,9 @@ void debug_info_free(struct debug_info *info);
 
 /*
  * Adds what is known of `address` to an answer that has one frame: its name if it has none, its
- * file and lines, and the frames inlined into it. Returns 0, -ENOMEM, -EBADMSG, or -ESTALE if the
- * file has been cut short.
+ * file and lines, and the frames inlined into it. Returns 0, -ENOMEM, -EBADMSG or -EFBIG.
  */
-int debug_info_describe(struct debug_info *info, uint64_t address, struct demangler *demangler,
-                        struct answer *answer);
+int debug_info_describe(struct debug_info *info, uint64_t address, struct answer *answer);
 
 /* Why a unit's lines were left out, -EBADMSG, -EFBIG or -ENOMEM; or 0. */
 int debug_info_lines_error(const struct debug_info *info);

@@ -2,18 +2,14 @@
 
 #include "base/macros.h"
 #include "process/elf_unpack.h"
+#include "symbols/exchange.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <pthread.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/statvfs.h>
 
 /* More than this is unpacked to disk, where the kernel can page it. */
 #define MAX_UNPACKED_IN_MEMORY (16 << 20)
-#define MAX_IMAGES 1024
 
 static const char *const section_names[] = {
     [DWARF_LINE] = ".debug_line",
@@ -48,57 +44,9 @@ struct dwarf_image {
     size_t size, page_size, unpacked_in_memory;
     struct part parts[SECTIONS];
     Elf *elf;
-    volatile sig_atomic_t cut_short;
 };
 
 DEFINE_CLEANUP(struct dwarf_image, dwarf_image_free)
-
-static _Atomic(struct dwarf_image *) guarded[MAX_IMAGES];
-static struct sigaction earlier_action;
-
-/* Reading a page that its file no longer has raises SIGBUS. Zeroes take the page's place. */
-static void on_bus_error(int signal_number, siginfo_t *info, void *context)
-{
-    (void)context;
-    for (size_t i = 0; i < MAX_IMAGES && info->si_code > 0; i++) {
-        struct dwarf_image *image = guarded[i];
-        size_t offset = image ? (uintptr_t)info->si_addr - (uintptr_t)image->base : 0;
-
-        if (!image || offset >= image->size)
-            continue;
-        offset -= offset % image->page_size;
-        image->cut_short = true;
-        if (mmap(image->base + offset, image->size - offset, PROT_READ,
-                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED)
-            return;
-    }
-    sigaction(signal_number, &earlier_action, NULL);
-    if (info->si_code <= 0)
-        (void)raise(signal_number);
-}
-
-static void catch_bus_errors(void)
-{
-    const struct sigaction action = {.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO};
-
-    sigaction(SIGBUS, &action, &earlier_action);
-    elf_version(EV_CURRENT);
-}
-
-static int guard(struct dwarf_image *image)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    sigset_t bus;
-
-    pthread_once(&once, catch_bus_errors);
-    sigemptyset(&bus);
-    sigaddset(&bus, SIGBUS);
-    pthread_sigmask(SIG_UNBLOCK, &bus, NULL);
-    for (size_t i = 0; i < MAX_IMAGES; i++)
-        if (atomic_compare_exchange_strong(&guarded[i], &(struct dwarf_image *){NULL}, image))
-            return 0;
-    return -EMFILE;
-}
 
 /* Room to start anywhere in a page, and a page of zeroes that ends any unterminated string. */
 static size_t room_for(const struct dwarf_image *image, const struct part *part)
@@ -132,18 +80,11 @@ static int measure(struct dwarf_image *image, const struct object *file, uint64_
 
 static int open_scratch(struct dwarf_image *image, uint64_t size)
 {
-    const char *folder = secure_getenv("TMPDIR");
-    struct statvfs space;
-
     if (size <= MAX_UNPACKED_IN_MEMORY) {
         image->unpacked_in_memory = size;
         return memfd_create("dwell-dwarf", MFD_CLOEXEC);
     }
-    if (!folder || !folder[0])
-        folder = "/var/tmp";
-    if (statvfs(folder, &space) < 0 || space.f_bavail * space.f_frsize < 4 * size)
-        return -1;
-    return open(folder, O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
+    return exchange_request(&(struct parser_request){.kind = REQUEST_SCRATCH, .number = size});
 }
 
 static int map_part(const struct dwarf_image *image, struct part *part, uint8_t *place, int fd,
@@ -224,12 +165,11 @@ int dwarf_image_new(const struct object *file, struct dwarf_image **out)
     image->base = base;
     if (mprotect(base, image->page_size, PROT_READ | PROT_WRITE) < 0)
         return -ENOMEM;
-    err = guard(image);
-    if (err == 0)
-        err = map_parts(image, file, scratch);
+    err = map_parts(image, file, scratch);
     if (err < 0)
         return err;
     write_headers(image, file->elf.header.e_machine);
+    elf_version(EV_CURRENT);
     image->elf = elf_memory(base, image->size);
     if (!image->elf)
         return -ENOMEM;
@@ -242,9 +182,6 @@ void dwarf_image_free(struct dwarf_image *image)
     if (!image)
         return;
     elf_end(image->elf);
-    for (size_t i = 0; i < MAX_IMAGES; i++)
-        if (guarded[i] == image)
-            guarded[i] = NULL;
     if (image->base)
         munmap(image->base, image->size);
     free(image);
@@ -261,11 +198,6 @@ struct cursor dwarf_image_section(const struct dwarf_image *image, enum dwarf_se
     const uint8_t *bytes = part->bytes ?: image->base;
 
     return (struct cursor){.at = bytes, .end = bytes + part->size};
-}
-
-bool dwarf_image_cut_short(const struct dwarf_image *image)
-{
-    return image && image->cut_short;
 }
 
 void dwarf_image_release(struct dwarf_image *image)

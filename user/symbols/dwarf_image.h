@@ -1,7 +1,7 @@
 /*
  * A file's debug sections, laid out in memory as an ELF file of their own, for libdw. Given the
- * real file, libdw would unpack every section into the heap, fault if the file were cut short, and
- * open any path that the file names. Here it sees only what naming needs, and no path.
+ * real file, libdw would unpack every section into the heap. Here it sees only what naming needs.
+ * The sections are mapped, so a file that is cut short while it is read ends the parser.
  */
 #pragma once
 
@@ -31,9 +31,6 @@ Elf *dwarf_image_elf(const struct dwarf_image *image);
 
 /* Empty if the file lacks it. */
 struct cursor dwarf_image_section(const struct dwarf_image *image, enum dwarf_section section);
-
-/* Whether part of the file has vanished, and reads as zeroes. */
-bool dwarf_image_cut_short(const struct dwarf_image *image);
 
 /* Gives back the pages that can be read from a file again. Pointers stay valid. */
 void dwarf_image_release(struct dwarf_image *image);

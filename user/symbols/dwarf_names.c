@@ -23,8 +23,7 @@ static void append(char name[TEXT_MAX], const char *text)
 }
 
 /* C has linkage names too, but those are private aliases such as __GI_read. */
-static bool use_mangled_name(Dwarf_Die *die, struct demangler *demangler, char name[TEXT_MAX],
-                             char *signature)
+static bool use_mangled_name(Dwarf_Die *die, char name[TEXT_MAX], char *signature)
 {
     const char *mangled = string_of(die, DW_AT_linkage_name);
 
@@ -34,7 +33,7 @@ static bool use_mangled_name(Dwarf_Die *die, struct demangler *demangler, char n
         return false;
     name[0] = '\0';
     append(name, mangled);
-    name_demangle(demangler, name, signature);
+    name_demangle(name, signature);
     return true;
 }
 
@@ -67,25 +66,25 @@ static bool descend_towards(Dwarf_Die *scope, Dwarf_Off target)
     return dwarf_dieoffset(scope) < target;
 }
 
-static void append_scope(Dwarf_Die *scope, struct demangler *demangler, char name[TEXT_MAX])
+static void append_scope(Dwarf_Die *scope, char name[TEXT_MAX])
 {
     const char *own = string_of(scope, DW_AT_name);
     int tag = dwarf_tag(scope);
 
     if (tag == DW_TAG_lexical_block)
         return;
-    if (tag != DW_TAG_subprogram || !use_mangled_name(scope, demangler, name, NULL))
+    if (tag != DW_TAG_subprogram || !use_mangled_name(scope, name, NULL))
         append(name, own ? own : tag == DW_TAG_namespace ? "(anonymous namespace)" : "{unnamed}");
     append(name, "::");
 }
 
-void dwarf_function_name(Dwarf_Die *function, bool qualify, struct demangler *demangler,
-                         char name[TEXT_MAX], char signature[TEXT_MAX])
+void dwarf_function_name(Dwarf_Die *function, bool qualify, char name[TEXT_MAX],
+                         char signature[TEXT_MAX])
 {
     const char *own = string_of(function, DW_AT_name);
 
     name[0] = '\0';
-    if (use_mangled_name(function, demangler, name, signature) || !own)
+    if (use_mangled_name(function, name, signature) || !own)
         return;
     if (qualify) {
         Dwarf_Die declaration = declaration_of(*function), scope;
@@ -93,7 +92,7 @@ void dwarf_function_name(Dwarf_Die *function, bool qualify, struct demangler *de
         if (dwarf_diecu(&declaration, &scope, NULL, NULL))
             for (int i = 0;
                  i < MAX_SCOPES && descend_towards(&scope, dwarf_dieoffset(&declaration)); i++)
-                append_scope(&scope, demangler, name);
+                append_scope(&scope, name);
     }
     append(name, own);
 

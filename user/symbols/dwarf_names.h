@@ -6,5 +6,5 @@
 #include <elfutils/libdw.h>
 
 /* Writes "" if it has none. With `qualify`, namespaces and classes are looked for. */
-void dwarf_function_name(Dwarf_Die *function, bool qualify, struct demangler *demangler,
-                         char name[TEXT_MAX], char signature[TEXT_MAX]);
+void dwarf_function_name(Dwarf_Die *function, bool qualify, char name[TEXT_MAX],
+                         char signature[TEXT_MAX]);

@@ -2,14 +2,13 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "symbols/exchange.h"
 #include "symbols/jit_format.h"
 
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 
-/* File times are coarse, and so is a process's start. */
-#define START_SLACK_NS NS_PER_S
 /* So that a large file that is written anew again and again can't take all of dwell's time. */
 #define SLOW_LOOK_NS (250 * NS_PER_MS)
 #define PAUSE_FACTOR 20
@@ -17,7 +16,7 @@
 struct source {
     const struct jit_format *format;
     const char *path;
-    int folder_fd; /* the binary's; negative if there is no such file */
+    enum request_kind request;
     struct jit_log log;
     struct stat seen;   /* the file when it was last read */
     uint64_t tail_hash; /* of the last bytes consumed */
@@ -43,11 +42,10 @@ struct jit *jit_new(const struct binary *binary)
     jit->binary = binary;
     jit->look_again = true;
     (void)snprintf(jit->map_path, sizeof(jit->map_path), "/tmp/perf-%u.map", binary->inner_pid);
-    jit->sources[0] = (struct source){.format = &jitdump_format,
-                                      .path = binary->jitdump_path,
-                                      .folder_fd = binary->jitdump_folder_fd};
+    jit->sources[0] = (struct source){
+        .format = &jitdump_format, .path = binary->path, .request = REQUEST_JITDUMP};
     jit->sources[1] = (struct source){
-        .format = &perf_map_format, .path = jit->map_path, .folder_fd = binary->tmp_fd};
+        .format = &perf_map_format, .path = jit->map_path, .request = REQUEST_PERF_MAP};
     for (size_t i = 0; i < COUNT_OF(jit->sources); i++) {
         jit->sources[i].log.fd = -1;
         code_history_init(&jit->sources[i].log.history);
@@ -71,33 +69,21 @@ static void complain(struct jit *jit, const struct source *source, const char *c
                         source->format->title, source->path, jit->binary->pid, cause);
 }
 
-/* Anyone can leave a file in /tmp under another process's number. */
-static bool is_the_processes_own(struct jit *jit, const struct source *source,
-                                 const struct stat *status)
-{
-    if (status->st_mtim.tv_sec < 0 || status->st_mtim.tv_sec >= INT64_MAX / NS_PER_S ||
-        timespec_ns(status->st_mtim) + START_SLACK_NS < jit->binary->started_unix_ns)
-        return false;
-    if (status->st_uid == 0 || status->st_uid == jit->binary->uid)
-        return true;
-    complain(jit, source, "it belongs to another user");
-    return false;
-}
-
 /* Switches to the file now at the path, if it will do. One that was deleted stays in use. */
 static void reopen(struct jit *jit, struct source *source)
 {
-    CLEANUP(close_p) int fd = open_in_root(source->folder_fd, text_basename(source->path));
-    struct stat status;
+    int fd = exchange_request(&(struct parser_request){.kind = source->request});
 
     if (fd == -EINVAL || fd == -EISDIR)
         complain(jit, source, "it is not a regular file");
     else if (fd == -EACCES || fd == -ELOOP)
         complain(jit, source, strerror(-fd));
-    if (fd < 0 || fstat(fd, &status) < 0 || !is_the_processes_own(jit, source, &status))
+    else if (fd == -EPERM)
+        complain(jit, source, "it belongs to another user");
+    if (fd < 0)
         return;
     close_p(&source->log.fd);
-    source->log.fd = take_fd(&fd);
+    source->log.fd = fd;
 }
 
 static uint64_t hash_tail(const struct jit_log *log)
@@ -122,7 +108,7 @@ static int catch_up(struct jit *jit, struct source *source)
     bool same_file;
     int err;
 
-    if (source->log.fd < 0 || fstat(source->log.fd, &now) < 0)
+    if (source->log.fd < 0 || file_status(source->log.fd, &now) < 0)
         return 0;
     same_file = now.st_ino == source->seen.st_ino && now.st_dev == source->seen.st_dev;
     if (same_file && now.st_size == source->seen.st_size &&
@@ -158,7 +144,7 @@ static int look(struct jit *jit)
     if (now < jit->paused_until_ns)
         return 0;
     for (size_t i = 0; i < COUNT_OF(jit->sources); i++) {
-        if (jit->sources[i].folder_fd < 0)
+        if (!jit->sources[i].path[0])
             continue;
         reopen(jit, &jit->sources[i]);
         if (catch_up(jit, &jit->sources[i]) < 0)
@@ -195,13 +181,6 @@ void jit_look_again(struct jit *jit)
 const char *jit_trouble(const struct jit *jit)
 {
     return jit->trouble.text[0] ? jit->trouble.text : NULL;
-}
-
-const char *jit_remedy(const struct jit *jit)
-{
-    if (jit_trouble(jit))
-        return "mend the file that the warning names";
-    return "have its runtime write a perf map or a jitdump";
 }
 
 size_t jit_memory(const struct jit *jit)

@@ -8,7 +8,7 @@
 
 struct jit;
 
-/* `binary` must outlive it. NULL without memory. */
+/* `binary` must outlive it, and its path is that of its jitdump, or "". NULL without memory. */
 struct jit *jit_new(const struct binary *binary);
 void jit_free(struct jit *jit);
 
@@ -21,8 +21,5 @@ void jit_look_again(struct jit *jit);
 
 /* The first thing that went wrong, as a line for the user; or NULL. */
 const char *jit_trouble(const struct jit *jit);
-
-/* What would name the code that has no name. */
-const char *jit_remedy(const struct jit *jit);
 
 size_t jit_memory(const struct jit *jit);

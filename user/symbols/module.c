@@ -3,6 +3,7 @@
 #include "symbols/debug_files.h"
 #include "symbols/debug_info.h"
 #include "symbols/golang.h"
+#include "symbols/names.h"
 #include "symbols/plt.h"
 #include "symbols/symtab.h"
 
@@ -20,8 +21,6 @@ enum table {
 
 struct module {
     const struct binary *binary;
-    const struct module_context *context;
-    struct demangler demangler;
     struct error trouble;
     bool out_of_memory;
 
@@ -58,7 +57,7 @@ static void note(struct module *module, const char *what, int err)
 {
     if (err == -ENOMEM)
         module->out_of_memory = true;
-    else if (err < 0 && err != -ENOENT && !module->trouble.text[0])
+    else if (err < 0 && err != -ENOENT && (!module->trouble.text[0] || err == -ESTALE))
         (void)error_set(&module->trouble, err, "can't read the %s of %s: %s", what,
                         module->binary->path, cause_of(err));
 }
@@ -86,14 +85,13 @@ static void drop_everything(struct module *module)
     object_free(TAKE(module->file));
 }
 
-struct module *module_new(const struct binary *binary, const struct module_context *context)
+struct module *module_new(const struct binary *binary)
 {
     struct module *module = calloc(1, sizeof(*module));
 
     if (!module)
         return NULL;
     module->binary = binary;
-    module->context = context;
     if (binary->fd >= 0)
         note(module, "symbols", object_open(binary->fd, &module->file));
     if (module->file && module->file->build_id.size > 0 && binary->build_id_size > 0 &&
@@ -115,8 +113,7 @@ void module_free(struct module *module)
 
 static void load_debug_info(struct module *module)
 {
-    struct debug_search search = {.roots = {module->binary->root_fd, module->context->own_root_fd},
-                                  .servers = module->context->servers};
+    struct debug_search search;
     const struct object *source = module->file;
     struct object *shared = NULL;
 
@@ -172,7 +169,7 @@ static struct symtab *find_symbol(struct module *module, uint64_t address, uint6
             continue;
         status = symtab_find(module->tables[table], address, function_start, name);
         if (status > 0) {
-            name_demangle(&module->demangler, name, signature);
+            name_demangle(name, signature);
             return module->tables[table];
         }
         note(module, "symbols", status);
@@ -192,21 +189,24 @@ static void name_stub(struct module *module, uint64_t address, char name[TEXT_MA
         (void)snprintf(name, TEXT_MAX, "[plt]");
         return;
     }
-    name_demangle(&module->demangler, target.name, NULL);
+    name_demangle(target.name, NULL);
     (void)snprintf(name, TEXT_MAX, "%.*s@plt", (int)(TEXT_MAX - sizeof("@plt")), target.name);
 }
 
 /* Names are read from the files as they are needed, so the files must be as they were. */
-static void check_files(struct module *module)
+static bool drop_changed_files(struct module *module)
 {
     if (module->file && object_changed(module->file)) {
         note(module, "symbols", -ESTALE);
         drop_everything(module);
+        return true;
     }
     if (module->debug_file && object_changed(module->debug_file)) {
         note(module, "debug file", -ESTALE);
         drop_debug_file(module);
+        return true;
     }
+    return false;
 }
 
 static bool describe_go(struct module *module, uint64_t address, struct answer *answer)
@@ -230,9 +230,7 @@ static void describe_native(struct module *module, uint64_t address, uint64_t fu
 
     struct symtab *table =
         find_symbol(module, address, function_start, answer->names[0], answer->signatures[0]);
-    int err = module->debug_info
-                  ? debug_info_describe(module->debug_info, address, &module->demangler, answer)
-                  : 0;
+    int err = module->debug_info ? debug_info_describe(module->debug_info, address, answer) : 0;
     if (err < 0) {
         note(module, "debug information", err);
         debug_info_free(TAKE(module->debug_info));
@@ -250,30 +248,20 @@ static void describe_native(struct module *module, uint64_t address, uint64_t fu
 int module_describe(struct module *module, uint64_t address, uint64_t function_start,
                     struct answer *answer)
 {
-    check_files(module);
-    if (module->file && plt_holds(module->file, address))
-        name_stub(module, address, answer->names[0]);
-    else if (module->file && !describe_go(module, address, answer))
-        describe_native(module, address, function_start, answer);
+    drop_changed_files(module);
+    do {
+        answer_frame(answer, 0);
+        if (module->file && plt_holds(module->file, address))
+            name_stub(module, address, answer->names[0]);
+        else if (module->file && !describe_go(module, address, answer))
+            describe_native(module, address, function_start, answer);
+    } while (drop_changed_files(module));
     return module->out_of_memory ? -ENOMEM : 0;
 }
 
 const char *module_trouble(const struct module *module)
 {
     return module->trouble.text[0] ? module->trouble.text : NULL;
-}
-
-const char *module_remedy(const struct module *module)
-{
-    if (module->binary->kind == BINARY_VDSO)
-        return module->binary->fd < 0 ? "" : "install the kernel's debug symbols";
-    if (module->binary->fd < 0)
-        return module->binary->open_error == EACCES || module->binary->open_error == EPERM
-                   ? "let dwell read the file"
-                   : "keep the file in place until the recording ends";
-    if (module_trouble(module))
-        return "mend the file that the warning names";
-    return "install its debug symbols, or don't strip it";
 }
 
 void module_rest(struct module *module)

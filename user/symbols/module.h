@@ -2,29 +2,19 @@
 #pragma once
 
 #include "symbols/answer.h"
-#include "symbols/debuginfod.h"
 
 struct module;
 
-/* Borrowed by all modules. */
-struct module_context {
-    int own_root_fd;
-    struct debuginfod *servers;
-};
-
 /* `binary` must outlive the module. NULL without memory. */
-struct module *module_new(const struct binary *binary, const struct module_context *context);
+struct module *module_new(const struct binary *binary);
 void module_free(struct module *module);
 
-/* Fills an answer that has one empty frame. Its name stays empty if none is known. */
+/* Fills an answer. Its name stays empty if none is known. */
 int module_describe(struct module *module, uint64_t address, uint64_t function_start,
                     struct answer *answer);
 
 /* The first thing that went wrong, as a line for the user; or NULL. */
 const char *module_trouble(const struct module *module);
-
-/* What would name the functions that have no name. */
-const char *module_remedy(const struct module *module);
 
 /* Gives back the memory that is cheap to get again. */
 void module_rest(struct module *module);

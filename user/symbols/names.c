@@ -1,17 +1,14 @@
 #include "symbols/names.h"
 
-#include "base/clock.h"
 #include "base/macros.h"
 
 #include <ctype.h>
 #include <libiberty/demangle.h>
 #include <setjmp.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define DEMANGLE_CPU_NS (50 * NS_PER_MS)
-#define MAX_TIMEOUTS 4
+bool (*name_guard)(bool starting);
 
 static bool is_clone_suffix(const char *suffix)
 {
@@ -76,34 +73,13 @@ bool name_is_better(const char *name, const char *other)
     return strcmp(name, other) < 0;
 }
 
-/*
- * A short name can take exponential time to demangle, with or without output, and libiberty can't
- * be told to stop. Its callback interfaces keep their state on the stack, so they can be left by
- * a jump: from the callback when the output is full, or from a timer on the thread's CPU time.
- */
-enum outcome {
-    NOT_MANGLED,
-    DEMANGLED,
-    OUTPUT_FULL,
-    TIMED_OUT
-};
-
 struct attempt {
-    int options;
-    sigjmp_buf escape;
+    jmp_buf full;
     char text[TEXT_MAX];
     size_t length;
 };
 
-static __thread struct attempt *volatile running;
-
-static void on_timeout(int signal_number)
-{
-    (void)signal_number;
-    if (running)
-        siglongjmp(running->escape, TIMED_OUT);
-}
-
+/* libiberty's callback interfaces keep their state on the stack, so they can be left by a jump. */
 static void on_output(const char *text, size_t size, void *context)
 {
     struct attempt *attempt = context;
@@ -111,87 +87,46 @@ static void on_output(const char *text, size_t size, void *context)
 
     memcpy(attempt->text + attempt->length, text, taken);
     attempt->length += taken;
-    if (taken < size)
-        siglongjmp(attempt->escape, OUTPUT_FULL);
+    attempt->text[attempt->length] = '\0';
+    if (taken < size) {
+        memcpy(attempt->text + attempt->length, ELLIPSIS, sizeof(ELLIPSIS));
+        longjmp(attempt->full, 1);
+    }
 }
 
-static enum outcome run_demanglers(struct attempt *attempt, const char *name)
+static bool run_demanglers(struct attempt *attempt, const char *name, int options)
 {
-    switch (sigsetjmp(attempt->escape, 0)) {
-    case OUTPUT_FULL:
-        return OUTPUT_FULL;
-    case TIMED_OUT:
-        return TIMED_OUT;
-    default:
-        break;
-    }
-    running = attempt;
+    if (setjmp(attempt->full))
+        return true;
     /* Rust's older names are valid C++ names too, so Rust goes first. */
     attempt->length = 0;
     if (rust_demangle_callback(name, DMGL_NO_OPTS, on_output, attempt))
-        return DEMANGLED;
+        return true;
     /* The recursion limit would refuse all names over 1,024 bytes; TEXT_MAX bounds the depth. */
     attempt->length = 0;
-    return cplus_demangle_v3_callback(name, attempt->options | DMGL_NO_RECURSE_LIMIT, on_output,
-                                      attempt)
-               ? DEMANGLED
-               : NOT_MANGLED;
+    return cplus_demangle_v3_callback(name, options | DMGL_NO_RECURSE_LIMIT, on_output, attempt);
 }
 
-static enum outcome run_with_timer(struct attempt *attempt, const char *name)
-{
-    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGVTALRM};
-    const struct itimerspec limit = {.it_value.tv_nsec = DEMANGLE_CPU_NS};
-    const struct sigaction action = {.sa_handler = on_timeout, .sa_flags = SA_RESTART};
-    enum outcome outcome = NOT_MANGLED;
-    sigset_t alarm, before;
-    timer_t timer;
-
-    event._sigev_un._tid = gettid();
-    if (sigaction(SIGVTALRM, &action, NULL) < 0 ||
-        timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &timer) < 0)
-        return NOT_MANGLED;
-    sigemptyset(&alarm);
-    sigaddset(&alarm, SIGVTALRM);
-    pthread_sigmask(SIG_UNBLOCK, &alarm, &before);
-    if (timer_settime(timer, 0, &limit, NULL) == 0)
-        outcome = run_demanglers(attempt, name);
-    running = NULL;
-    timer_delete(timer);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return outcome;
-}
-
-/* Returns whether the attempt's text is then the name's, or as much of it as fits. */
-static bool demangle(struct demangler *demangler, struct attempt *attempt, const char *name,
-                     int options)
-{
-    attempt->options = options;
-    attempt->length = 0;
-
-    enum outcome outcome = run_with_timer(attempt, name);
-    demangler->timeouts += outcome == TIMED_OUT;
-    (void)snprintf(attempt->text + attempt->length, sizeof(ELLIPSIS), "%s",
-                   outcome == OUTPUT_FULL ? ELLIPSIS : "");
-    return outcome != TIMED_OUT && outcome != NOT_MANGLED && attempt->length > 0;
-}
-
-void name_demangle(struct demangler *demangler, char name[TEXT_MAX], char *signature)
+void name_demangle(char name[TEXT_MAX], char *signature)
 {
     struct attempt bare, full;
 
     name_strip_suffixes(name);
     if (signature)
         signature[0] = '\0';
-    if (demangler->timeouts >= MAX_TIMEOUTS || !name_is_mangled(name) ||
-        !demangle(demangler, &bare, name, DMGL_NO_OPTS))
+    if (!name_is_mangled(name) || (name_guard && !name_guard(true)))
         return;
-    if (signature && demangle(demangler, &full, name, DMGL_PARAMS | DMGL_RET_DROP)) {
-        size_t same = 0;
+    if (run_demanglers(&bare, name, DMGL_NO_OPTS) && bare.length > 0) {
+        if (signature && run_demanglers(&full, name, DMGL_PARAMS | DMGL_RET_DROP) &&
+            full.length > 0) {
+            size_t same = 0;
 
-        while (bare.text[same] && bare.text[same] == full.text[same])
-            same++;
-        (void)snprintf(signature, TEXT_MAX, "%s", full.text + same);
+            while (bare.text[same] && bare.text[same] == full.text[same])
+                same++;
+            (void)snprintf(signature, TEXT_MAX, "%s", full.text + same);
+        }
+        (void)snprintf(name, TEXT_MAX, "%s", bare.text);
     }
-    (void)snprintf(name, TEXT_MAX, "%s", bare.text);
+    if (name_guard)
+        name_guard(false);
 }

@@ -26,14 +26,15 @@ bool name_has_internal_linkage(const char *name);
 /* Whether `name` is the better of two aliases. Only their spelling counts, as linkers differ. */
 bool name_is_better(const char *name, const char *other);
 
-/* A zeroed one is ready. It gives up on a source of names that keeps wasting its time. */
-struct demangler {
-    unsigned timeouts;
-};
+/*
+ * A short name can take exponential time to demangle, and libiberty can't be told to stop. If this
+ * is set, it is called before and after each attempt. False beforehand leaves the name mangled.
+ */
+extern bool (*name_guard)(bool starting);
 
 /*
  * Strips suffixes and demangles C++ and Rust, in place, without parameters or hashes. A name that
- * can't be demangled, in a few milliseconds, stays as it is. `signature`, unless it is NULL, gets
+ * can't be demangled stays as it is. `signature`, unless it is NULL, gets
  * what sets a C++ function apart from its overloads, as in "(int) const"; or "".
  */
-void name_demangle(struct demangler *demangler, char name[TEXT_MAX], char *signature);
+void name_demangle(char name[TEXT_MAX], char *signature);

@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 
 DEFINE_CLEANUP(struct object, object_free)
 
@@ -26,7 +25,7 @@ int object_open(int fd, struct object **out)
     if (!file)
         return -ENOMEM;
     file->elf.fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-    if (file->elf.fd < 0 || fstat(file->elf.fd, &status) < 0)
+    if (file->elf.fd < 0 || file_status(file->elf.fd, &status) < 0)
         return errno == EMFILE ? -EMFILE : -EIO;
     file->size = status.st_size;
     file->modified = status.st_mtim;
@@ -54,7 +53,7 @@ bool object_changed(struct object *file)
     struct stat status;
     struct build_id now;
 
-    if (fstat(file->elf.fd, &status) < 0 || (uint64_t)status.st_size != file->size)
+    if (file_status(file->elf.fd, &status) < 0 || (uint64_t)status.st_size != file->size)
         return true;
     if (status.st_mtim.tv_sec == file->modified.tv_sec &&
         status.st_mtim.tv_nsec == file->modified.tv_nsec)

@@ -7,7 +7,10 @@
 #include "process/binary.h"
 #include "process/elf_file.h"
 
+#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 struct build_id {
     uint8_t bytes[BUILD_ID_MAX];
@@ -21,6 +24,12 @@ struct object {
     struct timespec modified;
     struct build_id build_id;
 };
+
+/* As fstat(), which glibc makes of a call that takes a path too, and that the sandbox refuses. */
+static inline int file_status(int fd, struct stat *status)
+{
+    return (int)syscall(SYS_fstat, fd, status);
+}
 
 /* Keeps a duplicate of `fd`. -ENOEXEC if it isn't ELF, -EBADMSG if damaged, -EFBIG if too big. */
 int object_open(int fd, struct object **out);
