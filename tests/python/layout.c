@@ -10,7 +10,9 @@
 #include <internal/pycore_interp.h>
 #include <internal/pycore_runtime.h>
 #if PY_MINOR_VERSION >= 11
+#include <internal/pycore_dict.h>
 #include <internal/pycore_frame.h>
+#include <internal/pycore_object.h>
 #endif
 #if PY_MINOR_VERSION >= 14
 #include <internal/pycore_interpframe_structs.h>
@@ -24,6 +26,8 @@ static struct python_layout common_layout(void)
 {
     return (struct python_layout){
         .runtime_interpreters = offsetof(_PyRuntimeState, interpreters.head),
+        .runtime_finalizing = offsetof(_PyRuntimeState, _finalizing),
+        .dict_keys = offsetof(PyDictObject, ma_keys),
         .interpreter_next = offsetof(PyInterpreterState, next),
         .gil_holder = offsetof(Gil, last_holder),
         .gil_locked = offsetof(Gil, locked),
@@ -47,7 +51,10 @@ static void add_threads(struct python_layout *at)
 {
 #if PY_MINOR_VERSION <= 11
     at->runtime_gil = offsetof(_PyRuntimeState, ceval.gil);
+    at->runtime_state = offsetof(_PyRuntimeState, gilstate.tstate_current);
+    at->interpreter_modules = offsetof(PyInterpreterState, modules);
 #else
+    at->interpreter_modules = offsetof(PyInterpreterState, imports.modules);
     at->interpreter_gil = offsetof(PyInterpreterState, ceval.gil);
 #endif
 #if PY_MINOR_VERSION <= 10
@@ -103,6 +110,31 @@ static void add_frames(struct python_layout *at)
 #endif
 }
 
+static void add_attributes(struct python_layout *at)
+{
+#if PY_MINOR_VERSION <= 10
+    at->frame_locals = offsetof(PyFrameObject, f_localsplus);
+    at->type_dict_offset = offsetof(PyTypeObject, tp_dictoffset);
+#else
+    at->frame_locals = offsetof(_PyInterpreterFrame, localsplus);
+    at->type_keys = offsetof(PyHeapTypeObject, ht_cached_keys);
+    at->values_items = offsetof(PyDictValues, values);
+    _Static_assert(offsetof(PyDictKeysObject, dk_log2_index_bytes) == 9 &&
+                       offsetof(PyDictKeysObject, dk_kind) == 10 &&
+                       offsetof(PyDictKeysObject, dk_nentries) == 24 &&
+                       offsetof(PyDictKeysObject, dk_indices) == 32,
+                   "as bpf/runtimes/python/name.bpf.c has them");
+#endif
+#if PY_MINOR_VERSION == 11 || PY_MINOR_VERSION == 12
+    at->object_dict = 3 * sizeof(PyObject *);
+#elif PY_MINOR_VERSION >= 13
+    at->object_dict = -MANAGED_DICT_OFFSET;
+#endif
+}
+
+_Static_assert(offsetof(PyVarObject, ob_size) == sizeof(PyObject), "after the header");
+_Static_assert(offsetof(PyDictObject, ma_values) == offsetof(PyDictObject, ma_keys) + 8, "next");
+_Static_assert(offsetof(PyTypeObject, tp_basicsize) == offsetof(PyTypeObject, tp_name) + 8, "next");
 _Static_assert(sizeof(Gil) - offsetof(Gil, last_holder) == PYTHON_GIL_EXTENT, "the lock's end");
 _Static_assert(offsetof(PyASCIIObject, hash) == offsetof(PyASCIIObject, length) + 8, "next to it");
 
@@ -126,6 +158,7 @@ int main(void)
 
     add_threads(&layout);
     add_frames(&layout);
+    add_attributes(&layout);
     memcpy(&state, &text.state, sizeof(state));
     layout.text_kind_bit = __builtin_ctz(state);
     if (state >> layout.text_kind_bit != (1 | 8 | 16) ||

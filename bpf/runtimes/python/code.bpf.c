@@ -7,9 +7,6 @@
 #define SENT_SETS 16384
 #define SENT_WAYS 4
 
-#define TEXT_KIND 7
-#define TEXT_COMPACT 8
-#define TEXT_ASCII 16
 #define NOT_HASHED (-1ULL)
 
 struct sent_set {
@@ -29,33 +26,25 @@ struct {
     __type(value, struct sent_set);
 } python_sent SEC(".maps");
 
-/* Without a branch, which would double the verifier's work. `limit` is a power of two. */
-static __always_inline __u64 below(__u64 value, __u64 limit)
-{
-    barrier_var(value);
-    return value & (limit - 1);
-}
-
 static __always_inline __u64 mix(__u64 hash, __u64 value)
 {
     hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
     return hash ^ (hash >> 29);
 }
 
-/* Finds a str's characters. Its width is 0 if it can't be read. */
-static __noinline int locate_text(const struct walk *walk, __u64 address, struct text *text)
+__hidden int python_locate_text(const struct walk *walk, __u64 address, struct text *text)
 {
     const struct python_layout *layout = &walk->process->layout;
     struct copy *copy = &walk->scratch->other_copy;
 
     read_struct(walk, copy, layout->text_ascii_data, address);
     __u64 state = field(copy, layout->text_state) >> (layout->text_kind_bit % 32);
-    text->width = state & TEXT_KIND;
+    text->width = state & PYTHON_TEXT_KIND;
     text->size = field(copy, layout->text_length) * text->width;
     text->hash = field(copy, layout->text_length + sizeof(__u64));
-    if (!(state & TEXT_COMPACT))
+    if (!(state & PYTHON_TEXT_COMPACT))
         text->data = read_word(walk, address + layout->text_compact_data);
-    else if (state & TEXT_ASCII)
+    else if (state & PYTHON_TEXT_ASCII)
         text->data = address + layout->text_ascii_data;
     else
         text->data = address + layout->text_compact_data;
@@ -68,7 +57,7 @@ static __noinline __u64 fingerprint_text(const struct walk *walk, __u64 address)
     struct scratch *scratch = walk->scratch;
     const struct text *text = &scratch->name;
 
-    locate_text(walk, address, &scratch->name);
+    python_locate_text(walk, address, &scratch->name);
     __u64 print = mix(mix(address, text->size), text->hash);
     if (text->hash != NOT_HASHED)
         return print;
@@ -98,16 +87,20 @@ static __always_inline __u64 fingerprint_code(const struct walk *walk)
         scratch->file_print = fingerprint_text(walk, scratch->file_address);
     }
     __u64 id = mix(fingerprint_text(walk, field(code, layout->code_name)), walk->process->salt);
-    read_bytes(walk, &scratch->lines, sizeof(scratch->lines),
-               field(code, layout->code_lines) + layout->bytes_size);
+    scratch->lacks_lines = !read_bytes(walk, &scratch->lines, sizeof(scratch->lines),
+                                       field(code, layout->code_lines) + layout->bytes_size);
 
     id = mix(mix(id, scratch->code), scratch->file_print);
     id = mix(mix(id, (__u32)field(code, layout->code_first_line)), scratch->lines.size);
-    return mix(mix(id, scratch->lines.data[0]), scratch->lines.data[1]) | PYTHON_CODE_SENT;
+    id = mix(mix(id, scratch->lines.data[0]), scratch->lines.data[1]);
+    return (id & ~PYTHON_CODE_ABSENT) | PYTHON_CODE_SENT;
 }
 
-/* By its type's name, since an embedding program may have moved PyCode_Type itself. */
-static __always_inline bool is_code(const struct walk *walk)
+/*
+ * By its type's name, since an embedding program may have moved PyCode_Type itself. A forked child
+ * has none of its read-only pages until it touches them, and then there is no telling.
+ */
+static __always_inline bool may_be_code(const struct walk *walk)
 {
     const struct python_layout *layout = &walk->process->layout;
     struct scratch *scratch = walk->scratch;
@@ -117,8 +110,15 @@ static __always_inline bool is_code(const struct walk *walk)
     scratch->word = 0;
     if (read_bytes(walk, &scratch->word, sizeof("code"), name))
         return scratch->word == ('c' | 'o' << 8 | 'd' << 16 | 'e' << 24);
-    /* A forked child has none of its read-only pages until it touches them. */
-    return name && scratch->name.width && scratch->file.width;
+    /* With the type itself absent, userspace must judge. */
+    if (!name)
+        scratch->name.width = 0;
+    return is_object(type);
+}
+
+static __always_inline void mark_absent(struct scratch *scratch)
+{
+    scratch->code_id = scratch->code | PYTHON_CODE_ABSENT;
 }
 
 /* The limits are constants, as the size of a reservation must be. */
@@ -130,9 +130,12 @@ static __always_inline bool send_names_below(const struct walk *walk, __u64 text
     struct python_code_record *record =
         bpf_ringbuf_reserve(&python_codes, sizeof(*record) + 2 * text_limit + lines_limit, 0);
 
-    if (!record)
+    if (!record) {
+        scratch->code_id ^= PYTHON_CODE_SENT;
         return false;
+    }
     record->id = scratch->code_id;
+    record->lacks_lines_at = 0;
     record->minor = walk->process->minor;
     record->first_line = field(&scratch->code_copy, layout->code_first_line);
     record->name_width = scratch->name.width;
@@ -149,30 +152,30 @@ static __always_inline bool send_names_below(const struct walk *walk, __u64 text
         goto unreadable;
     next += below(record->file_size, text_limit);
     if (!read_bytes(walk, next, below(record->lines_size, lines_limit),
-                    field(&scratch->code_copy, layout->code_lines) + layout->bytes_data))
+                    field(&scratch->code_copy, layout->code_lines) + layout->bytes_data) ||
+        scratch->lacks_lines) {
         record->lines_size = 0;
+        record->lacks_lines_at = scratch->code;
+    }
     /* Userspace comes for it with the snapshot that needs it. */
     bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
     return true;
 
 unreadable:
     bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
+    mark_absent(scratch);
     return false;
-}
-
-static __always_inline void cut_to(__u64 *size, __u64 most)
-{
-    if (*size > most)
-        *size = most;
 }
 
 static __noinline bool send_names(const struct walk *walk)
 {
     struct scratch *scratch = walk->scratch;
-    const __u64 text_limit = 8192, lines_limit = 256 << 10;
+    const __u64 text_limit = PYTHON_TEXT_LIMIT, lines_limit = PYTHON_LINES_LIMIT;
 
-    if (!scratch->name.width || !scratch->file.width)
+    if (!scratch->name.width || !scratch->file.width) {
+        mark_absent(scratch);
         return false;
+    }
     if ((scratch->name.size | scratch->file.size) < 256 && scratch->lines.size < 1024)
         return send_names_below(walk, 256, 1024);
     if ((scratch->name.size | scratch->file.size) < 1024 && scratch->lines.size < 16384)
@@ -189,26 +192,26 @@ __hidden bool python_identify_code(const struct walk *walk, __u64 address)
     struct scratch *scratch = walk->scratch;
 
     scratch->code = address;
-    if (!read_struct(walk, &scratch->code_copy, walk->process->code_size, address))
-        return false;
+    if (!read_struct(walk, &scratch->code_copy, walk->process->code_size, address)) {
+        mark_absent(scratch);
+        return is_object(address);
+    }
     scratch->code_id = fingerprint_code(walk);
     scratch->key = (scratch->code_id >> 32) % SENT_SETS;
     struct sent_set *set = bpf_map_lookup_elem(&python_sent, &scratch->key);
     if (!set)
         return false;
 
-    __u64 mark = scratch->code_id + scratch->period;
+    __u64 mark = scratch->code_id + (scratch->now_ns >> PYTHON_PERIOD_SHIFT);
     if (set->marks[0] == mark || set->marks[1] == mark || set->marks[2] == mark ||
         set->marks[3] == mark)
         return true;
 
-    locate_text(walk, field(&scratch->code_copy, layout->code_name), &scratch->name);
-    locate_text(walk, field(&scratch->code_copy, layout->code_file), &scratch->file);
-    if (!is_code(walk))
+    python_locate_text(walk, field(&scratch->code_copy, layout->code_name), &scratch->name);
+    python_locate_text(walk, field(&scratch->code_copy, layout->code_file), &scratch->file);
+    if (!may_be_code(walk))
         return false;
     if (send_names(walk))
         set->marks[below(bpf_get_prandom_u32(), SENT_WAYS)] = mark;
-    else
-        scratch->code_id ^= PYTHON_CODE_SENT;
     return true;
 }

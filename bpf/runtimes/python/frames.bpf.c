@@ -1,33 +1,14 @@
-/*
- * Finds a thread's states in CPython, one for each interpreter that it has entered, and walks their
- * frames. Userspace says where things are.
+/* Walks the frames of the thread states that a thread is running. Userspace says where things are.
  */
 #include "python/walk.h"
-#include "x86_64.h"
 
 /* A preempted sweep, a scheduler hook, a soft interrupt and a hard one can be here at once. */
 #define SLOTS 4
 #define MAX_PROCESSES 32768
-#define MAX_SEARCH_STEPS 16384
-/* Each frame may have an entry frame, and 3.15 ends with one more. */
-#define MAX_FRAME_STEPS (2 * PYTHON_MAX_DEPTH + 2)
-/* A prime, since pthread ids lie a stack's size apart. */
-#define THREAD_HINTS 16381
-#define HINT_SCATTER 0x9e3779b1ULL
-
-/* A thread that Python keeps not knowing is mostly looked for among the newest threads only. */
-#define PATIENT_SEARCHES 3
-#define PATIENCE_PERIOD 16
-#define SHORT_SEARCH_STEPS 16
-
-#define CONTINUE 0
-#define STOP 1
-
-struct thread_hint {
-    __u64 thread;
-    __u32 tid; /* whose misses they are */
-    __u32 misses;
-};
+/* Each phase has a smaller bound of its own. */
+#define MAX_STEPS (1 << 17)
+/* No function's bytecode is as long. */
+#define MAX_INSTRUCTION (1 << 24)
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -44,20 +25,6 @@ struct {
     __type(value, struct scratch);
 } python_scratch SEC(".maps");
 
-/* A cache without locks: every hint is checked, so a collision only costs a search. */
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(max_entries, THREAD_HINTS);
-    __type(key, __u32);
-    __type(value, struct thread_hint);
-} python_threads SEC(".maps");
-
-static __always_inline struct thread_hint *hint_for(struct scratch *scratch, __u64 thread_id)
-{
-    scratch->key = ((thread_id >> 12) + scratch->hint_salt) % THREAD_HINTS;
-    return bpf_map_lookup_elem(&python_threads, &scratch->key);
-}
-
 /* For the frame in frame_copy, whose code is in code_copy. */
 static __always_inline __s32 instruction_offset(const struct walk *walk)
 {
@@ -72,6 +39,8 @@ static __always_inline __s32 instruction_offset(const struct walk *walk)
         __u32 copy = field(&scratch->frame_copy, layout->frame_copy);
         __u64 copies = field(&scratch->code_copy, layout->code_copies);
 
+        if (copy && !copies)
+            return MAX_INSTRUCTION;
         /* The array's size comes before its entries. */
         if (copy)
             first = read_word(walk, copies + (1ULL + copy) * sizeof(__u64));
@@ -94,8 +63,10 @@ static __noinline int leave_cframe(const struct walk *walk)
 
 static __always_inline void end_run(struct scratch *scratch, __u64 address)
 {
-    if (scratch->in_run)
+    if (scratch->in_run) {
         scratch->stack.frames[(scratch->stack.depth - 1) % PYTHON_MAX_DEPTH].entry = address | 1;
+        scratch->reached = address;
+    }
     scratch->in_run = false;
 }
 
@@ -114,16 +85,17 @@ static __noinline long on_tear(const struct walk *walk)
     struct scratch *scratch = walk->scratch;
     struct python_stack *stack = &scratch->stack;
 
-    if (scratch->hint && !stack->depth) {
-        /* It may be a freed state, which still bears the id. Only the list can tell. */
-        scratch->own_thread = stack->flags = 0;
+    if (scratch->search.source != FROM_LISTS && !stack->depth) {
+        /* It may be a freed state, whose memory has another use. */
+        scratch->state = scratch->search.found = stack->flags = 0;
+        scratch->phase = PHASE_SEARCH;
         return CONTINUE;
     }
     if (stack->flags & PYTHON_TORN)
         return STOP;
     stack->flags |= PYTHON_TORN;
     stack->torn_depth = stack->depth;
-    if (walk->process->layout.thread_frame)
+    if (walk->process->layout.thread_frame || scratch->first_depth)
         return STOP;
     enter_cframes(walk);
     leave_cframe(walk);
@@ -132,18 +104,19 @@ static __noinline long on_tear(const struct walk *walk)
     return CONTINUE;
 }
 
-/* The state in thread_copy has no more frames. If it had any, its interpreter has no other. */
+/* The state in thread_copy has no more frames. */
 static __always_inline void end_frames(const struct walk *walk)
 {
-    const struct python_layout *layout = &walk->process->layout;
     struct scratch *scratch = walk->scratch;
 
     scratch->stack.flags &= ~PYTHON_TRUNCATED;
-    if (!scratch->code)
+    scratch->phase = PHASE_SEARCH;
+    if (!scratch->code || scratch->reached < scratch->root_address)
         return;
-    scratch->thread = 0;
-    scratch->interpreter = read_word(
-        walk, field(&scratch->thread_copy, layout->thread_interpreter) + layout->interpreter_next);
+    scratch->root_address = scratch->reached;
+    scratch->root_frame = scratch->last_frame;
+    scratch->root_interpreter =
+        field(&scratch->thread_copy, walk->process->layout.thread_interpreter);
 }
 
 static __always_inline long read_frame(const struct walk *walk)
@@ -175,6 +148,10 @@ static __always_inline long read_frame(const struct walk *walk)
     if (!code || (code != scratch->code && !python_identify_code(walk, code)))
         return on_tear(walk);
     __s32 instruction = instruction_offset(walk);
+    /* It is all that tells a code object that isn't in memory from a stray pointer. */
+    if (scratch->code_id & PYTHON_CODE_ABSENT &&
+        (instruction < -2 || instruction > MAX_INSTRUCTION))
+        return on_tear(walk);
     __u64 depth = scratch->stack.depth;
     barrier_var(depth);
     if (depth >= PYTHON_MAX_DEPTH)
@@ -182,34 +159,40 @@ static __always_inline long read_frame(const struct walk *walk)
     scratch->stack.frames[depth] = (struct python_frame){scratch->code_id, instruction, 0};
     scratch->stack.depth++;
     scratch->in_run = true;
+    scratch->last_frame = scratch->frame;
 
     scratch->frame = field(frame, process->layout.frame_previous);
     if (process->minor <= 10 || (process->minor == 11 && scratch->frame == scratch->outer_frame)) {
-        end_run(scratch, scratch->cframe);
+        end_run(scratch, process->minor == 9 ? scratch->reached : scratch->cframe);
         if (scratch->cframe)
             leave_cframe(walk);
     }
     return CONTINUE;
 }
 
-/* For the state at `thread`, which is in thread_copy. */
-static __always_inline void read_gil(const struct walk *walk, __u64 thread)
+static __noinline int read_gil(const struct walk *walk)
 {
     const struct python_layout *layout = &walk->process->layout;
     struct scratch *scratch = walk->scratch;
     __u64 gil = walk->process->runtime + layout->runtime_gil;
 
+    if (!scratch->state)
+        return 0;
     if (!layout->runtime_gil)
-        gil = read_word(walk, field(&scratch->thread_copy, layout->thread_interpreter) +
-                                  layout->interpreter_gil);
+        gil = read_word(walk, scratch->interpreter + layout->interpreter_gil);
     scratch->stack.gil = gil + layout->gil_holder;
     read_struct(walk, &scratch->other_copy, layout->gil_locked + sizeof(__u64), gil);
-    if (field(&scratch->other_copy, layout->gil_holder) == thread &&
-        (__s32)field(&scratch->other_copy, layout->gil_locked) > 0)
+    if ((__s32)field(&scratch->other_copy, layout->gil_locked) <= 0)
+        return 0;
+    /* Up to 3.11, a thread can change its state without telling the lock. */
+    if (field(&scratch->other_copy, layout->gil_holder) == scratch->state ||
+        (layout->runtime_state &&
+         read_word(walk, walk->process->runtime + layout->runtime_state) == scratch->state))
         scratch->stack.flags |= PYTHON_HOLDS_GIL;
+    return 0;
 }
 
-/* For the state in thread_copy. */
+/* For the state in thread_copy. A stack counts as truncated while there are frames to read. */
 static __always_inline void begin_frames(const struct walk *walk)
 {
     const struct python_layout *layout = &walk->process->layout;
@@ -217,6 +200,10 @@ static __always_inline void begin_frames(const struct walk *walk)
 
     scratch->frame_steps = scratch->landmark = scratch->code = 0;
     scratch->cframe = scratch->in_run = 0;
+    scratch->first_depth = scratch->stack.depth;
+    scratch->phase = PHASE_READ;
+    if (scratch->first_depth)
+        scratch->stack.flags |= PYTHON_SEVERAL_STATES;
     scratch->stack.flags |= PYTHON_TRUNCATED;
     if (walk->process->minor == 10 || walk->process->minor == 11)
         enter_cframes(walk);
@@ -227,86 +214,27 @@ static __always_inline void begin_frames(const struct walk *walk)
                                              layout->cframe_frame);
 }
 
-/*
- * Python's own pointer to the current state is null while the lock is released, so states are known
- * by their pthread id. One without frames doesn't end the search: it may have been freed since it
- * became the hint, or, up to 3.11, be a new thread's, which has its creator's id until it runs.
- */
-static __always_inline long try_next_thread(const struct walk *walk)
-{
-    const struct python_layout *layout = &walk->process->layout;
-    struct scratch *scratch = walk->scratch;
-    const struct copy *copy = &scratch->thread_copy;
-    __u64 thread = scratch->thread;
-
-    if (!scratch->search_steps_left-- || !(thread | scratch->interpreter))
-        return STOP;
-    if (!thread) {
-        scratch->thread = read_word(walk, scratch->interpreter + layout->interpreter_threads);
-        scratch->interpreter = read_word(walk, scratch->interpreter + layout->interpreter_next);
-        scratch->hint = 0;
-        return CONTINUE;
-    }
-    read_struct(walk, &scratch->thread_copy, walk->process->thread_size, thread);
-    scratch->thread = scratch->hint ? 0 : field(copy, layout->thread_next);
-    if (field(copy, layout->thread_id) != scratch->thread_id) {
-        /* Otherwise each of many threads would read the whole list in its turn. */
-        struct thread_hint *hint = hint_for(scratch, field(copy, layout->thread_id));
-
-        if (hint)
-            hint->thread = thread;
-        return CONTINUE;
-    }
-    /* The newest interpreter comes first, and is taken to be the innermost. */
-    if (scratch->hint && field(copy, layout->thread_interpreter) != scratch->interpreter)
-        return CONTINUE;
-    if (!scratch->stack.depth) {
-        scratch->own_thread = thread;
-        read_gil(walk, thread);
-    }
-    begin_frames(walk);
-    return CONTINUE;
-}
-
-/*
- * One loop does both jobs, since calls can't be nested any deeper. A stack counts as truncated for
- * as long as there are frames to read.
- */
 static long take_step(__u32 step, void *context)
 {
     const struct walk *walk = context;
 
-    return walk->scratch->stack.flags & PYTHON_TRUNCATED ? read_frame(walk) : try_next_thread(walk);
+    switch (walk->scratch->phase) {
+    case PHASE_DONE:
+        return STOP;
+    case PHASE_READ:
+        return read_frame(walk);
+    case PHASE_BEGIN:
+        begin_frames(walk);
+        return CONTINUE;
+    default:
+        python_search_step(walk);
+        return CONTINUE;
+    }
 }
 
 static __always_inline struct scratch *scratch_in(int slot)
 {
     return bpf_map_lookup_elem(&python_scratch, &slot);
-}
-
-static __always_inline void begin_search(struct scratch *scratch, __u32 tid)
-{
-    struct thread_hint *hint = hint_for(scratch, scratch->thread_id);
-
-    if (!hint)
-        return;
-    if (hint->tid != tid)
-        hint->misses = 0;
-    hint->tid = tid;
-    bool patient = hint->misses < PATIENT_SEARCHES || hint->misses % PATIENCE_PERIOD == 0;
-
-    scratch->search_steps_left = patient ? MAX_SEARCH_STEPS : SHORT_SEARCH_STEPS;
-    scratch->thread = scratch->hint = hint->thread;
-}
-
-static __always_inline void end_search(struct scratch *scratch)
-{
-    struct thread_hint *hint = hint_for(scratch, scratch->thread_id);
-
-    if (!hint)
-        return;
-    hint->thread = scratch->own_thread;
-    hint->misses = scratch->own_thread ? 0 : hint->misses + 1;
 }
 
 static __noinline int claim_scratch(void)
@@ -324,8 +252,8 @@ static __noinline int claim_scratch(void)
  * Global, so that the verifier sees one unknown number and checks what follows only once. For the
  * same reason, nothing compares a slot with PYTHON_NO_STACK: there is just no scratch of that key.
  */
-int python_claim_slot(__u32 pid, __u32 tid, __u64 thread_id);
-__noinline int python_claim_slot(__u32 pid, __u32 tid, __u64 thread_id)
+int python_claim_slot(__u32 pid, __u64 thread_id);
+__noinline int python_claim_slot(__u32 pid, __u64 thread_id)
 {
     const struct python_process *process = bpf_map_lookup_elem(&python_processes, &pid);
 
@@ -336,12 +264,10 @@ __noinline int python_claim_slot(__u32 pid, __u32 tid, __u64 thread_id)
     if (!scratch)
         return slot;
     scratch->thread_id = thread_id;
-    scratch->hint_salt = pid * HINT_SCATTER;
-    scratch->own_thread = scratch->file_address = 0;
-    scratch->period = bpf_ktime_get_ns() >> PYTHON_PERIOD_SHIFT;
+    scratch->root_frame = scratch->root_address = scratch->file_address = 0;
+    scratch->now_ns = bpf_ktime_get_ns();
     scratch->stack.runtime = process->runtime;
-    scratch->stack.gil = scratch->stack.flags = scratch->stack.depth = 0;
-    begin_search(scratch, tid);
+    scratch->stack.gil = scratch->stack.flags = scratch->stack.depth = scratch->stack.name.size = 0;
     return slot;
 }
 
@@ -349,7 +275,7 @@ static __always_inline int walk_stack(struct task_struct *other, struct task_str
                                       struct ledger *ledger)
 {
     const struct identity *identity = &ledger->identity;
-    int slot = python_claim_slot(identity->process.pid, identity->tid, thread_pointer(task));
+    int slot = python_claim_slot(identity->process.pid, thread_pointer(task));
     struct walk walk = {.task = other, .scratch = scratch_in(slot)};
 
     if (!walk.scratch)
@@ -357,10 +283,12 @@ static __always_inline int walk_stack(struct task_struct *other, struct task_str
     walk.process = bpf_map_lookup_elem(&python_processes, &identity->process.pid);
     if (!walk.process)
         return slot;
-    walk.scratch->interpreter =
-        read_word(&walk, walk.process->runtime + walk.process->layout.runtime_interpreters);
-    bpf_loop(MAX_SEARCH_STEPS + MAX_FRAME_STEPS, take_step, &walk, 0);
-    end_search(walk.scratch);
+    python_search_begin(&walk, task, identity);
+    bpf_loop(MAX_STEPS, take_step, &walk, 0);
+    walk.scratch->stack.reached = walk.scratch->reached;
+    python_search_end(walk.scratch);
+    read_gil(&walk);
+    python_read_name(&walk);
     return slot;
 }
 

@@ -21,60 +21,70 @@ struct version {
      * within the interpreter, from where the lock's own fields are counted.
      */
     uint32_t gil_word;
+    uint32_t type_keys; /* for those versions, which don't publish it; from the header's end */
     struct python_layout layout;
 };
 
 #define FIXED_OBJECTS                                                              \
     .interpreter_next = 0, .gil_holder = 8, .gil_locked = 16, .thread_next = 8,    \
     .thread_interpreter = 16, .object_type = 8, .type_name = 24, .bytes_size = 16, \
-    .bytes_data = 32, .text_length = 16, .text_state = 32
+    .bytes_data = 32, .text_length = 16, .text_state = 32, .dict_keys = 32
 
 /* clang-format off */
 static const struct version versions[] = {
-    {9, 0, {FIXED_OBJECTS, .runtime_interpreters = 32, .runtime_gil = 352,
+    {9, 0, 0, {FIXED_OBJECTS, .runtime_interpreters = 32, .runtime_gil = 352,
         .interpreter_threads = 8, .thread_id = 176, .thread_frame = 24,
         .frame_previous = 24, .frame_code = 32, .frame_instruction = 104,
         .code_name = 112, .code_file = 104, .code_lines = 120, .code_first_line = 40,
-        .text_ascii_data = 48}},
-    {10, 0, {FIXED_OBJECTS, .runtime_interpreters = 32, .runtime_gil = 352,
+        .runtime_finalizing = 16, .runtime_state = 568, .interpreter_modules = 856,
+        .frame_locals = 360, .type_dict_offset = 288, .text_ascii_data = 48}},
+    {10, 0, 0, {FIXED_OBJECTS, .runtime_interpreters = 32, .runtime_gil = 352,
         .interpreter_threads = 8, .thread_id = 176, .thread_frame = 24, .thread_cframe = 48,
         .cframe_previous = 8, .frame_previous = 24, .frame_code = 32, .frame_instruction = 96,
         .code_name = 112, .code_file = 104, .code_lines = 120, .code_first_line = 40,
-        .text_ascii_data = 48}},
-    {11, 0, {FIXED_OBJECTS, .runtime_interpreters = 40, .runtime_gil = 360,
+        .runtime_finalizing = 16, .runtime_state = 568, .interpreter_modules = 856,
+        .frame_locals = 352, .type_dict_offset = 288, .text_ascii_data = 48}},
+    {11, 0, 0, {FIXED_OBJECTS, .runtime_interpreters = 40, .runtime_gil = 360,
         .interpreter_threads = 16, .thread_id = 152, .thread_cframe = 56,
         .cframe_frame = 8, .cframe_previous = 16,
         .frame_previous = 48, .frame_code = 32, .frame_instruction = 56,
         .code_name = 128, .code_file = 112, .code_lines = 136, .code_first_line = 72,
+        .runtime_finalizing = 24, .runtime_state = 576, .interpreter_modules = 888,
+        .frame_locals = 72, .object_dict = 24, .type_keys = 872,
         .code_instructions = 184, .text_ascii_data = 48}},
-    {12, 0, {FIXED_OBJECTS, .runtime_interpreters = 40, .interpreter_gil = 384,
+    {12, 0, 0, {FIXED_OBJECTS, .runtime_interpreters = 40, .interpreter_gil = 384,
         .interpreter_threads = 72, .thread_id = 136, .thread_cframe = 56,
         .cframe_frame = 0, .cframe_previous = 8,
         .frame_previous = 8, .frame_code = 0, .frame_instruction = 56, .frame_owner = 70,
         .code_name = 128, .code_file = 112, .code_lines = 136, .code_first_line = 68,
+        .runtime_finalizing = 24, .interpreter_modules = 944,
+        .frame_locals = 72, .object_dict = 24, .type_keys = 880,
         .code_instructions = 192, .text_ascii_data = 40}},
-    {13, 15, {.runtime_interpreters = 5, .interpreter_next = 8, .interpreter_threads = 9,
+    {13, 15, 864, {.runtime_interpreters = 5, .interpreter_next = 8, .interpreter_threads = 9,
         .interpreter_gil = 14, .gil_holder = 18, .gil_locked = 17,
         .thread_next = 21, .thread_interpreter = 22, .thread_id = 24, .thread_frame = 23,
         .frame_previous = 29, .frame_code = 30, .frame_instruction = 31, .frame_owner = 33,
         .code_name = 37, .code_file = 35, .code_lines = 38, .code_first_line = 39,
         .code_instructions = 43,
+        .runtime_finalizing = 4, .interpreter_modules = 11, .frame_locals = 32, .dict_keys = 57,
         .object_type = 45, .type_name = 47, .bytes_size = 65, .bytes_data = 66,
         .text_length = 69, .text_state = 68, .text_ascii_data = 70}},
-    {14, 16, {.runtime_interpreters = 5, .interpreter_next = 8, .interpreter_threads = 9,
+    {14, 16, 864, {.runtime_interpreters = 5, .interpreter_next = 8, .interpreter_threads = 9,
         .interpreter_gil = 15, .gil_holder = 19, .gil_locked = 18,
         .thread_next = 24, .thread_interpreter = 25, .thread_id = 27, .thread_frame = 26,
         .frame_previous = 32, .frame_code = 33, .frame_instruction = 34, .frame_owner = 36,
         .code_name = 42, .code_file = 40, .code_lines = 43, .code_first_line = 44,
         .code_instructions = 48, .frame_copy = 38, .code_copies = 49,
+        .runtime_finalizing = 4, .interpreter_modules = 12, .frame_locals = 35, .dict_keys = 67,
         .object_type = 51, .type_name = 53, .bytes_size = 75, .bytes_data = 76,
         .text_length = 79, .text_state = 78, .text_ascii_data = 80}},
-    {15, 16, {.runtime_interpreters = 5, .interpreter_next = 8, .interpreter_threads = 9,
+    {15, 16, 872, {.runtime_interpreters = 5, .interpreter_next = 8, .interpreter_threads = 9,
         .interpreter_gil = 15, .gil_holder = 19, .gil_locked = 18,
         .thread_next = 24, .thread_interpreter = 25, .thread_id = 30, .thread_frame = 26,
         .frame_previous = 40, .frame_code = 41, .frame_instruction = 42, .frame_owner = 44,
         .code_name = 50, .code_file = 48, .code_lines = 51, .code_first_line = 52,
         .code_instructions = 56, .frame_copy = 46, .code_copies = 57,
+        .runtime_finalizing = 4, .interpreter_modules = 12, .frame_locals = 43, .dict_keys = 79,
         .object_type = 59, .type_name = 61, .bytes_size = 87, .bytes_data = 88,
         .text_length = 91, .text_state = 90, .text_ascii_data = 92}},
 };
@@ -100,6 +110,9 @@ static int read_published(const struct version *row, uint32_t version, const uin
     memcpy(layout, fields, sizeof(fields));
     layout->gil_holder -= published[row->gil_word];
     layout->gil_locked -= published[row->gil_word];
+    layout->type_keys = layout->bytes_size + row->type_keys;
+    layout->object_dict = published[WORD_FREE_THREADED] ? 8 : 24;
+    layout->values_items = 8;
     return 0;
 }
 

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "python/arch.h"
 #include "python/interpreter.h"
+#include "python/runs.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
@@ -47,6 +48,7 @@ struct python {
     size_t codes_size;
     int64_t now_ns; /* roughly */
     int64_t expiry_ns;
+    struct python_frame sorted[PYTHON_MAX_DEPTH];
     struct found_frame frames[PYTHON_MAX_DEPTH];
 };
 
@@ -258,14 +260,14 @@ static bool is_entering_eval(const struct merge_input *input)
 }
 
 /* BPF reads by an earlier image's addresses until it is told of an exec: that is left out. */
-static int read_frames(struct python *python, const struct snapshot *snapshot, uint64_t runtime,
-                       struct merge_input *input)
+static int read_frames(struct python *python, const struct snapshot *snapshot,
+                       const struct python_process *process, struct merge_input *input)
 {
     const struct python_stack *stack = snapshot->python;
     const size_t header_size = offsetof(struct python_stack, frames);
     int64_t deadline_ns = 0;
 
-    if (!stack || snapshot->python_size < header_size || stack->runtime != runtime)
+    if (!stack || snapshot->python_size < header_size || stack->runtime != process->runtime)
         return 0;
     const struct python_frame *frames = stack->frames;
     input->depth = MIN(MIN(stack->depth, PYTHON_MAX_DEPTH),
@@ -278,6 +280,11 @@ static int read_frames(struct python *python, const struct snapshot *snapshot, u
         frames += input->torn ? 0 : before;
         input->depth = input->torn ? before : input->depth - before;
     }
+    if (stack->flags & PYTHON_SEVERAL_STATES) {
+        frames = memcpy(python->sorted, frames, input->depth * sizeof(*frames));
+        input->depth = python_runs_sort(python->sorted, input->depth, snapshot->regs[DWREG_SP],
+                                        input->truncated ? stack->reached : 0);
+    }
     input->holds_gil = stack->flags & PYTHON_HOLDS_GIL;
     input->in_gil_syscall =
         stack->gil && python_arch_syscall_argument(snapshot) - stack->gil < PYTHON_GIL_EXTENT;
@@ -285,7 +292,7 @@ static int read_frames(struct python *python, const struct snapshot *snapshot, u
         struct found_frame *frame = &python->frames[i];
 
         frame->instruction = frames[i].instruction;
-        frame->entry = frames[i].entry;
+        frame->entry = process->minor == 9 ? 1 : frames[i].entry;
         if (find_code(python, &frames[i], &deadline_ns, &frame->code) < 0)
             return -ENOMEM;
     }
@@ -311,8 +318,7 @@ int python_stack(struct python *python, const struct image *image, const struct 
         .frames = python->frames,
     };
     if (!input.landmarks || take_names(python) < 0 ||
-        read_frames(python, snapshot, known->process.runtime, &input) < 0 ||
-        python_merge(&input, out) < 0)
+        read_frames(python, snapshot, &known->process, &input) < 0 || python_merge(&input, out) < 0)
         return -ENOMEM;
     return 1;
 }
@@ -329,6 +335,8 @@ void python_thread_title(const struct snapshot *snapshot, char *out, size_t size
     /* Python calls every thread so that it didn't start. The kernel's name says more. */
     if (name && !text_starts_with(name, "Dummy-"))
         (void)snprintf(out, size, "%s", name);
+    if (stack->flags & PYTHON_LACKS_THREADING && snapshot->tid == snapshot->pid)
+        (void)snprintf(out, size, "MainThread");
 }
 
 /* BPF adds forked children by itself, so the map is the only full list. */

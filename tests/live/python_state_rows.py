@@ -1,0 +1,61 @@
+"""Whose frames and names a thread has, on every Python. Used as python_rows.Rows is."""
+
+import re
+
+import pytest
+
+import rig
+from python_rows import SLACK, assert_waited, function, paths_of, python_names, under
+
+STATES = rig.TESTS / "workloads/python_states.py"
+
+
+def record_states(folder, python, *cases):
+    return rig.record(folder, "--", python, "-B", STATES, rig.workload("states.so"), *cases)
+
+
+class StateRows:
+    @pytest.fixture(scope="class")
+    def recording(self, python, tmp_path_factory):
+        return record_states(tmp_path_factory.mktemp("states"), python, "names", "nests", "lends")
+
+    @pytest.fixture(scope="class")
+    def stacks(self, recording):
+        return recording.stacks("--no-kernel", "--by", "thread")
+
+    def test_a_borrowed_state_is_its_runners(self, recording, stacks):
+        borrowed = under(stacks, "borrower", "nap")
+        assert_waited(borrowed, recording.measured["borrower"])
+        assert borrowed.under("run_loan") == borrowed
+        assert {path[:3] for path in paths_of(borrowed)} == {("<module>", "borrower", "nap")}
+        own = under(stacks, "lends", "nap")
+        assert_waited(own, recording.measured["lender"])
+        assert {path[:3] for path in paths_of(own)} == {("<module>", "lends", "nap")}
+        idle = stacks.under("run_loan", re.compile("pause"))
+        assert idle.time() > 0.05 and paths_of(idle) == {()}
+
+    def test_interpreters_nest_in_any_order(self, recording, stacks):
+        found = under(stacks, "nests", "nap")
+        assert_waited(found, recording.measured["nested"])
+        wanted = ("<module>", "nests", "enter", *("<module>", "enter") * 3, "nap")
+        assert paths_of(under(found, "[sleep]")) == {wanted}
+
+    def test_threads_have_their_own_names(self, recording):
+        threads = recording.json()["threads"]
+        titles = {"MainThread", "second name", "a name of over fifteen bytes", "поток 線"}
+        assert titles <= {thread["title"] for thread in threads}
+        chosen = recording.stacks("--no-kernel", "--by", "thread", "--comm", "second name")
+        assert_waited(
+            under(chosen, "renamed", "nap"),
+            recording.measured["before"] + recording.measured["after"],
+        )
+        assert {stack[1].rpartition(" (")[0] for stack in chosen} == {"second name"}
+
+    def test_a_daemon_keeps_its_frames_at_exit(self, python, tmp_path):
+        recording = record_states(tmp_path, python, "leaves_a_daemon")
+        stacks = recording.stacks("--no-kernel")
+        # It may have had to wait for a CPU before it could begin.
+        waited = stacks.under(function("_bootstrap"), function("wait_for_job"), function("get"))
+        assert waited.time() + stacks.time("[runqueue]") >= recording.measured["daemon"] - SLACK
+        long_waits = [s for s in stacks.under("start_thread", "[sleep]") if stacks[s] > 0.1]
+        assert long_waits and all(python_names(stack) for stack in long_waits)
