@@ -47,10 +47,11 @@ def test_each_program_that_takes_stacks_reads_python(tmp_path, hook):
 @pytest.mark.parametrize("host", ["host_shared", "host_static"])
 def test_embedded_in_a_program_of_another_name(tmp_path, host):
     script = "import host, python_cases as cases\ndef outer(): host.call(cases.paths)\nouter()"
+    script += "\ncases.print_times()"
     environment = {**os.environ, "PYTHONPATH": str(rows.CASES.parent), "PYTHONHOME": "/usr"}
     recording = rig.record(tmp_path, "--", rig.workload(host), "-c", script, env=environment)
-    found = rows.under(recording.stacks("--no-kernel"), "paths", "nap", "[sleep]")
-    assert found.time() > 0.35
+    found = rows.under(recording.stacks("--no-kernel"), "paths", "nap")
+    rows.assert_waited(found, sum(recording.measured.values()))
     for stack in found:
         frames = [frame.split(" ")[0] for frame in stack[stack.index("main") :]]
         wanted = ["main", "host_runs_python", "<module>", "outer", "host_calls_back", "paths"]

@@ -1,5 +1,6 @@
 """Names in real recordings of compiled programs."""
 
+import math
 import os
 import re
 import sys
@@ -19,10 +20,16 @@ PRINT_PEAK = """
 import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
+TIMES_CONSTRUCTORS = r"""
+#include <stdio.h>
+#include <time.h>
+static clock_t start;
+__attribute__((constructor(101))) static void first(void) { start = clock(); }
+int main(void) { printf("time hot %ld\n", (clock() - start) * 1000); }"""
 
 
 def record(folder, *command):
-    return rig.record(folder, "-F", HZ, "--", *command)
+    return rig.record(folder, "-F", HZ, "--", rig.workload("count_switches"), *command)
 
 
 def cpu_stacks(recording, *view):
@@ -30,12 +37,11 @@ def cpu_stacks(recording, *view):
 
 
 def assert_hot(recording, *chain):
-    rig.assert_sampled(cpu_stacks(recording).time(*chain), recording.measured["hot"], HZ)
-
-
-def assert_mostly(recording, *chain):
-    stacks = cpu_stacks(recording)
-    assert stacks.time(*chain) > 0.8 * stacks.time(), stacks
+    stacks, true = cpu_stacks(recording), recording.measured["hot"]
+    # Each switch starts a stretch on a CPU.
+    switches = re.search(r"^switches (\d+)$", recording.stdout, re.MULTILINE)
+    stretches = int(switches[1]) + 1 if switches else math.inf
+    rig.assert_sampled(stacks.time(*chain), true, HZ, stretches)
     assert stacks.time("[truncated]", *chain) == 0, stacks
 
 
@@ -95,7 +101,7 @@ def test_libc_is_named_from_its_debug_package(tmp_path):
 def test_cpp_template(tmp_path):
     recording = record(tmp_path, sym.build_cpp(tmp_path / "program", "-g"))
     step = "shapes::(anonymous namespace)::Counter::step"
-    assert_mostly(recording, "_start", "main", "shapes::Grid<long, 3>::fill", step)
+    assert_hot(recording, "_start", "main", "shapes::Grid<long, 3>::fill", step)
 
 
 @pytest.mark.parametrize(
@@ -107,13 +113,13 @@ def test_cpp_template(tmp_path):
 )
 def test_rust(tmp_path, flags, name):
     recording = record(tmp_path, sym.build_rust(tmp_path / "program", *flags))
-    assert_mostly(recording, "_start", name)
+    assert_hot(recording, "_start", name)
 
 
 @pytest.mark.parametrize("flags", [(), ("-ldflags=-s -w",)])
 def test_go(tmp_path, flags):
     recording = record(tmp_path, sym.build_go(tmp_path / "program", *flags))
-    assert_mostly(recording, "runtime.main", "main.(*Grid).Fill")
+    assert_hot(recording, "runtime.main", "main.(*Grid).Fill")
     assert cpu_stacks(recording).time("main.(*Grid).Fill", "main.step") > 0
 
 
@@ -144,7 +150,7 @@ def large_program(tmp_path_factory):
     unit += ["__attribute__((constructor)) static void work(void) {"]
     unit += ["for (int i = 0; i < 1500; i++) {", *["step();"] * 1000, "}}"]
     (folder / "unit.c").write_text("\n".join(unit))
-    (folder / "main.c").write_text("int main(void) { return 0; }")
+    (folder / "main.c").write_text(TIMES_CONSTRUCTORS)
     rig.run("gcc", "-O1", "-g", "-c", "unit.c", "main.c", cwd=folder)
     rig.run("gcc", "-fuse-ld=mold", "-o", "large", "main.o", *["unit.o"] * 400, cwd=folder)
     assert sym.sections(folder / "large")[".debug_info"].size > 100e6
@@ -158,10 +164,11 @@ def test_large_binary_stays_under_256_mb_and_loses_nothing(tmp_path, large_progr
     if compressed:
         program = tmp_path / "compressed"
         rig.run("objcopy", "--compress-debug-sections=zlib", large_program, program)
-    recording = rig.Recording(tmp_path / "large.dwell")
-    command = (rig.DWELL, "record", "-q", "-F", HZ, "-o", recording.path, "--", program)
-    peak_kb = int(rig.run(sys.executable, "-c", PRINT_PEAK, *command).stdout)
+    path = tmp_path / "large.dwell"
+    command = (rig.DWELL, "record", "-q", "-F", HZ, "-o", path, "--", program)
+    recording = rig.Recording(path, rig.run(sys.executable, "-c", PRINT_PEAK, *command).stdout)
+    peak_kb = int(recording.stdout.split()[-1])
     print(f"peak memory: {peak_kb >> 10} MB")
     assert peak_kb < 256 << 10
     assert recording.json()["samples"]["lost"] == 0
-    assert_mostly(recording, "work", "step")
+    assert_hot(recording, "work", "step")

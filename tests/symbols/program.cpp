@@ -1,5 +1,6 @@
 // Spends half a second in a template's method, and holds much inlined library code.
 #include <algorithm>
+#include <cstdio>
 #include <ctime>
 #include <map>
 #include <string>
@@ -36,5 +37,7 @@ int main(int argc, char **argv)
     std::sort(words.begin(), words.end());
     for (const auto &word : words)
         counts[word]++;
+    std::clock_t start = std::clock();
     shapes::Grid<long, 3>().fill(static_cast<long>(counts.size()));
+    std::printf("time hot %ld\n", (std::clock() - start) * (1000000000 / CLOCKS_PER_SEC));
 }

@@ -1,7 +1,12 @@
 // Spends about half a second in a method.
 package main
 
-import "os"
+import (
+	"os"
+	"runtime"
+	"strconv"
+	"syscall"
+)
 
 type Grid struct{ total uint64 }
 
@@ -16,7 +21,18 @@ func (grid *Grid) Fill() {
 	}
 }
 
+func threadCPU() int64 {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_THREAD, &usage); err != nil {
+		panic(err)
+	}
+	return usage.Utime.Nano() + usage.Stime.Nano()
+}
+
 func main() {
+	runtime.LockOSThread()
 	grid := Grid{uint64(len(os.Args))}
+	start := threadCPU()
 	grid.Fill()
+	os.Stdout.WriteString("time hot " + strconv.FormatInt(threadCPU()-start, 10) + "\n")
 }

@@ -17,6 +17,13 @@ mod shapes {
     }
 }
 
+extern "C" {
+    // Microseconds of CPU time.
+    fn clock() -> i64;
+}
+
 fn main() {
+    let start = unsafe { clock() };
     shapes::Grid(std::env::args().count() as u64).fill();
+    println!("time hot {}", (unsafe { clock() } - start) * 1000);
 }
