@@ -268,7 +268,7 @@ static void take_view(struct input *input, struct view *view, struct export_opti
 
     *view = (struct view){
         .mode = kinds % 4,
-        .by = kinds / 4 % 4,
+        .by = kinds / 4 % 5,
         .code = kinds / 16 % 3,
         .hide_idle = flags & 1,
         .no_kernel = flags & 2,
@@ -288,6 +288,7 @@ static void take_view(struct input *input, struct view *view, struct export_opti
     };
     view->to_ns = view->has_to ? (int8_t)choose(input, 256) * NS_PER_MS : 0;
     *options = (struct export_options){.split_paths = flags & 32,
+                                       .merge_paths = kinds >> 7,
                                        .size_limit = flags >> 6 & 1,
                                        .limit = flags >> 7 ? SIZE_MAX : 0,
                                        .sort = filter >> 5,

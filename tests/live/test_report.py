@@ -44,7 +44,7 @@ def printed(path, method, *patterns):
 
 
 def test_pstats_prints_stats_callers_and_callees(recording):
-    path = recording.export(".pstats")
+    path = recording.export(".pstats", "--merge-paths")
     stats = printed(path, "print_stats")
     assert "in 12.000 seconds" in stats
     assert re.search(r" 4 +0\.000 +0\.000 +10\.000 +2\.500 /src/app\.py:20\(a\)", stats)
@@ -69,7 +69,7 @@ def test_pstats_has_one_root_and_every_caller_is_a_key(recording, view):
         assert sum(edge[2] for edge in callers.values()) == own
 
 
-def test_split_paths_keeps_each_paths_own_time(recording, tmp_path):
+def test_split_paths_keeps_each_paths_own_time(recording):
     stats = pstats.Stats(str(recording.export(".pstats", "--split-paths", "--python"))).stats
     found = {}
     for key, entry in stats.items():
@@ -79,12 +79,6 @@ def test_split_paths_keeps_each_paths_own_time(recording, tmp_path):
             path.insert(0, caller)
         found[tuple((*each[:2], each[2].split(" #")[0]) for each in path[2:])] = entry[3]
     assert {path: found[path] for path in PATHS} == PATHS
-
-    def hint(*more):
-        return rig.dwell("report", recording.path, "-o", tmp_path / "a.pstats", *more).stderr
-
-    assert "--split-paths" in hint()
-    assert hint("--split-paths") == hint("-q") == ""
 
 
 def test_names_in_any_script_reach_pstats_exactly(builder):

@@ -43,8 +43,9 @@ def box_at(boxes, path):
     return box
 
 
-def test_snakeviz_draws_each_path_at_its_true_width(programs, recording, tmp_path):
-    profile = recording.export(".pstats", "--python", "--split-paths")
+@pytest.mark.parametrize("paths", [(), ("--split-paths",)], ids=["default", "split"])
+def test_snakeviz_draws_each_path_at_its_true_width(programs, recording, tmp_path, paths):
+    profile = recording.export(".pstats", "--python", *paths)
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
@@ -60,7 +61,7 @@ def test_snakeviz_draws_each_path_at_its_true_width(programs, recording, tmp_pat
 
 
 def test_gprof2dot_draws_the_calls(programs, recording):
-    profile = recording.export(".pstats", "--python")
+    profile = recording.export(".pstats", "--python", "--merge-paths")
     graph = rig.run(programs / "gprof2dot", "-f", "pstats", profile).stdout
     names = dict(re.findall(r'^\t(\d+) \[.*label="python_cases:\d+:(\w+)\\n', graph, re.MULTILINE))
     edges = re.findall(r"^\t(\d+) -> (\d+) ", graph, re.MULTILINE)
@@ -77,4 +78,4 @@ def test_keys_are_those_of_cprofile(programs, recording, tmp_path):
         return {tuple(key) for key in json.loads(rig.run(python, "-c", script, path).stdout)}
 
     wanted = {(str(CASES), line_of(f"def {name}("), name) for name in ("paths", "a", "b", "c", "d")}
-    assert wanted <= keys(theirs) & keys(recording.export(".pstats"))
+    assert wanted <= keys(theirs) & keys(recording.export(".pstats", "--merge-paths"))

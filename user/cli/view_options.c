@@ -22,6 +22,7 @@ enum {
     OPTION_SORT,
     OPTION_LIMIT,
     OPTION_SPLIT_PATHS,
+    OPTION_MERGE_PATHS,
 };
 
 static const struct option long_options[] = {
@@ -43,6 +44,7 @@ static const struct option long_options[] = {
     {"sort", required_argument, NULL, OPTION_SORT},
     {"limit", required_argument, NULL, OPTION_LIMIT},
     {"split-paths", no_argument, NULL, OPTION_SPLIT_PATHS},
+    {"merge-paths", no_argument, NULL, OPTION_MERGE_PATHS},
     {"format", required_argument, NULL, 'f'},
     {"output", required_argument, NULL, 'o'},
 };
@@ -51,7 +53,8 @@ const char exports_view_help[] =
     "  --mode wall|cpu|off-cpu|gil  which time to show (default wall)\n"
     "  --comm REGEX                 only processes or threads with a matching name\n"
     "  --from TIME, --to TIME       a window from the start; negative counts from the end\n"
-    "  --by process|thread|none     the frames that stacks start with (default process)\n"
+    "  --by host|process|thread|none\n"
+    "                               the frames that stacks start with (default process)\n"
     "  --hide-idle                  leave out threads that never ran\n"
     "  --no-kernel                  leave out kernel frames\n"
     "  --python                     Python frames only\n"
@@ -63,7 +66,8 @@ const char exports_view_help[] =
     "  --sort KEY                   order the functions by self, total, cpu, cpu-total,\n"
     "                               off-cpu, off-cpu-total or name\n"
     "  --limit N                    rows in each text table; 0 for all\n"
-    "  --split-paths                pstats: one entry for each call path\n";
+    "  --split-paths                pstats: one entry for each call path\n"
+    "  --merge-paths                pstats: one entry for each function\n";
 
 void view_options_free(struct view_options *options)
 {
@@ -109,7 +113,7 @@ static int take_choice(struct view_options *options, const char *command, int op
     const char *name = option == OPTION_MODE ? "mode" : option == OPTION_BY ? "by" : "sort";
     const char *choices = option == OPTION_MODE ? "wall, cpu, off-cpu or gil"
                           : option == OPTION_BY
-                              ? "process, thread or none"
+                              ? "host, process, thread or none"
                               : "self, total, cpu, cpu-total, off-cpu, off-cpu-total or name";
     int index = find_choice(choices, word);
 
@@ -118,7 +122,7 @@ static int take_choice(struct view_options *options, const char *command, int op
     if (option == OPTION_MODE)
         options->view.mode = (enum view_mode)(MODE_WALL + index);
     else if (option == OPTION_BY)
-        options->view.by = (enum view_roots)(BY_PROCESS + index);
+        options->view.by = (enum view_roots)(BY_HOST + index);
     else
         options->export.sort = (enum export_sort)(SORT_SELF + index);
     return 0;
@@ -179,9 +183,13 @@ int view_options_take(struct view_options *options, const char *command, int opt
         int option;
         bool *flag;
     } flags[] = {
-        {OPTION_HIDE_IDLE, &view->hide_idle}, {OPTION_NO_KERNEL, &view->no_kernel},
-        {OPTION_NO_GC, &view->no_gc},         {OPTION_LINES, &view->lines},
-        {OPTION_WAKERS, &view->wakers},       {OPTION_SPLIT_PATHS, &options->export.split_paths},
+        {OPTION_HIDE_IDLE, &view->hide_idle},
+        {OPTION_NO_KERNEL, &view->no_kernel},
+        {OPTION_NO_GC, &view->no_gc},
+        {OPTION_LINES, &view->lines},
+        {OPTION_WAKERS, &view->wakers},
+        {OPTION_SPLIT_PATHS, &options->export.split_paths},
+        {OPTION_MERGE_PATHS, &options->export.merge_paths},
     };
 
     for (size_t i = 0; i < COUNT_OF(flags); i++) {
@@ -201,6 +209,8 @@ int view_options_check(const struct view_options *options, const char *command)
     struct error error = {""};
     int result = view_check(&options->view, &error);
 
+    if (options->export.split_paths && options->export.merge_paths)
+        return cli_usage(command, "give --split-paths or --merge-paths, not both");
     if (result == -EINVAL)
         return cli_usage(command, "%s", error.text);
     return result < 0 ? cli_fail_with(&error, result) : 0;

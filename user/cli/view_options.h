@@ -8,7 +8,7 @@
 /* Starts zeroed. `view` borrows from it and from the arguments. */
 struct view_options {
     struct view view;
-    struct export_options export; /* --sort, --limit and --split-paths */
+    struct export_options export; /* --sort, --limit, --split-paths and --merge-paths */
     struct id_list pids, tids;
     ARRAY(const char *) activities;
     ARRAY(struct option) table;

@@ -18,7 +18,8 @@ enum export_sort {
 struct export_options {
     enum export_sort sort;
     size_t limit; /* rows in each text table */
-    bool split_paths;
+    bool split_paths,
+        merge_paths; /* with neither, pstats splits what a viewer would draw wrongly */
     bool colour;
     bool warnings_follow;       /* on the same screen, so the summary needn't list them */
     unsigned width;             /* of the terminal */

@@ -24,7 +24,9 @@ static void add_heading(struct page *page, const struct profile *profile)
                 profile->frequency_hz);
     if (started && gmtime_r(&started, &parts) && strftime(date, sizeof(date), "%F %R UTC", &parts))
         json_text(page->json, NULL, date);
-    if (*profile->host)
+    if (profile->hosts.len > 1)
+        page_format(page, NULL, "%zu hosts", profile->hosts.len);
+    else if (*profile->host)
         json_text(page->json, NULL, profile->host);
     if (*profile->kernel)
         page_format(page, NULL, "Linux %s", profile->kernel);
@@ -67,9 +69,10 @@ static void add_thread(struct page *page, const struct profile *profile,
                        const struct profile_thread *thread, const struct lane *lane)
 {
     const struct profile_process *process = &profile->processes.items[thread->process];
+    const char *host = process_host(profile, process);
 
     json_open_object(page->json, NULL);
-    json_text(page->json, "process", process->name);
+    page_format(page, "process", "%s%s%s", host ?: "", host ? " / " : "", process->name);
     json_integer(page->json, "pid", process->pid);
     json_text(page->json, "name", thread->name);
     json_integer(page->json, "tid", thread->tid);

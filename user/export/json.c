@@ -43,6 +43,7 @@ static void put_thread(yajl_gen json, const struct profile *profile,
     json_text(json, "process_title", process->name);
     json_text(json, "title", thread->name);
     json_text(json, "cgroup", process->cgroup);
+    json_text(json, "host", process->host);
     json_integer(json, "start_ns", thread->start_ns);
     json_integer(json, "end_ns", thread->end_ns);
     json_integer(json, "switches", thread->switches);
@@ -52,6 +53,21 @@ static void put_thread(yajl_gen json, const struct profile *profile,
         json_integer(json, profile->activities.items[i].name, thread->activity_ns[i]);
     yajl_gen_map_close(json);
     yajl_gen_map_close(json);
+}
+
+static void put_hosts(yajl_gen json, const struct profile *profile)
+{
+    json_open_array(json, "hosts");
+    array_each (host, &profile->hosts) {
+        if (!host->threads)
+            continue;
+        json_open_object(json, NULL);
+        json_text(json, "name", host->name);
+        json_integer(json, "switches", host->switches);
+        put_times(json, host->ledger_ns, host->sampled_ns, host->wait_ns);
+        yajl_gen_map_close(json);
+    }
+    yajl_gen_array_close(json);
 }
 
 static void put_processes(yajl_gen json, const struct profile *profile)
@@ -143,6 +159,7 @@ int export_json(const struct profile *profile, const struct export_options *opti
     array_each (activity, &profile->activities)
         json_integer(json, activity->name, activity->ns);
     yajl_gen_map_close(json);
+    put_hosts(json, profile);
     put_processes(json, profile);
     json_open_array(json, "threads");
     for (size_t i = 0; i < profile->threads.len; i++)

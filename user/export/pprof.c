@@ -7,6 +7,7 @@
 #include "base/strtab.h"
 #include "export/viewers.h"
 #include "pprof.pb-c.h"
+#include "profile/query.h"
 
 #include <errno.h>
 #include <string.h>
@@ -20,11 +21,11 @@
 #define VALUES_SIZE_MAX 32
 #define VARINT_SIZE_MAX 10
 
-static const char *const label_keys[] = {"state", "pid", "tid", "thread", "thread_title"};
+static const char *const label_keys[] = {"state", "pid", "tid", "thread", "thread_title", "host"};
 
 /* A sample's packed labels, which depend on its thread and state alone. */
 struct labels {
-    uint8_t size, bytes[79];
+    uint8_t size, bytes[95];
 };
 
 struct share {
@@ -152,6 +153,7 @@ static const struct labels *labels_of(struct writer *writer, uint32_t index,
                                       enum thread_state state)
 {
     const struct profile_thread *thread = &writer->profile->threads.items[index];
+    const struct profile_process *process = &writer->profile->processes.items[thread->process];
     struct labels *packed = &writer->labels[index][state];
     Pprof__Label labels[COUNT_OF(label_keys)], *label_list[COUNT_OF(label_keys)];
 
@@ -163,14 +165,15 @@ static const struct labels *labels_of(struct writer *writer, uint32_t index,
         label_list[i] = &labels[i];
     }
     labels[0].text = string_id(writer, state_name(state));
-    labels[1].number = writer->profile->processes.items[thread->process].pid;
+    labels[1].number = process->pid;
     labels[2].number = thread->tid;
     labels[3].text = string_id(writer, thread->comm);
     labels[4].text = string_id(writer, thread->name);
+    labels[5].text = string_id(writer, process_host(writer->profile, process) ?: "");
 
     /* A label is two numbers of 32 bits at most, which take 14 bytes with their tags. */
     Pprof__Sample sample = PPROF__SAMPLE__INIT;
-    sample.n_labels = COUNT_OF(label_keys);
+    sample.n_labels = COUNT_OF(label_keys) - !writer->profile->by_host;
     sample.labels = label_list;
     packed->size = pprof__sample__pack(&sample, packed->bytes);
     return packed;

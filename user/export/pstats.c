@@ -6,13 +6,13 @@
 #include "base/strtab.h"
 #include "base/text.h"
 #include "export/export.h"
+#include "export/pstats_pieces.h"
 #include "profile/query.h"
 
 #include <endian.h>
 #include <errno.h>
 #include <string.h>
 
-#define ROOT_NAME "[all]"
 #define ROOT_ENTRY 0
 
 struct tally {
@@ -23,8 +23,7 @@ struct tally {
 struct entry {
     struct tally tally;
     uint32_t first_edge; /* of its callers, plus 1 */
-    uint32_t paths;      /* with --split-paths, how many have taken its name */
-    bool calls;
+    uint32_t paths;      /* how many paths or pieces have taken its name */
 };
 
 struct edge {
@@ -77,32 +76,37 @@ static char *put_seconds(char *at, int64_t ns)
 }
 
 /* Returns the entry's index, or -ENOMEM. Copy 2 and later of a name get a number. */
-static int entry_for(struct stats *stats, const struct profile_frame *frame, uint32_t copy)
+static int entry_for(struct stats *stats, const struct profile_frame *frame, const char *mark,
+                     uint32_t copy)
 {
     const char *file = frame->file;
-    char key[4 * TEXT_MAX], numbered[2 * TEXT_MAX + 16];
+    char key[6 * TEXT_MAX], name[4 * TEXT_MAX], number[16] = "";
 
     if (frame->kind == FRAME_KERNEL)
         file = "[kernel]";
     else if (frame->kind == FRAME_NATIVE && !*file && frame->module != PROFILE_NONE)
         file = stats->profile->modules.items[frame->module].path;
     if (copy > 1)
-        (void)snprintf(numbered, sizeof(numbered), "%s #%u", frame->name, copy);
+        (void)snprintf(number, sizeof(number), " #%u", copy);
+    /* A Python function has cProfile's key, in which the file and the line set it apart. */
+    (void)snprintf(name, sizeof(name), "%s%s%s",
+                   frame->kind == FRAME_PYTHON ? frame->name : frame->brief, mark, number);
 
     char *end = put_string(put_word(key, '(', 3), *file ? file : "~");
     end = put_word(end, 'i', frame->line ? frame->line : frame->first_line);
-    end = put_string(end, copy > 1 ? numbered : frame->name);
+    end = put_string(end, name);
     int id = strtab_add_bytes(&stats->keys, key, (size_t)(end - key));
     return id == (int)stats->entries.len && !array_push(&stats->entries) ? -ENOMEM : id;
 }
 
 /* The first copy of the frame's name that no path has yet. */
-static int unused_entry_for(struct stats *stats, const struct profile_frame *frame)
+static int unused_entry_for(struct stats *stats, const struct profile_frame *frame,
+                            const char *mark)
 {
-    int first = entry_for(stats, frame, 1), id = first;
+    int first = entry_for(stats, frame, mark, 1), id = first;
 
     while (id >= 0 && stats->entries.items[id].paths)
-        id = entry_for(stats, frame, ++stats->entries.items[first].paths);
+        id = entry_for(stats, frame, mark, ++stats->entries.items[first].paths);
     if (id >= 0)
         stats->entries.items[id].paths = 1;
     return id;
@@ -111,10 +115,10 @@ static int unused_entry_for(struct stats *stats, const struct profile_frame *fra
 static int name_nodes(struct stats *stats, bool split_paths)
 {
     const struct profile *profile = stats->profile;
-    struct profile_frame root = {.kind = FRAME_MARKER, .name = ROOT_NAME, .file = ""};
+    struct profile_frame root = {.kind = FRAME_MARKER, .brief = PSTATS_ROOT_NAME, .file = ""};
     CLEANUP(free_p) int *entry_of_frame = calloc(profile->frames.len + 1, sizeof(int));
 
-    if (!entry_of_frame || unused_entry_for(stats, &root) < 0 ||
+    if (!entry_of_frame || unused_entry_for(stats, &root, "") < 0 ||
         !array_extend(&stats->entry_of_node, profile->nodes.len) ||
         !array_extend(&stats->edge_of_node, profile->nodes.len))
         return -ENOMEM;
@@ -123,13 +127,39 @@ static int name_nodes(struct stats *stats, bool split_paths)
         int *id = &entry_of_frame[profile->nodes.items[i].frame];
 
         if (!split_paths && *id == ROOT_ENTRY)
-            *id = entry_for(stats, frame, 1);
+            *id = entry_for(stats, frame, "", 1);
         /* Nothing may call the root, even a process that took its name. */
         if (split_paths || *id == ROOT_ENTRY)
-            *id = unused_entry_for(stats, frame);
+            *id = unused_entry_for(stats, frame, "");
         if (*id < 0)
             return -ENOMEM;
         stats->entry_of_node.items[i] = (uint32_t)*id;
+    }
+    return 0;
+}
+
+/* Moves the nodes of each piece from their function's entry to one of its own. */
+static int name_pieces(struct stats *stats)
+{
+    const struct profile *profile = stats->profile;
+    CLEANUP(pstats_pieces_free) struct pstats_pieces pieces = {0};
+    CLEANUP(free_p) int *entries = NULL;
+
+    if (pstats_pieces_find(profile, stats->entry_of_node.items, stats->entries.len, &pieces) < 0 ||
+        !(entries = calloc(pieces.marks.len + 1, sizeof(*entries))))
+        return -ENOMEM;
+    for (size_t i = PROFILE_ROOT + 1; i < profile->nodes.len; i++) {
+        uint32_t piece = pieces.of_node.items[i];
+
+        if (!piece)
+            continue;
+        if (entries[piece] == ROOT_ENTRY)
+            entries[piece] =
+                unused_entry_for(stats, &profile->frames.items[profile->nodes.items[i].frame],
+                                 pieces.marks.items[piece - 1]);
+        if (entries[piece] < 0)
+            return -ENOMEM;
+        stats->entry_of_node.items[i] = (uint32_t)entries[piece];
     }
     return 0;
 }
@@ -147,7 +177,6 @@ static int find_edge(struct stats *stats, uint32_t caller, uint32_t callee, uint
             0)
             return -ENOMEM;
         *id = entry->first_edge = (uint32_t)stats->edges.len;
-        stats->entries.items[caller].calls = true;
     }
     *out = *id - 1;
     return 0;
@@ -199,28 +228,25 @@ static void write_item(const struct stats *stats, uint32_t entry, const struct t
     (void)fwrite(bytes, 1, (size_t)(end - bytes), out);
 }
 
-/* Returns how many entries viewers will have to guess at: those with callees and two callers. */
-static size_t write_stats(const struct stats *stats, FILE *out)
+static void write_stats(const struct stats *stats, FILE *out)
 {
-    size_t shared = 0;
-
     (void)fputc('{', out);
     for (uint32_t i = 0; i < stats->entries.len; i++) {
         const struct entry *entry = &stats->entries.items[i];
-        size_t callers = 0;
 
+        /* Nothing calls a function that has been cut into pieces. */
+        if (i != ROOT_ENTRY && !entry->first_edge)
+            continue;
         write_item(stats, i, &entry->tally, 5, out);
         (void)fputc('{', out);
-        for (uint32_t next = entry->first_edge; next; callers++) {
+        for (uint32_t next = entry->first_edge; next;) {
             const struct edge *edge = &stats->edges.items[next - 1];
             write_item(stats, edge->caller, &edge->tally, 4, out);
             next = edge->next;
         }
         (void)fputc('0', out);
-        shared += callers > 1 && entry->calls;
     }
     (void)fputc('0', out);
-    return shared;
 }
 
 int export_pstats(const struct profile *profile, const struct export_options *options, FILE *out,
@@ -229,11 +255,10 @@ int export_pstats(const struct profile *profile, const struct export_options *op
     CLEANUP(stats_free) struct stats stats = {.profile = profile,
                                               .edge_ids = MAP_OF(uint64_t, uint32_t)};
 
-    if (name_nodes(&stats, options->split_paths) < 0 || add_up(&stats) < 0)
+    if (name_nodes(&stats, options->split_paths) < 0 ||
+        (!options->split_paths && !options->merge_paths && name_pieces(&stats) < 0) ||
+        add_up(&stats) < 0)
         return error_system(error, ENOMEM, "can't write pstats");
-    if (write_stats(&stats, out))
-        warn_user(options->notes,
-                  "pstats can't hold a call tree, so viewers guess below a function with several "
-                  "callers; --split-paths keeps each path's true time");
+    write_stats(&stats, out);
     return 0;
 }

@@ -71,6 +71,8 @@ static size_t lane_of(const struct profile *profile, uint32_t thread)
 {
     if (profile->view.by == BY_NONE)
         return 0;
+    if (profile->view.by == BY_HOST)
+        return profile->processes.items[profile->threads.items[thread].process].host_index;
     return profile->view.by == BY_PROCESS ? profile->threads.items[thread].process : thread;
 }
 
@@ -89,7 +91,8 @@ static int make_lanes(struct writer *writer)
     CLEANUP(free_p) uint32_t *order = profile_busiest_threads(profile);
     enum view_roots by = profile->view.by;
 
-    if (!order || !array_extend(&writer->lanes, profile->threads.len + profile->processes.len + 1))
+    if (!order || !array_extend(&writer->lanes, profile->threads.len + profile->processes.len +
+                                                    profile->hosts.len + 1))
         return -ENOMEM;
     array_each (lane, &writer->lanes)
         lane->start_ns = INT64_MAX;
@@ -97,7 +100,7 @@ static int make_lanes(struct writer *writer)
         const struct profile_thread *thread = &profile->threads.items[order[rank]];
         struct lane *lane = &writer->lanes.items[lane_of(profile, order[rank])];
 
-        lane->thread = by == BY_NONE || by == BY_PROCESS ? PROFILE_NONE : order[rank];
+        lane->thread = by == BY_DEFAULT || by == BY_THREAD ? order[rank] : PROFILE_NONE;
         lane->process = by == BY_NONE ? PROFILE_NONE : thread->process;
         lane->start_ns =
             MIN(lane->start_ns, wall_ns(thread->ledger_ns) ? thread->start_ns : INT64_MAX);
@@ -316,12 +319,18 @@ static int put_samples(struct writer *writer, const struct lane *lane)
 static void put_name(struct writer *writer, const struct lane *lane)
 {
     const struct profile *profile = writer->profile;
-    char name[2 * TEXT_MAX + 64] = "all threads";
+    char name[3 * TEXT_MAX + 64] = "all threads";
     int used = 0;
 
     if (lane->process != PROFILE_NONE) {
         const struct profile_process *process = &profile->processes.items[lane->process];
-        used = snprintf(name, sizeof(name), "%s (%u)", process->name, process->pid);
+        const char *host = process_host(profile, process);
+
+        if (profile->view.by == BY_HOST)
+            used = snprintf(name, sizeof(name), "%s", host);
+        else
+            used = snprintf(name, sizeof(name), "%s%s%s (%u)", host ?: "", host ? " / " : "",
+                            process->name, process->pid);
     }
     if (lane->thread != PROFILE_NONE) {
         const struct profile_thread *thread = &profile->threads.items[lane->thread];

@@ -81,6 +81,21 @@ static int put_programs(const struct text_page *page)
                : page_rank(page, "  cpu by program: ", &programs);
 }
 
+static int put_hosts(const struct text_page *page)
+{
+    CLEANUP(ranking_free) struct ranking running = {0};
+    CLEANUP(ranking_free) struct ranking waiting = {0};
+
+    if (!page->profile->by_host)
+        return 0;
+    array_each (host, &page->profile->hosts) {
+        ranking_add(&running, host->name, host->ledger_ns[STATE_CPU]);
+        ranking_add(&waiting, host->name, off_cpu_ns(host->ledger_ns));
+    }
+    return page_rank(page, "  cpu by host: ", &running)
+               ?: page_rank(page, "  off-CPU by host: ", &waiting);
+}
+
 /* What a function spends in the C library and the kernel is its own here, as its waits are. */
 static int put_running(const struct text_page *page)
 {
@@ -92,7 +107,7 @@ static int put_running(const struct text_page *page)
         uint32_t named = page->sites[i].named ?: page->sites[i].own;
 
         if (node->state == STATE_CPU && node->self_ns && named != PROFILE_ROOT)
-            ranking_add(&functions, page_frame_of(page, named)->name, node->self_ns);
+            ranking_add(&functions, page_frame_of(page, named)->brief, node->self_ns);
     }
     return page_rank(page, "  running in: ", &functions);
 }
@@ -162,8 +177,8 @@ int export_text(const struct profile *profile, const struct export_options *opti
     put_title(&page);
     if (profile->threads.len) {
         put_states(&page);
-        if (put_programs(&page) < 0 || put_sampled(&page) < 0 || page_threads(&page) < 0 ||
-            page_functions(&page) < 0 || page_waits(&page) < 0)
+        if (put_hosts(&page) < 0 || put_programs(&page) < 0 || put_sampled(&page) < 0 ||
+            page_threads(&page) < 0 || page_functions(&page) < 0 || page_waits(&page) < 0)
             return error_system(error, ENOMEM, "can't write the summary");
     }
     put_quality(&page);

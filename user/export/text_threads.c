@@ -58,6 +58,9 @@ static void put_thread(const struct text_page *page, const struct profile_thread
 
     bool several = page->profile->processes.len > 1;
     bool is_first = thread->tid == process->pid && strcmp(thread->comm, process->comm) == 0;
+    const char *host = process_host(page->profile, process);
+    if (host)
+        sentence_add(&name, "%s / ", host);
     if (several && !is_first)
         sentence_add(&name, "%s (%u) / ", process->name, process->pid);
     sentence_add(&name, "%s (%u)", several && is_first ? process->name : thread->name, thread->tid);

@@ -17,7 +17,7 @@ struct chain {
 
 struct wait_key {
     struct chain chain;
-    uint32_t process; /* its frame, or PROFILE_NONE */
+    uint32_t process; /* its node, or PROFILE_ROOT */
     uint8_t runnable, wait_class;
     uint16_t idle;
 };
@@ -73,7 +73,7 @@ static struct wait_key key_of(const struct text_page *page, uint32_t index)
     return (struct wait_key){
         .chain = runnable ? chain_of(page, &preempted, 1, false)
                           : chain_of(page, site, CHAIN_LENGTH, true),
-        .process = nodes[site->root].frame,
+        .process = site->root,
         .runnable = runnable,
         .wait_class = nodes[index].wait_class,
     };
@@ -166,11 +166,11 @@ static void put_chain(const struct text_page *page, const struct chain *chain, i
 
     for (size_t i = 0; i < CHAIN_LENGTH && chain->frames[i] != PROFILE_NONE; i++) {
         const struct profile_frame *frame = &page->profile->frames.items[chain->frames[i]];
-        if (i && room < 3 + MIN(text_columns(frame->name), WORTH_SHOWING))
+        if (i && room < 3 + MIN(text_columns(frame->brief), WORTH_SHOWING))
             break;
         room -= fprintf(page->out, "%s", i ? " < " : "");
         bool whole = !located && text_columns(frame->label) <= room;
-        room -= page_fit(page, whole ? frame->label : frame->name, room);
+        room -= page_fit(page, whole ? frame->label : frame->brief, room);
         located |= frame->kind == FRAME_PYTHON || frame->line;
     }
 }
@@ -191,6 +191,7 @@ static void put_waker(const struct text_page *page, const struct waker *waker, i
 static void put_wait(const struct text_page *page, const struct wait *wait, bool with_process)
 {
     const struct wait_key *key = &wait->key;
+    const struct profile_node *process = &page->profile->nodes.items[key->process];
     const char *tail = key->idle ? "  (never ran)" : "";
     const char *kind = key->runnable                  ? state_name(STATE_RUNQUEUE)
                        : key->wait_class == WAIT_NONE ? "several"
@@ -198,8 +199,13 @@ static void put_wait(const struct text_page *page, const struct wait *wait, bool
     int room = page->width - NUMBER_COLUMNS - (int)strlen(tail);
 
     (void)fprintf(page->out, "%9s  %-10s  ", time_words(wait->ns).text, kind);
-    if (with_process && key->process != key->chain.frames[0]) {
-        room -= page_fit(page, page->profile->frames.items[key->process].label, room / 2);
+    if (key->process && process->parent) {
+        room -= page_fit(page, page_frame_of(page, process->parent)->label, room / 3);
+        room -= fprintf(page->out, " / ");
+        with_process = true;
+    }
+    if (with_process && process->frame != key->chain.frames[0]) {
+        room -= page_fit(page, page_frame_of(page, key->process)->label, room / 2);
         room -= fprintf(page->out, ": ");
     }
     (void)fputs(key->chain.frames[0] == PROFILE_NONE ? PROFILE_NO_FRAMES : "", page->out);

@@ -1,14 +1,19 @@
 /* Chrome's trace events, for Perfetto: a track a thread, and a flow for each wake-up. */
 #include "base/json_writer.h"
 #include "base/map.h"
+#include "base/text.h"
 #include "export/slices.h"
 #include "export/viewers.h"
+#include "profile/query.h"
 
 #include <errno.h>
 #include <inttypes.h>
 
-/* Added to a tid that another thread has had, as after an exec. It is above any real one. */
-#define TID_REUSE_STEP 10000000
+/*
+ * Added to a tid that another thread has had, as after an exec, and to a pid that another host has.
+ * It is above any real one.
+ */
+#define ID_REUSE_STEP 10000000
 /* About what a browser can still load. */
 #define MANY_EVENTS 3000000
 
@@ -29,7 +34,7 @@ struct tracer {
     FILE *out;
     yajl_gen json;
     size_t events;
-    int64_t *tids; /* by thread */
+    int64_t *pids, *tids; /* by process, by thread */
     struct placed_sample *samples;
     struct slicer slicer;
     ARRAY(struct wakeup) wakeups;
@@ -38,6 +43,7 @@ struct tracer {
 static void tracer_release(struct tracer *tracer)
 {
     json_free_p(&tracer->json);
+    free(tracer->pids);
     free(tracer->tids);
     free(tracer->samples);
     slicer_release(&tracer->slicer);
@@ -51,17 +57,12 @@ static void print_string(struct tracer *tracer, const char *before, const char *
     json_text(tracer->json, NULL, text);
 }
 
-static const struct profile_process *process_of(const struct profile *profile, uint32_t thread)
-{
-    return &profile->processes.items[profile->threads.items[thread].process];
-}
-
 /* The caller adds the other members, and the closing brace. */
 static void open_event(struct tracer *tracer, char phase, uint32_t thread, const char *name)
 {
-    fprintf(tracer->out, "%s\n{\"ph\":\"%c\",\"pid\":%" PRIu32 ",\"tid\":%" PRId64,
-            tracer->events++ ? "," : "", phase, process_of(tracer->profile, thread)->pid,
-            tracer->tids[thread]);
+    fprintf(tracer->out, "%s\n{\"ph\":\"%c\",\"pid\":%" PRId64 ",\"tid\":%" PRId64,
+            tracer->events++ ? "," : "", phase,
+            tracer->pids[tracer->profile->threads.items[thread].process], tracer->tids[thread]);
     print_string(tracer, ",\"name\":", name);
 }
 
@@ -70,6 +71,39 @@ static void print_name(struct tracer *tracer, uint32_t thread, const char *what,
     open_event(tracer, 'M', thread, what);
     print_string(tracer, ",\"args\":{\"name\":", name);
     fputs("}}", tracer->out);
+}
+
+static int choose_pids(struct tracer *tracer)
+{
+    CLEANUP(map_free) struct map uses = MAP_OF(uint32_t, int64_t);
+    CLEANUP(map_free) struct map chosen = MAP_OF(uint64_t, int64_t); /* by host and pid */
+    int64_t *out = tracer->pids;
+
+    array_each (process, &tracer->profile->processes) {
+        bool added;
+        int64_t *earlier = map_put(&uses, &process->pid, NULL);
+        int64_t *pid = map_put(
+            &chosen, &(uint64_t){(uint64_t)process->host_index << 32 | process->pid}, &added);
+
+        if (!earlier || !pid)
+            return -ENOMEM;
+        if (added)
+            *pid = process->pid + (*earlier)++ * ID_REUSE_STEP;
+        *out++ = *pid;
+    }
+    return 0;
+}
+
+static void print_process_name(struct tracer *tracer, uint32_t thread)
+{
+    const struct profile *profile = tracer->profile;
+    const struct profile_process *process =
+        &profile->processes.items[profile->threads.items[thread].process];
+    const char *host = process_host(profile, process);
+    char name[2 * TEXT_MAX + 4];
+
+    (void)snprintf(name, sizeof(name), "%s%s%s", host ?: "", host ? " / " : "", process->name);
+    print_name(tracer, thread, "process_name", name);
 }
 
 static int print_tracks(struct tracer *tracer)
@@ -83,9 +117,9 @@ static int print_tracks(struct tracer *tracer)
 
         if (!earlier)
             return -ENOMEM;
-        tracer->tids[i] = thread->tid + (*earlier)++ * TID_REUSE_STEP;
+        tracer->tids[i] = thread->tid + (*earlier)++ * ID_REUSE_STEP;
         if (i == 0 || thread->process != thread[-1].process)
-            print_name(tracer, i, "process_name", process_of(profile, i)->name);
+            print_process_name(tracer, i);
         print_name(tracer, i, "thread_name", thread->name);
     }
     return 0;
@@ -175,12 +209,13 @@ int export_trace(const struct profile *profile, const struct export_options *opt
         .profile = profile,
         .out = out,
         .json = json_new(out, false),
+        .pids = calloc(profile->processes.len + 1, sizeof(*tracer.pids)),
         .tids = calloc(profile->threads.len + 1, sizeof(*tracer.tids)),
         .samples = calloc(profile->samples.len + 1, sizeof(*tracer.samples)),
     };
 
     (void)error;
-    if (!tracer.json || !tracer.tids || !tracer.samples)
+    if (!tracer.json || !tracer.pids || !tracer.tids || !tracer.samples || choose_pids(&tracer) < 0)
         return -ENOMEM;
     fputs("{\"displayTimeUnit\":\"ms\",\"traceEvents\":[", out);
     if (print_tracks(&tracer) < 0 || print_threads(&tracer) < 0)

@@ -17,7 +17,7 @@ static const unsigned char diff_source[] = {
 static const char *const frame_kinds[] = {
     [FRAME_NATIVE] = "native", [FRAME_KERNEL] = "kernel", [FRAME_PYTHON] = "python",
     [FRAME_MARKER] = "marker", [FRAME_STATE] = "state",   [FRAME_WAKER] = "waker",
-    [FRAME_PROCESS] = "root",  [FRAME_THREAD] = "root",
+    [FRAME_HOST] = "root",     [FRAME_PROCESS] = "root",  [FRAME_THREAD] = "root",
 };
 
 /* Without a '<', no name can end the element that holds the JSON, or open a comment in it. */

@@ -60,7 +60,7 @@ int profile_advance(struct profile *profile, enum profile_step step, struct erro
         result = source_read(loader->followed, reader);
     if (result == 0) {
         profile_add_up(profile);
-        result = quality_review(profile);
+        result = frames_label(profile) ?: quality_review(profile);
     }
     return result < 0 ? error_system(error, result, "can't read %s", path) : 0;
 }

@@ -9,7 +9,8 @@
 
 struct recording {
     const char *path;
-    bool in_folder; /* it may vanish, or be unreadable, without spoiling the rest */
+    const char *host; /* interned */
+    bool in_folder;   /* it may vanish, or be unreadable, without spoiling the rest */
     int64_t started_unix_ns, duration_ns;
 };
 
@@ -58,6 +59,10 @@ static int plan_file(struct profile *profile, struct plan *plan, struct recordin
         return 0;
     recording.started_unix_ns = info->started_unix_ns;
     recording.duration_ns = info->duration_ns;
+    recording.host = strtab_intern(&profile->loader->texts, info->host);
+    if (!recording.host)
+        return -ENOMEM;
+    profile->by_host |= plan->recordings.len && recording.host != plan->recordings.items[0].host;
     return array_add(&plan->recordings, recording);
 }
 
@@ -209,7 +214,7 @@ static int load(const char *const *paths, size_t count, const struct view *view,
     if (result < 0)
         return result;
     profile_add_up(profile);
-    result = quality_review(profile);
+    result = frames_label(profile) ?: quality_review(profile);
     if (result == 0)
         *out = TAKE(profile);
     return result;

@@ -33,6 +33,7 @@ struct source_thread {
 
 struct source_function {
     const char *name, *file; /* NULL if the row is missing */
+    const char *signature, *unit;
     enum function_kind kind;
     uint32_t module, first_line;
     uint32_t frame; /* without a line, or PROFILE_NONE until it is needed */
@@ -92,7 +93,10 @@ struct thread_extra {
 
 struct profile_loader {
     struct strtab texts;
-    struct map frames, children, modules, processes, threads; /* to indexes */
+    struct map frames, children, modules, hosts, processes, threads; /* to indexes */
+    struct map signatures; /* the first that was seen for a function's name, place and line */
+    struct map builds;     /* a build-id to the first path that had it */
+    size_t labelled;       /* how many frames there were when they last got labels */
     struct map losses, notes;
     struct map host_ends; /* how far each host's recordings have reached */
     ARRAY(struct thread_extra) extras;
@@ -169,6 +173,7 @@ uint32_t frame_of_function(struct profile *profile, const struct source_function
                            uint32_t line);
 const char *function_label(const struct source_function *function, uint32_t line, char *out,
                            size_t size);
+int frames_label(struct profile *profile);
 
 /* tree.c; the node that has a sample's time, or PROFILE_NONE without memory. */
 uint32_t tree_place(struct source *source, struct source_thread *thread, struct source_stack *stack,

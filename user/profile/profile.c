@@ -2,6 +2,7 @@
 #include "profile/profile.h"
 
 #include "base/text.h"
+#include "profile/labels.h"
 #include "profile/loader.h"
 #include "profile/waits.h"
 
@@ -43,6 +44,10 @@ int profile_new(const struct view *view, struct profile **out, struct error *err
     profile->target = profile->host = profile->kernel = "";
     profile->quality.named_share = 1;
     loader->host_ends = MAP_OF(const char *, int64_t);
+    loader->hosts = MAP_OF(const char *, uint32_t);
+    loader->builds = MAP_OF(const char *, const char *);
+    loader->signatures = MAP_OF(struct function_identity, const char *);
+    profile->by_host = view->by == BY_HOST;
     loader->children = MAP_OF(uint64_t, uint32_t);
     loader->losses = loader->notes = MAP_OF(const char *, uint32_t);
     for (int state = 0; state < STATE_COUNT; state++)
@@ -72,6 +77,9 @@ static void loader_free(struct profile_loader *loader)
     map_free(&loader->frames);
     map_free(&loader->children);
     map_free(&loader->modules);
+    map_free(&loader->hosts);
+    map_free(&loader->signatures);
+    map_free(&loader->builds);
     map_free(&loader->processes);
     map_free(&loader->threads);
     map_free(&loader->losses);
@@ -98,6 +106,7 @@ void profile_free(struct profile *profile)
     array_free(&profile->modules);
     array_free(&profile->frames);
     array_free(&profile->nodes);
+    array_free(&profile->hosts);
     array_free(&profile->processes);
     array_free(&profile->threads);
     array_free(&profile->activities);
@@ -177,6 +186,25 @@ static void add_up_threads(struct profile *profile)
     }
 }
 
+static void add_up_hosts(struct profile *profile)
+{
+    array_each (host, &profile->hosts)
+        *host = (struct profile_host){.name = host->name};
+    array_each (thread, &profile->threads) {
+        struct profile_host *host =
+            &profile->hosts.items[profile->processes.items[thread->process].host_index];
+
+        for (int state = 0; state < STATE_COUNT; state++) {
+            host->ledger_ns[state] += thread->ledger_ns[state];
+            host->sampled_ns[state] += thread->sampled_ns[state];
+        }
+        for (int i = 0; i < WAIT_CLASS_COUNT; i++)
+            host->wait_ns[i] += thread->wait_ns[i];
+        host->switches += thread->switches;
+        host->threads++;
+    }
+}
+
 static int compare_samples(const void *a, const void *b)
 {
     return COMPARE(((const struct profile_sample *)a)->time_ns,
@@ -193,6 +221,7 @@ void profile_add_up(struct profile *profile)
 {
     add_up_tree(profile);
     add_up_threads(profile);
+    add_up_hosts(profile);
     profile->duration_ns = 0;
     array_each (span, &profile->spans)
         profile->duration_ns += span->end_ns - span->start_ns;

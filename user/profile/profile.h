@@ -19,6 +19,8 @@
 
 /* Stands in where the view leaves a sample no frame at all. */
 #define PROFILE_NO_FRAMES "[no frames]"
+/* Stands in for the host of a recording that names none. */
+#define PROFILE_UNKNOWN_HOST "[unknown host]"
 /* Stands for a run of frames that aren't Python. */
 #define PROFILE_NATIVE "<native>"
 
@@ -26,10 +28,11 @@ enum frame_kind {
     FRAME_NATIVE,
     FRAME_KERNEL,
     FRAME_PYTHON,
-    FRAME_MARKER,  /* [truncated], [lost], [no frames], <GC>, <GIL wait>, <native> */
-    FRAME_STATE,   /* [sleep], [uninterruptible], [runqueue] */
-    FRAME_WAKER,   /* [woken by NAME] */
-    FRAME_PROCESS, /* the root frames of --by */
+    FRAME_MARKER, /* [truncated], [lost], [no frames], <GC>, <GIL wait>, <native> */
+    FRAME_STATE,  /* [sleep], [uninterruptible], [runqueue] */
+    FRAME_WAKER,  /* [woken by NAME] */
+    FRAME_HOST,   /* the root frames of --by */
+    FRAME_PROCESS,
     FRAME_THREAD,
 };
 
@@ -48,13 +51,18 @@ enum wait_class {
     WAIT_CLASS_COUNT,
 };
 
-/* A function, or with --lines one line of it. Frames in different modules may share a label. */
+/*
+ * A function, or with --lines one line of it. Different functions of one kind have different
+ * labels. Frames share one if they are the same function in several modules or builds.
+ */
 struct profile_frame {
     enum frame_kind kind;
-    const char *label;      /* what to show: "f (a.py:3)", "memcpy"; kernel frames are unmarked */
-    const char *name;       /* the bare name */
-    const char *file;       /* in full, or "" */
-    const char *short_file; /* without the prefix of Python's libraries */
+    const char *label; /* what to show: "f (a.py:3)", "memcpy"; kernel frames are unmarked */
+    const char *brief; /* the name, and only what tells it from other functions of that name */
+    const char *name;  /* the bare name */
+    const char *signature, *place; /* as in a struct function_identity */
+    const char *file;              /* in full, or "" */
+    const char *short_file;        /* without the prefix of Python's libraries */
     uint32_t first_line;
     uint32_t line;   /* 0 without --lines */
     uint32_t module; /* or PROFILE_NONE */
@@ -84,11 +92,21 @@ struct profile_node {
     int64_t total_ns[STATE_COUNT], total_samples; /* with its descendants */
 };
 
+/* Where recordings were made. Its times are the sums of its threads', and it may have none. */
+struct profile_host {
+    const char *name;
+    size_t threads;
+    int64_t ledger_ns[STATE_COUNT], switches;
+    int64_t sampled_ns[STATE_COUNT];
+    int64_t wait_ns[WAIT_CLASS_COUNT];
+};
+
 /* Here and in a thread, `name` is the one to show: the title if there is one, or else `comm`. */
 struct profile_process {
     uint32_t pid;
     const char *name, *command, *cgroup, *host;
     const char *comm; /* the kernel's name for it */
+    uint32_t host_index;
 };
 
 struct profile_thread {
@@ -168,11 +186,13 @@ struct profile {
     const char *target;
     const char *host, *kernel; /* of the last of them */
     bool has_wakers;
+    bool by_host; /* the view asks for it, or they are of several hosts: name the host with a pid */
 
     ARRAY(struct profile_module) modules;
     ARRAY(struct profile_frame) frames; /* a few may be in no node */
     ARRAY(struct profile_node) nodes;
     uint32_t max_depth;
+    ARRAY(struct profile_host) hosts;
     ARRAY(struct profile_process) processes;
     ARRAY(struct profile_thread) threads;      /* those that the view keeps */
     ARRAY(struct profile_activity) activities; /* built-in ones first, even with no time */
@@ -212,7 +232,7 @@ enum profile_step {
 /*
  * Reads only what has been committed since the last call. Waits still going on are counted as they
  * pass, and not again when they end. Indexes keep their meaning, though arrays grow and may move,
- * and a thread's or process's name may change.
+ * and names and labels may change.
  */
 int profile_advance(struct profile *profile, enum profile_step step, struct error *error);
 
@@ -231,5 +251,5 @@ static inline int64_t wall_ns(const int64_t ns[STATE_COUNT])
 
 static inline bool frame_is_root(const struct profile_frame *frame)
 {
-    return frame->kind == FRAME_PROCESS || frame->kind == FRAME_THREAD;
+    return frame->kind == FRAME_HOST || frame->kind == FRAME_PROCESS || frame->kind == FRAME_THREAD;
 }

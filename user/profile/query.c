@@ -47,3 +47,8 @@ bool thread_is_idle(const struct profile_thread *thread)
     return !thread->ledger_ns[STATE_CPU] && !thread->ledger_ns[STATE_RUNQUEUE] &&
            !thread->sampled_ns[STATE_CPU];
 }
+
+const char *process_host(const struct profile *profile, const struct profile_process *process)
+{
+    return profile->by_host ? profile->hosts.items[process->host_index].name : NULL;
+}

@@ -15,5 +15,8 @@ bool profile_walk_next(const struct profile *profile, struct profile_walk *walk)
 /* Every thread's index, most CPU time first. The caller frees it; NULL without memory. */
 uint32_t *profile_busiest_threads(const struct profile *profile);
 
+/* Its host's name if that should be shown with its pid, or else NULL. */
+const char *process_host(const struct profile *profile, const struct profile_process *process);
+
 /* Whether it never ran in the window. */
 bool thread_is_idle(const struct profile_thread *thread);

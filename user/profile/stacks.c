@@ -51,6 +51,8 @@ int source_take_function(void *context, const struct function_row *row)
     *function = (struct source_function){
         .name = strtab_intern(&loader->texts, name),
         .file = strtab_intern(&loader->texts, row->file),
+        .signature = strtab_intern(&loader->texts, row->signature),
+        .unit = strtab_intern(&loader->texts, row->unit),
         .kind = row->kind,
         .module = (row->module < source->modules.len ? source->modules.items[row->module] : 0) - 1,
         .first_line = row->first_line,
@@ -59,7 +61,7 @@ int source_take_function(void *context, const struct function_row *row)
         .wait_rank =
             row->kind == FUNCTION_KERNEL ? wait_rank(&loader->waits, name) : WAIT_RANK_NONE,
     };
-    if (!function->name || !function->file)
+    if (!function->name || !function->file || !function->signature || !function->unit)
         return -ENOMEM;
     errno = 0; /* glibc's regexec reports a lack of memory as no match */
     function->marks = activities_mark(loader->activities, name,

@@ -58,12 +58,28 @@ static bool is_kept(const struct profile *profile, const struct source_process *
     return !view->comm;
 }
 
+/* Returns the host's index, or -ENOMEM. */
+static int share_host(struct profile *profile, const char *name)
+{
+    struct profile_host host = {.name = *name ? name : PROFILE_UNKNOWN_HOST};
+    uint32_t *index = map_put(&profile->loader->hosts, (const void *)&name, NULL);
+
+    if (!index || (!*index && array_add(&profile->hosts, host) < 0))
+        return -ENOMEM;
+    if (!*index)
+        *index = (uint32_t)profile->hosts.len;
+    return (int)*index - 1;
+}
+
 static int share_process(struct source *source, struct source_process *process, uint32_t id)
 {
     struct profile *profile = source->profile;
     struct profile_loader *loader = profile->loader;
     struct process_key key = {source->host, process->name, process->pid, loader->followed ? id : 0};
+    int host = share_host(profile, source->host);
 
+    if (host < 0)
+        return host;
     if (!loader->processes.key_size)
         loader->processes = MAP_OF(struct process_key, uint32_t);
     if (!process->index) {
@@ -75,8 +91,8 @@ static int share_process(struct source *source, struct source_process *process, 
         process->index = *index;
     }
     profile->processes.items[process->index - 1] =
-        (struct profile_process){process->pid,    process->name, process->command,
-                                 process->cgroup, source->host,  process->comm};
+        (struct profile_process){process->pid, process->name, process->command, process->cgroup,
+                                 source->host, process->comm, (uint32_t)host};
     return 0;
 }
 

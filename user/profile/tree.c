@@ -48,13 +48,19 @@ static uint32_t named_child(struct profile *profile, uint32_t parent, enum frame
 static uint32_t root_of(struct profile *profile, const struct profile_thread *thread)
 {
     const struct profile_process *process = &profile->processes.items[thread->process];
+    enum view_roots by = profile->view.by;
+    uint32_t node = PROFILE_ROOT;
 
-    if (profile->view.by == BY_NONE)
-        return PROFILE_ROOT;
-    if (profile->view.by != BY_THREAD)
-        return named_child(profile, PROFILE_ROOT, FRAME_PROCESS, process->name);
-    uint32_t node = named_child(profile, PROFILE_ROOT, FRAME_PROCESS,
-                                profile_format(profile, "%s (%u)", process->name, process->pid));
+    if (by == BY_NONE)
+        return node;
+    /* A pid means something only on its host. */
+    if (by == BY_HOST || (by == BY_THREAD && profile->by_host))
+        node =
+            named_child(profile, node, FRAME_HOST, profile->hosts.items[process->host_index].name);
+    if (by != BY_THREAD)
+        return named_child(profile, node, FRAME_PROCESS, process->name);
+    node = named_child(profile, node, FRAME_PROCESS,
+                       profile_format(profile, "%s (%u)", process->name, process->pid));
     return named_child(profile, node, FRAME_THREAD,
                        profile_format(profile, "%s (%u)", thread->name, thread->tid));
 }

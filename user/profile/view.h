@@ -17,6 +17,7 @@ enum view_mode {
 /* The frames that stacks start with. */
 enum view_roots {
     BY_DEFAULT, /* as BY_PROCESS, but formats with a timeline keep threads apart */
+    BY_HOST,    /* the host, then the process */
     BY_PROCESS,
     BY_THREAD,
     BY_NONE,

@@ -168,6 +168,8 @@ static int take_function(struct store_reader *reader, const int64_t *n)
         .first_line = narrow(n[4]),
         .name = reader->texts[0],
         .file = reader->texts[1],
+        .signature = reader->texts[2],
+        .unit = reader->texts[3],
     };
     return reader->visitor->function(reader->context, &row);
 }
@@ -240,8 +242,9 @@ static const struct table tables[TABLE_COUNT] = {
     [THREAD] = {"thread", "rowid, process, tid, name, title", 2, false, take_thread,
                 "rowid, process, tid, name, ''"},
     [MODULE] = {"module", "rowid, path, build_id, remedy", 3, false, take_module, NULL},
-    [FUNCTION] = {"function", "rowid, kind, flags, module, first_line, name, file", 2, false,
-                  take_function, NULL},
+    [FUNCTION] = {"function", "rowid, kind, flags, module, first_line, name, file, signature, unit",
+                  4, false, take_function,
+                  "rowid, kind, flags, module, first_line, name, file, '', ''"},
     [STACK] = {"stack", "rowid, parent, function, line", 0, false, take_stack, NULL},
     [LEDGER] = {"ledger",
                 "rowid, thread, start_ns, cpu_ns, runqueue_ns, sleep_ns, uninterruptible_ns, "

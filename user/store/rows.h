@@ -63,6 +63,8 @@ struct function_row {
     const char *name;
     const char *file; /* in full, as the program has it; or "" */
     uint32_t first_line;
+    const char *signature; /* a C++ function's parameters, or "" */
+    const char *unit;      /* the source of a static function that has no first_line, or "" */
 };
 
 /*

@@ -17,7 +17,7 @@ static const char schema[] =
     " title TEXT);"
     "CREATE TABLE module (id INTEGER PRIMARY KEY, path TEXT, build_id TEXT, remedy TEXT);"
     "CREATE TABLE function (id INTEGER PRIMARY KEY, kind INTEGER, flags INTEGER, module INTEGER,"
-    " first_line INTEGER, name TEXT, file TEXT);"
+    " first_line INTEGER, name TEXT, file TEXT, signature TEXT, unit TEXT);"
     "CREATE TABLE stack (id INTEGER PRIMARY KEY, parent INTEGER, function INTEGER, line INTEGER);"
     "CREATE TABLE sample (thread INTEGER, state INTEGER, time_ns INTEGER, weight_ns INTEGER,"
     " flags INTEGER, stack INTEGER, waker INTEGER, waker_thread INTEGER);"
@@ -52,7 +52,7 @@ static const char *const statement_sql[STATEMENT_COUNT] = {
     [PUT_PROCESS] = "REPLACE INTO process VALUES (?, ?, ?, ?, ?, ?)",
     [PUT_THREAD] = "REPLACE INTO thread VALUES (?, ?, ?, ?, ?)",
     [ADD_MODULE] = "INSERT INTO module VALUES (?, ?, ?, ?)",
-    [PUT_FUNCTION] = "REPLACE INTO function VALUES (?, ?, ?, ?, ?, ?, ?)",
+    [PUT_FUNCTION] = "REPLACE INTO function VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
     [ADD_STACK] = "INSERT INTO stack VALUES (?, ?, ?, ?)",
     [ADD_SAMPLE] = "INSERT INTO sample VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
     [ADD_LEDGER] = "INSERT INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?)",
@@ -81,7 +81,7 @@ struct module_key {
 
 struct function_key {
     uint32_t kind, flags, module, first_line;
-    int name, file;
+    int name, file, signature, unit;
 };
 
 struct stack_key {
@@ -291,7 +291,7 @@ uint32_t store_put_function(struct store_writer *writer, const struct function_r
     uint32_t id = row->id ? row->id : ++writer->last_function;
 
     run(writer, PUT_FUNCTION, NUMBERS(id, row->kind, row->flags, row->module, row->first_line),
-        TEXTS(row->name, row->file));
+        TEXTS(row->name, row->file, row->signature, row->unit));
     return writer->failure ? 0 : id;
 }
 
@@ -304,6 +304,8 @@ uint32_t store_intern_function(struct store_writer *writer, const struct functio
         .first_line = row->first_line,
         .name = text_id(writer, row->name),
         .file = text_id(writer, row->file),
+        .signature = text_id(writer, row->signature),
+        .unit = text_id(writer, row->unit),
     };
     uint32_t *id = id_of(writer, &writer->functions, &key);
 
