@@ -128,10 +128,10 @@ def monitor(folder, *arguments, prefix=()):
     """A monitor, once it has begun to record and to listen."""
     command = (*prefix, rig.DWELL, "monitor", "--dir", folder, *arguments)
     with rig.background(*command, stderr=subprocess.STDOUT) as process:
-        last = "dwell: listening" if "--listen" in arguments else "dwell: recording"
+        last = "dwell: listening" if "--listen" in arguments else "dwell: recording "
         said = ""
         while not (line := rig.read_line(process)).startswith(last):
-            assert line.startswith(("dwell: recording", "dwell: warning")), line
+            assert line.startswith(("dwell: recording", "dwell: deleted", "dwell: warning")), line
             said += line + "\n"
         port = int(line.rpartition(":")[2]) if "listen" in last else 0
         try:

@@ -117,11 +117,34 @@ def test_keep_deletes_its_own_old_files_and_no_others(tmp_path, sleeper):
     with monitoring.monitor(tmp_path, "-p", sleeper, "--keep", "2s") as monitor:
         assert "no monitor wrote there (3)" in monitor.said
         assert not own.exists()
+        assert "dwell: deleted 1 recording older than 2s" in monitor.said
         with min(set(monitor.files()) - others).open() as first:
             rig.wait_until(lambda: not os.fstat(first.fileno()).st_nlink, "its deletion")
             assert time.time() - os.fstat(first.fileno()).st_mtime >= 2
         monitor.stop()
     assert others < set(tmp_path.iterdir())
+
+
+def test_it_says_at_the_start_what_it_deletes(tmp_path):
+    def start(*options):
+        return rig.dwell("monitor", "--dir", tmp_path, *options, "--", "true").stderr
+
+    said = start()
+    assert "older than 24h (--keep), or to stay under 1G (--max-size)" in said
+    assert "dwell: deleted" not in said
+    (first,) = tmp_path.iterdir()
+    os.truncate(first, 2 * MB)
+    assert "deleted 1 recording, oldest first, to stay under 2M" in start("--max-size", "2M")
+    assert not first.exists()
+
+
+def test_a_monitor_that_can_t_start_deletes_nothing(tmp_path):
+    rig.dwell("monitor", "--dir", tmp_path, "--", "true")
+    (own,) = tmp_path.iterdir()
+    os.utime(own, (0, 0))
+    powerless = ("setpriv", "--bounding-set=-all", "--inh-caps=-all", rig.DWELL, "monitor")
+    assert rig.run(*powerless, "--dir", tmp_path, "--", "true", check=False).returncode == 1
+    assert own.exists()
 
 
 def folder_size(folder):
@@ -187,13 +210,18 @@ def test_it_ends_with_its_target(tmp_path):
         ("--listen 127.0.0.1:0 --no-auth --max-series 3", "--max-series takes"),
         ("--listen 127.0.0.1:0 --no-auth --activity a=(", "bad --activity"),
         ("--per-thread", "--per-thread needs --listen"),
-        ("--keep 0", "--keep takes"),
+        ("--keep 0s", "--keep takes"),
+        ("--keep 7", "--keep needs a unit, as in 7d, 7h"),
+        ("--keep 1.5", "--keep needs a unit"),
+        ("--keep 1m --rotate 2m", "--keep 1m is shorter than --rotate"),
+        ("--rotate 2d", "--keep 24h is shorter than --rotate"),
+        ("--max-size 2000000", "--max-size needs a unit"),
         ("--max-size 1K", "--max-size takes"),
         ("history", "unexpected 'history'"),
     ],
 )
-def test_wrong_usage_makes_nothing(tmp_path, sleeper, options, message):
-    arguments = ("-p", sleeper, "--dir", tmp_path / "new", *options.split())
+def test_wrong_usage_makes_nothing(tmp_path, options, message):
+    arguments = ("--dir", tmp_path / "new", *options.split(), "--", "true")
     result = rig.dwell("monitor", *arguments, check=False)
     assert result.returncode == 2
     assert message in result.stderr

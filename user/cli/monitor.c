@@ -9,9 +9,9 @@
 #include <poll.h>
 #include <string.h>
 
-#define DEFAULT_KEEP_NS (NS_PER_S * 3600 * 24)
+#define DEFAULT_KEEP "24h"
+#define DEFAULT_MAX_SIZE "1G"
 #define DEFAULT_ROTATE_NS (60 * NS_PER_S)
-#define DEFAULT_MAX_BYTES (1 << 30)
 #define DEFAULT_MAX_SERIES 5000
 #define MOST_SERIES 1000000
 
@@ -50,6 +50,7 @@ struct job {
     struct targets targets;
     struct monitor_options monitoring;
     struct counters_options counting;
+    const char *keep, *max_size; /* as they were typed */
     ARRAY(const char *) activities;
     char host[256];
     const char *port, *token_file;
@@ -70,8 +71,9 @@ static void print_help(void)
         "reads.\n\n%s"
         "\nFolder:\n"
         "      --dir DIR          made if need be; only a monitor's own files are ever deleted\n"
-        "      --keep TIME        delete recordings older than this (default 24h)\n"
-        "      --max-size SIZE    delete the oldest to stay under this (default 1G)\n"
+        "      --keep TIME        delete recordings older than this, such as 90m or 7d (default "
+        "24h)\n"
+        "      --max-size SIZE    delete the oldest to stay under this, such as 500M (default 1G)\n"
         "      --rotate TIME      start a new recording this often (default 1m)\n"
         "  -q, --quiet            only warnings and errors\n"
         "\nHTTP (/metrics and /debug/pprof/profile?seconds=N):\n"
@@ -124,14 +126,12 @@ static int take_option(struct job *job, int option, const char *argument)
         monitoring->dir = argument;
         break;
     case OPTION_KEEP:
-        return take_time("keep", argument, &monitoring->keep_ns);
+        job->keep = argument;
+        break;
     case OPTION_ROTATE:
         return take_time("rotate", argument, &monitoring->rotate_ns);
     case OPTION_MAX_SIZE:
-        if (!parse_size(argument, &number) || number < MONITOR_SMALLEST_SIZE)
-            return cli_usage("monitor", "--max-size takes a size of 1M or more, not '%s'",
-                             argument);
-        monitoring->max_bytes = number;
+        job->max_size = argument;
         break;
     case OPTION_LISTEN:
         return take_address(job, argument);
@@ -164,6 +164,35 @@ static int take_option(struct job *job, int option, const char *argument)
     return EXIT_SUCCESS;
 }
 
+/* These decide what is deleted, so no unit is guessed. */
+static int take_bounds(struct job *job)
+{
+    struct monitor_options *monitoring = &job->monitoring;
+
+    if (parse_is_bare(job->keep))
+        return cli_usage("monitor", "--keep needs a unit, as in %1$sd, %1$sh, %1$sm or %1$ss",
+                         job->keep);
+    if (parse_is_bare(job->max_size))
+        return cli_usage("monitor", "--max-size needs a unit, as in %1$sG, %1$sM or %1$sB",
+                         job->max_size);
+    if (!parse_size(job->max_size, &monitoring->max_bytes) ||
+        monitoring->max_bytes < MONITOR_SMALLEST_SIZE)
+        return cli_usage("monitor", "--max-size takes a size of 1M or more, not '%s'",
+                         job->max_size);
+    int status = take_time("keep", job->keep, &monitoring->keep_ns);
+    if (status)
+        return status;
+    /* Only whole files are deleted, so one must be short beside --keep. */
+    if (monitoring->rotate_ns > monitoring->keep_ns)
+        return cli_usage("monitor",
+                         "--keep %s is shorter than --rotate, and only whole recordings are "
+                         "deleted; raise --keep, or lower --rotate",
+                         job->keep);
+    if (!monitoring->rotate_ns)
+        monitoring->rotate_ns = MIN(DEFAULT_ROTATE_NS, monitoring->keep_ns / 4);
+    return EXIT_SUCCESS;
+}
+
 static int check_options(struct job *job)
 {
     struct monitor_options *monitoring = &job->monitoring;
@@ -184,11 +213,7 @@ static int check_options(struct job *job)
         return cli_usage("monitor", "%s", error_text(&error, result));
     job->counting.activities = view.activities;
     job->counting.activity_count = view.activity_count;
-    /* Only whole files are deleted, so one must be short beside --keep. */
-    if (!monitoring->rotate_ns)
-        monitoring->rotate_ns = MIN(DEFAULT_ROTATE_NS, monitoring->keep_ns / 4);
-    monitoring->rotate_ns = MIN(monitoring->rotate_ns, monitoring->keep_ns);
-    return EXIT_SUCCESS;
+    return take_bounds(job);
 }
 
 static int parse_arguments(struct job *job, int argc, char **argv)
@@ -227,9 +252,22 @@ static int open_server(struct job *job, struct error *error)
     return job->served.counters ? http_new(&serving, &job->served.http, error) : -ENOMEM;
 }
 
+static void say_what_is_deleted(const struct job *job, const struct folder_deletions *deleted)
+{
+    cli_note("recordings are deleted once older than %s (--keep), or to stay under %s (--max-size)",
+             job->keep, job->max_size);
+    if (deleted->too_old)
+        cli_note("deleted %zu recording%s older than %s", deleted->too_old,
+                 deleted->too_old == 1 ? "" : "s", job->keep);
+    if (deleted->for_room)
+        cli_note("deleted %zu recording%s, oldest first, to stay under %s", deleted->for_room,
+                 deleted->for_room == 1 ? "" : "s", job->max_size);
+}
+
 static int start(struct job *job, struct error *error)
 {
     struct launch *launch = &job->targets.launch;
+    struct folder_deletions deleted;
     int result = job->port ? open_server(job, error) : 0;
 
     if (result < 0)
@@ -244,9 +282,10 @@ static int start(struct job *job, struct error *error)
     if (result == 0)
         result = targets_drop_privileges(&job->targets, error);
     if (result == 0)
-        result = monitor_start(job->served.monitor, error);
+        result = monitor_start(job->served.monitor, &deleted, error);
     if (result < 0)
         return result;
+    say_what_is_deleted(job, &deleted);
     cli_note("recording %s into %s", target_description(job->targets.capture.target),
              job->monitoring.dir);
     if (job->served.http)
@@ -326,7 +365,8 @@ int command_monitor(int argc, char **argv)
 {
     struct job job = {
         .targets.command = "monitor",
-        .monitoring = {.keep_ns = DEFAULT_KEEP_NS, .max_bytes = DEFAULT_MAX_BYTES},
+        .keep = DEFAULT_KEEP,
+        .max_size = DEFAULT_MAX_SIZE,
         .counting.max_series = DEFAULT_MAX_SERIES,
         .signal_fd = -1,
     };

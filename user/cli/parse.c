@@ -138,3 +138,10 @@ bool parse_size(const char *text, int64_t *out)
     *out = (int64_t)bytes;
     return true;
 }
+
+bool parse_is_bare(const char *text)
+{
+    long double ignored;
+
+    return take_decimal(&text, &ignored) && !*text;
+}

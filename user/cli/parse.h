@@ -20,3 +20,6 @@ bool parse_ids(const char *text, struct id_list *out);
 
 /* Bytes: "4096", "64K", "1.5G", "100MB", "100MiB". Each step is 1,024. */
 bool parse_size(const char *text, int64_t *out);
+
+/* Whether it is a number with no unit, which a value that decides what is deleted must not be. */
+bool parse_is_bare(const char *text);

@@ -28,6 +28,7 @@ struct folder {
     char path[PATH_MAX - 2 * NAME_SIZE];
     ARRAY(struct folder_file) files;
     size_t strangers;
+    struct folder_deletions deletions;
 };
 
 static int look_up(int dir_fd, const char *name, struct statx *status)
@@ -49,6 +50,14 @@ static void make_name(const char *stamp, const struct statx *status, char name[N
                    (uint32_t)sum);
 }
 
+static void note_write(struct folder_file *file, int64_t unix_ns)
+{
+    if (file->written_boot_ns && unix_ns == file->written_unix_ns)
+        return;
+    file->written_unix_ns = unix_ns;
+    file->written_boot_ns = clock_ns(CLOCK_BOOTTIME) - MAX(clock_ns(CLOCK_REALTIME) - unix_ns, 0);
+}
+
 /* Returns whether the name still belongs to the file that a monitor gave it to. */
 static bool measure(const struct folder *folder, struct folder_file *file)
 {
@@ -62,7 +71,7 @@ static bool measure(const struct folder *folder, struct folder_file *file)
     if (strcmp(name, file->name) != 0)
         return false;
     file->bytes = (int64_t)status.stx_size;
-    file->written_unix_ns = status.stx_mtime.tv_sec * NS_PER_S + status.stx_mtime.tv_nsec;
+    note_write(file, status.stx_mtime.tv_sec * NS_PER_S + status.stx_mtime.tv_nsec);
     for (size_t i = 0; i < COUNT_OF(companions); i++) {
         (void)snprintf(name, sizeof(name), "%s%s", file->name, companions[i]);
         if (look_up(folder->fd, name, &status) == 0)
@@ -274,7 +283,7 @@ static int give_name(const struct folder *folder, int fd, const char *temporary,
 
 int folder_add(struct folder *folder, int64_t unix_ns, struct error *error)
 {
-    struct folder_file file = {.written_unix_ns = unix_ns, .start_ns = -1};
+    struct folder_file file = {.written_boot_ns = clock_ns(CLOCK_BOOTTIME), .start_ns = -1};
     char temporary[NAME_MAX + 1];
 
     if (array_reserve(&folder->files, folder->files.len + 1) < 0)
@@ -323,11 +332,12 @@ int folder_prune(struct folder *folder, const struct folder_bounds *bounds, stru
         measure_all(folder);
 
     size_t kept = 0, count = folder->files.len;
-    int64_t bytes = folder_bytes(folder);
+    int64_t bytes = folder_bytes(folder), now_ns = clock_ns(CLOCK_BOOTTIME);
     int result = 0;
     for (size_t i = 0; i < count; i++) {
         struct folder_file file = folder->files.items[i];
-        bool doomed = bytes > bounds->bytes || file.written_unix_ns < bounds->oldest_unix_ns;
+        bool too_old = now_ns - file.written_boot_ns > bounds->age_ns;
+        bool doomed = too_old || bytes > bounds->bytes;
 
         if (!doomed || result < 0 || (bounds->spare_newest && i + 1 == count)) {
             folder->files.items[kept++] = file;
@@ -337,7 +347,16 @@ int folder_prune(struct folder *folder, const struct folder_bounds *bounds, stru
         result = delete_file(folder, &file);
         if (result < 0)
             error_system(error, result, "can't delete %s/%s", folder->path, file.name);
+        else if (too_old)
+            folder->deletions.too_old++;
+        else
+            folder->deletions.for_room++;
     }
     folder->files.len = kept;
     return result;
+}
+
+struct folder_deletions folder_deletions(const struct folder *folder)
+{
+    return folder->deletions;
 }

@@ -17,7 +17,8 @@
 struct folder_file {
     char name[48];
     int64_t bytes; /* with SQLite's files beside it */
-    int64_t written_unix_ns;
+    /* Its last write. Ages count on CLOCK_BOOTTIME, so that setting the date deletes nothing. */
+    int64_t written_unix_ns, written_boot_ns;
     int64_t start_ns; /* from folder_begin_newest(); -1 for an earlier run's file */
 };
 
@@ -53,9 +54,16 @@ bool folder_measure_newest(struct folder *folder);
 void folder_delete_newest(struct folder *folder);
 
 struct folder_bounds {
-    int64_t oldest_unix_ns, bytes;
+    int64_t age_ns, bytes;
     bool spare_newest;
 };
 
-/* Deletes files last written before the time, then the oldest until the rest fit. */
+/* Deletes files last written longer ago than the age, then the oldest until the rest fit. */
 int folder_prune(struct folder *folder, const struct folder_bounds *bounds, struct error *error);
+
+struct folder_deletions {
+    size_t too_old, for_room;
+};
+
+/* What pruning has deleted so far. */
+struct folder_deletions folder_deletions(const struct folder *folder);

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/strtab.h"
-#include "monitor/folder.h"
 #include "store/reader.h"
 
 #include <errno.h>
@@ -59,7 +58,7 @@ static int prune(struct monitor *monitor, struct error *error)
 {
     int64_t limit = file_limit(monitor), open = monitor->store ? newest_bytes(monitor) : 0;
     struct folder_bounds bounds = {
-        .oldest_unix_ns = clock_ns(CLOCK_REALTIME) - monitor->options.keep_ns,
+        .age_ns = monitor->options.keep_ns,
         .bytes = monitor->options.max_bytes - MAX(limit, open) - limit,
         .spare_newest = monitor->store != NULL,
     };
@@ -171,18 +170,19 @@ int monitor_new(const struct monitor_options *options, struct monitor **out, str
 
     int result = folder_open(options->dir, &monitor->folder, error);
     if (result == 0)
-        result = prune(monitor, error);
-    if (result == 0)
         result = recorder_new(&options->recorder, &monitor->recorder, error);
     if (result == 0)
         *out = TAKE(monitor);
     return result;
 }
 
-int monitor_start(struct monitor *monitor, struct error *error)
+int monitor_start(struct monitor *monitor, struct folder_deletions *deleted, struct error *error)
 {
-    int result = begin_recording(monitor, error);
+    int result = prune(monitor, error);
 
+    *deleted = folder_deletions(monitor->folder);
+    if (result == 0)
+        result = begin_recording(monitor, error);
     if (result == 0)
         review_folder(monitor);
     return result;

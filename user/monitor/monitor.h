@@ -5,6 +5,7 @@
 #pragma once
 
 #include "monitor/counters.h"
+#include "monitor/folder.h"
 #include "record/recorder.h"
 
 #define MONITOR_SMALLEST_SIZE (1 << 20)
@@ -29,8 +30,11 @@ struct monitor;
 /* Takes the folder and attaches to the kernel, or says why it can't. No thread runs yet. */
 int monitor_new(const struct monitor_options *options, struct monitor **out, struct error *error);
 
-/* From here on it needs privileges only to attach again, after a full disk. */
-int monitor_start(struct monitor *monitor, struct error *error);
+/*
+ * Deletes what is out of bounds, which it counts in `deleted`, and begins to record. From here on
+ * it needs privileges only to attach again, after a full disk.
+ */
+int monitor_start(struct monitor *monitor, struct folder_deletions *deleted, struct error *error);
 
 /* Finishes the last recording. */
 int monitor_stop(struct monitor *monitor, struct error *error);
