@@ -101,8 +101,10 @@ def assert_sound(recording):
     assert_slices_tile(recording, profile)
     (init,) = (thread for thread in profile["threads"] if thread["tid"] == 1)
     assert init["wall_ns"] == profile["duration_ns"]
-    for count in losses.values():
-        assert f"warning: {count} " in recording.stderr
+    said = profile["quality"]["warnings"] + profile["quality"]["remarks"]
+    for name, count in losses.items():
+        assert any(line.startswith(f"{count} ") for line in said)
+        assert name not in ("ledgers", "threads") or f"warning: {count} " in recording.stderr
 
     lost_threads = losses.get("ledgers", 0) + losses.get("threads", 0)
     assert missing_threads(recording) <= lost_threads

@@ -59,7 +59,8 @@ def test_generated_code_without_a_frame_is_truncated_and_skips_no_caller(tmp_pat
     recording = rig.record(tmp_path, "-F", HZ, "--", NATIVE / "places-bfd", "stale", 150)
     stacks = on_cpu(recording).under("spin_here")
     assert {stack[1:4] for stack in stacks} == {(TRUNCATED, "[JIT code]", "spin_here")}
-    assert "-XX:+PreserveFramePointer" in recording.report("--mode", "cpu")
+    summary = " ".join(recording.report("--mode", "cpu").split())
+    assert re.search(r"unwinding stopped in \[JIT code\] for .*: that code is in no file", summary)
 
 
 def test_the_summary_brackets_the_vdso_once(tmp_path):

@@ -275,13 +275,24 @@ Test(profile, following_sees_a_function_named_late)
                      "p;hot 1000\n");
 }
 
-Test(profile, waits_are_classed_by_their_kernel_frames)
+Test(profile, waits_are_classed_by_their_frames)
 {
     static const struct {
         const char *frames;
         enum wait_class wait_class;
     } cases[] = {
-        {"do_futex_[k];futex_wait_[k];futex_wait_queue_[k]", WAIT_LOCK},
+        {"do_futex_[k];futex_wait_[k];futex_wait_queue_[k]", WAIT_OTHER},
+        {"do_futex_[k];futex_lock_pi_[k]", WAIT_LOCK},
+        {"pthread_cond_wait;do_futex_[k]", WAIT_CONDITION},
+        {"pthread_cond_wait;__lll_lock_wait;do_futex_[k]", WAIT_LOCK},
+        {"pthread_cond_wait;get_signal_[k];do_signal_stop_[k]", WAIT_OTHER},
+        {"rb_vm_exec;pthread_cond_wait;do_futex_[k]", WAIT_OTHER},
+        {"f@a.py;do_futex_[k]", WAIT_LOCK},
+        {"f@a.py;extension;pthread_cond_wait;do_futex_[k]", WAIT_CONDITION},
+        {"wait@threading.py;<GIL wait>;do_futex_[k]", WAIT_LOCK},
+        {"f@a.py;time.sleep;select;do_select_[k]", WAIT_TIMER},
+        {"ext4_file_write_iter_[k];down_write_[k]", WAIT_LOCK},
+        {"asm_exc_page_fault_[k];down_read_[k]", WAIT_LOCK},
         {"asm_exc_page_fault_[k];filemap_fault_[k];folio_wait_bit_common_[k]", WAIT_PAGE_FAULT},
         {"vfs_read_[k];filemap_read_[k];folio_wait_bit_common_[k]", WAIT_DISK},
         {"do_sys_poll_[k];poll_schedule_timeout.constprop.0_[k]", WAIT_POLL},
@@ -372,13 +383,13 @@ Test(profile, quality_names_what_is_missing_and_who_is_to_blame)
     const struct profile *profile = script_load(script_finish(&script), ALL);
     const char *text = script_export(profile, "text", (struct export_options){.width = 200}, NULL);
 
-    cr_assert_holds(text,
-                    "27 samples; complete stacks for 50.0% of the time; 66.7% of frames named");
-    cr_assert_holds(text, "unwinding stopped in app for 25.0% of the time");
-    cr_assert_holds(text, "33.3% of frames are unnamed in app: install app-dbgsym");
+    cr_assert_holds(
+        text, "27 samples; on-CPU: complete stacks for 50.0% of the time, 66.7% of frames named");
+    cr_assert_holds(text, "unwinding stopped in app for 25.0% of the on-CPU time");
+    cr_assert_holds(text, "33.3% of on-CPU frames are unnamed in app: install app-dbgsym");
     cr_assert_holds(text, "every 80.0 ms");
     cr_assert(script_warns(profile, "25 samples were dropped"));
-    cr_assert(script_warns(profile, "250 ms (25.0% of the time) has no stack"));
+    cr_assert_holds(text, "- 250 ms (25.0% of the time) has no stack");
     cr_assert(script_warns(profile, "Python 9.9"));
     cr_assert_eq(profile->quality.lost_samples, 25);
 }

@@ -1,5 +1,6 @@
 /*
- * A thread for each class of wait, named after it, all blocked at once for a while.
+ * A thread for each class of wait, named after it, all blocked at once for a while. Each prints
+ * its time off the CPU.
  *
  * Usage: wait_classes [FOLDER]. With a folder on a real disk, one more thread writes there.
  */
@@ -7,9 +8,12 @@
 
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <linux/aio_abi.h>
+#include <linux/futex.h>
 #include <linux/userfaultfd.h>
 #include <poll.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -24,6 +28,10 @@
 #define PAGE 4096
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static pthread_rwlock_t rwlock = PTHREAD_RWLOCK_INITIALIZER;
+static pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
+static pthread_barrier_t barrier;
+static sem_t semaphore;
 static int pipe_ends[2], unix_ends[2], tcp_ends[2], child_ends[2], faults;
 static volatile char *missing_page;
 static pid_t child;
@@ -40,6 +48,66 @@ static void read_byte(int fd)
 static void on_mutex(void)
 {
     pthread_mutex_lock(&mutex);
+}
+
+static void on_rwlock(void)
+{
+    pthread_rwlock_rdlock(&rwlock);
+}
+
+static void on_condition(void)
+{
+    pthread_mutex_t own = PTHREAD_MUTEX_INITIALIZER;
+    struct timespec end;
+
+    clock_gettime(CLOCK_REALTIME, &end);
+    end.tv_sec += (end.tv_nsec + WAIT_MS * MILLISECOND) / (1000 * MILLISECOND);
+    end.tv_nsec = (end.tv_nsec + WAIT_MS * MILLISECOND) % (1000 * MILLISECOND);
+    pthread_mutex_lock(&own);
+    pthread_cond_timedwait(&condition, &own, &end);
+}
+
+static void on_barrier(void)
+{
+    pthread_barrier_wait(&barrier);
+}
+
+static void on_semaphore(void)
+{
+    sem_wait(&semaphore);
+}
+
+static void *rest(void *unused)
+{
+    pthread_setname_np(pthread_self(), "joined");
+    sleep_ns(WAIT_MS * MILLISECOND);
+    return unused;
+}
+
+static void on_join(void)
+{
+    pthread_t thread;
+
+    require(pthread_create(&thread, NULL, rest, NULL) == 0 && pthread_join(thread, NULL) == 0,
+            "join");
+}
+
+/* Nothing says what this futex stands for. */
+static void on_futex(void)
+{
+    int word = 0;
+
+    syscall(SYS_futex, &word, FUTEX_WAIT, 0, &(struct timespec){.tv_nsec = WAIT_MS * MILLISECOND});
+}
+
+static void on_aio(void)
+{
+    aio_context_t context = 0;
+    struct io_event event;
+
+    require(syscall(SYS_io_setup, 1, &context) == 0, "io_setup");
+    syscall(SYS_io_getevents, context, 1, 1, &event,
+            &(struct timespec){.tv_nsec = WAIT_MS * MILLISECOND});
 }
 
 static void on_pipe(void)
@@ -112,10 +180,25 @@ static const struct waiter {
     const char *name;
     void (*wait)(void);
 } waiters[] = {
-    {"lock", on_mutex},       {"pipe", on_pipe},      {"network:unix", on_unix},
-    {"network:tcp", on_tcp},  {"poll:poll", on_poll}, {"poll:select", on_select},
-    {"poll:epoll", on_epoll}, {"timer", on_timer},    {"child", on_child},
-    {"page-fault", on_fault}, {"other", on_signal},   {"disk", on_disk},
+    {"lock:rwlock", on_rwlock},
+    {"condition", on_condition},
+    {"condition:all", on_barrier},
+    {"condition:sem", on_semaphore},
+    {"join", on_join},
+    {"other:futex", on_futex},
+    {"disk:aio", on_aio},
+    {"lock", on_mutex},
+    {"pipe", on_pipe},
+    {"network:unix", on_unix},
+    {"network:tcp", on_tcp},
+    {"poll:poll", on_poll},
+    {"poll:select", on_select},
+    {"poll:epoll", on_epoll},
+    {"timer", on_timer},
+    {"child", on_child},
+    {"page-fault", on_fault},
+    {"other", on_signal},
+    {"disk", on_disk},
 };
 
 static atomic_size_t started;
@@ -126,7 +209,9 @@ static void *run_waiter(void *argument)
 
     pthread_setname_np(pthread_self(), waiter->name);
     started++;
+    uint64_t start = wall_ns(), cpu = cpu_ns();
     waiter->wait();
+    print_time(waiter->name, wall_ns() - start - (cpu_ns() - cpu));
     return NULL;
 }
 
@@ -177,6 +262,9 @@ int main(int argc, char **argv)
     connect_on_loopback();
     withhold_page();
     pthread_mutex_lock(&mutex);
+    pthread_rwlock_wrlock(&rwlock);
+    pthread_barrier_init(&barrier, NULL, 2);
+    sem_init(&semaphore, 0, 0);
     for (size_t i = 0; i < count; i++)
         require(pthread_create(&threads[i], NULL, run_waiter, (void *)&waiters[i]) == 0, "thread");
     while (started < count)
@@ -185,6 +273,9 @@ int main(int argc, char **argv)
 
     over = 1;
     pthread_mutex_unlock(&mutex);
+    pthread_rwlock_unlock(&rwlock);
+    pthread_barrier_wait(&barrier);
+    sem_post(&semaphore);
     close(faults);
     require(write(pipe_ends[1], "", 1) + write(unix_ends[1], "", 1) + write(tcp_ends[1], "", 1) +
                     write(child_ends[1], "", 1) ==

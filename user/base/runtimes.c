@@ -18,9 +18,19 @@ static const struct runtime runtimes[] = {
         .warning = "the JVM's methods have no names without a perf map: run `jcmd PID "
                    "Compiler.perfmap` before the recording ends, or start it with "
                    "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit",
-        .map_at_exit = "-XX:+DumpPerfMapAtExit",
         .generated_stop = "the JVM keeps frame pointers only with -XX:+PreserveFramePointer",
-        .locks_on_conditions = true,
+        .waits =
+            {
+                .lock = "ObjectMonitor::enter*|ObjectMonitor::EnterI*|Mutex::lock*|"
+                        "*.locks.ReentrantLock.lock*|*.locks.ReentrantLock.tryLock*|"
+                        "*.locks.ReentrantLock$Sync.lock*|*.locks.ReentrantReadWriteLock$*|"
+                        "*.locks.StampedLock.*",
+                .condition = "JVM_MonitorWait|ObjectMonitor::wait*|Unsafe_Park|Parker::park*|"
+                             "Monitor::wait*|PosixSemaphore::wait*|LinuxWaitBarrier::wait*",
+                .join = "*java.lang.Thread.join(*",
+                .timer = "JVM_Sleep*|JavaThread::sleep*|os::sleep*",
+                .on_conditions = true,
+            },
     },
     {
         .files = {"libnode.so*", "node", "nodejs"},
@@ -33,7 +43,7 @@ static const struct runtime runtimes[] = {
         .frames = FRAMES_FROM_MAP,
         .warning = ".NET's methods have no names without a perf map: start it with "
                    "DOTNET_PerfMapEnabled=1",
-        .locks_on_conditions = true,
+        .waits.on_conditions = true,
     },
     {
         .files = {"beam.smp", "beam.*.smp"},
@@ -52,14 +62,14 @@ static const struct runtime runtimes[] = {
         .files = {"libpypy*.so", "pypy", "pypy[0-9]*"},
         UNREAD("PyPy"),
         .generated_stop = "PyPy's compiled code can't be unwound",
-        .locks_on_conditions = true,
+        .waits.on_conditions = true,
     },
     {
         .files = {"libruby*.so*", "ruby", "ruby[0-9]*"},
         .functions = {"rb_vm_exec"},
         UNREAD("Ruby"),
         .generated_stop = "Ruby's compiled code can't be unwound",
-        .locks_on_conditions = true,
+        .waits.on_conditions = true,
     },
     {
         .files = {"libphp*.so*", "php", "php[0-9]*", "php-fpm*", "php-cgi*"},
@@ -82,6 +92,11 @@ static const struct runtime runtimes[] = {
         .functions = {"runtime.asmcgocall", "runtime.systemstack", "runtime.morestack"},
         .own_stop = "Go runs C code and parts of its runtime on another stack, so this time is "
                     "not under the goroutine that asked for it",
+        .waits =
+            {
+                .lock = "runtime.lock2",
+                .condition = "runtime.notesleep|runtime.notetsleep*",
+            },
     },
     {
         .files = {"_greenlet.*.so"},
@@ -93,6 +108,24 @@ static const struct runtime runtimes[] = {
         .generated_stop = "such a stack has all its Python frames, and lacks only the native ones "
                           "further out",
         .stops_lose_nothing = true,
+        /* Before 3.11, a method's name lacks its class. */
+        .waits =
+            {
+                .lock = "PyThread_acquire_lock*|_multiprocessing_SemLock_acquire*|"
+                        "_multiprocessing.SemLock.*|SemLock.__enter__ (multiprocessing/*|"
+                        "__enter__ (multiprocessing/synchronize.py*",
+                .condition =
+                    "Condition.wait (threading.py*|wait (threading.py*|"
+                    "Condition.wait (multiprocessing/*|wait (multiprocessing/synchronize.py*|"
+                    "Queue.get (multiprocessing/*|SimpleQueue.get (multiprocessing/*|"
+                    "Queue.put (multiprocessing/*|get (multiprocessing/queues.py*|"
+                    "put (multiprocessing/queues.py*|_worker (concurrent/futures/thread.py*|"
+                    "_queue_SimpleQueue_get*|_queue.SimpleQueue.get",
+                .join = "Thread.join (threading.py*|join (threading.py*|_shutdown (threading.py*|"
+                        "Thread._wait_for_tstate_lock (*|_wait_for_tstate_lock (threading.py*",
+                .timer = "time.sleep|time_sleep|pysleep",
+                .bare_is_lock = true,
+            },
     },
 };
 
@@ -124,27 +157,19 @@ runtime_set runtimes_of_python(void)
     return 1U << (COUNT_OF(runtimes) - 1);
 }
 
-runtime_set runtimes_mapped_at_exit(const char *command)
+runtime_set runtimes_with_frames(runtime_set set, enum runtime_frames frames)
 {
-    runtime_set set = 0;
+    runtime_set found = 0;
 
     for (size_t i = 0; i < COUNT_OF(runtimes); i++)
-        set |= (runtimes[i].map_at_exit && strstr(command, runtimes[i].map_at_exit)) << i;
-    return set;
-}
-
-runtime_set runtimes_unread(runtime_set set)
-{
-    runtime_set unread = 0;
-
-    for (size_t i = 0; i < COUNT_OF(runtimes); i++)
-        unread |= (runtimes[i].frames != FRAMES_READ) << i;
-    return set & unread;
+        found |= (runtimes[i].frames == frames) << i;
+    return set & found;
 }
 
 const struct runtime *runtime_first(runtime_set set)
 {
     static const struct runtime none;
+    size_t first = set ? (size_t)__builtin_ctz(set) : RUNTIME_MAX;
 
-    return set ? &runtimes[__builtin_ctz(set)] : &none;
+    return first < COUNT_OF(runtimes) ? &runtimes[first] : &none;
 }

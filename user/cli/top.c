@@ -398,11 +398,11 @@ static int watch(struct job *job)
 static void repeat_losses(const struct job *job)
 {
     if (job->lost_samples)
-        cli_warn("%" PRId64 " samples were lost; lower -F, or raise --buffer-size",
-                 job->lost_samples);
+        cli_warn("%" PRId64 " %s lost; lower -F, or raise --buffer-size", job->lost_samples,
+                 job->lost_samples == 1 ? "sample was" : "samples were");
     array_each (loss, &job->top.tally.profile->quality.losses)
-        if (loss->count && strcmp(loss->name, LOSS_SAMPLES) != 0)
-            cli_warn("%" PRId64 " %s", loss->count, *loss->meaning ? loss->meaning : loss->name);
+        if (loss->warning && strcmp(loss->name, LOSS_SAMPLES) != 0)
+            cli_warn("%s", loss->warning);
 }
 
 static int end_command(struct job *job, int status)

@@ -95,6 +95,33 @@ static void put_remarks(yajl_gen json, const struct profile *profile, const char
     yajl_gen_array_close(json);
 }
 
+static void put_coverage(yajl_gen json, const struct stack_coverage sides[SIDES_OF_CPU])
+{
+    for (int side = 0; side < SIDES_OF_CPU; side++) {
+        json_open_object(json, side == SIDE_ON_CPU ? "on_cpu" : "off_cpu");
+        json_integer(json, "sampled_ns", sides[side].ns);
+        json_integer(json, "complete_ns", sides[side].complete_ns);
+        json_fraction(json, "named_share", named_share(&sides[side]));
+        yajl_gen_map_close(json);
+    }
+}
+
+static void put_process_quality(yajl_gen json, const struct profile_quality *quality)
+{
+    json_open_array(json, "processes");
+    array_each (process, &quality->processes) {
+        if (!process->name)
+            continue;
+        json_open_object(json, NULL);
+        json_integer(json, "pid", process->pid);
+        json_text(json, "title", process->name);
+        json_text(json, "host", process->host);
+        put_coverage(json, process->sides);
+        yajl_gen_map_close(json);
+    }
+    yajl_gen_array_close(json);
+}
+
 static void put_quality(yajl_gen json, const struct profile *profile)
 {
     const struct profile_quality *quality = &profile->quality;
@@ -116,6 +143,8 @@ static void put_quality(yajl_gen json, const struct profile *profile)
     json_integer(json, "truncated_ns", quality->truncated_ns);
     json_integer(json, "lost_ns", quality->lost_ns);
     json_fraction(json, "named_share", quality->named_share);
+    put_coverage(json, quality->sides);
+    put_process_quality(json, quality);
     json_bool(json, "ledger_estimated", quality->ledger_estimated);
     json_bool(json, "finished", !quality->unfinished);
     put_remarks(json, profile, "warnings", true);

@@ -6,7 +6,8 @@
 
 #include "base/strtab.h"
 #include "profile/activities.h"
-#include "profile/patterns.h"
+#include "profile/coverage.h"
+#include "profile/waits.h"
 #include "store/reader.h"
 
 #include <regex.h>
@@ -38,24 +39,22 @@ struct source_function {
     uint32_t module, first_line;
     uint32_t frame; /* without a line, or PROFILE_NONE until it is needed */
     bool unnamed, builtin;
-    uint8_t wait_rank;
+    bool generated, plumbing; /* it is in no file; it only enters or leaves an interrupt */
+    uint8_t stop;             /* of a MARKER_TRUNCATED */
+    runtime_set runtimes;
+    struct wait_signs wait;
     struct activity_marks marks;
-};
-
-enum stack_quality {
-    STACK_MISSING,
-    STACK_COMPLETE,
-    STACK_TRUNCATED,
-    STACK_LOST,
 };
 
 struct source_stack {
     /* Its node under the first root that it was seen with; other roots go through `placed`. */
     uint32_t root, node;
     uint32_t leaves[STATE_COUNT]; /* that node's child for each state, or 0 */
-    uint8_t quality, wait_rank;
-    uint32_t first; /* its outermost stack */
-    int64_t ns;     /* sampled since the last source_weigh_frames */
+    struct stack_traits traits;
+    struct wait_signs wait;
+    uint32_t shown;           /* itself, less any interrupt plumbing that it ends in */
+    uint32_t first;           /* its outermost stack */
+    int64_t ns[SIDES_OF_CPU]; /* sampled since the last source_weigh_frames */
     struct activity_marks marks;
     uint32_t parent, function, line;
 };
@@ -106,7 +105,7 @@ struct profile_loader {
     regex_t comm;
     bool has_comm;
     struct activities *activities;
-    struct patterns waits;
+    struct wait_rules waits;
 
     /* A first pass, which only finds the threads that ran. */
     bool probing;
@@ -116,10 +115,10 @@ struct profile_loader {
 
     /* For the remarks. */
     ARRAY(struct profile_remark) notes_in_order;
-    struct strtab remarks;    /* their text, made anew at each review */
-    ARRAY(double) unnamed_ns; /* as frame_ns; with no module, then by module */
-    double frame_ns;          /* each frame's time, added up */
-    double lost_anywhere_ns;  /* also outside the view */
+    struct strtab remarks; /* their text, made anew at each review */
+    struct coverage coverage;
+    double lost_anywhere_ns; /* also outside the view */
+    int64_t rows_anywhere;   /* of samples, likewise */
     int64_t lost_rows, widest_tick_ns, bad_rows, overflowed_rows;
     double variance[STATE_COUNT]; /* of the sampled time */
     bool cut_short, has_python;
@@ -165,7 +164,7 @@ int source_take_module(void *context, const struct module_row *row);
 int source_take_function(void *context, const struct function_row *row);
 int source_take_stack(void *context, const struct stack_row *row);
 void source_judge_stacks(struct source *source);
-int source_weigh_frames(struct source *source);
+void source_weigh_frames(struct source *source);
 
 /* frames.c; those that return an index return PROFILE_NONE without memory. */
 uint32_t frame_named(struct profile *profile, enum frame_kind kind, const char *name);
@@ -180,9 +179,12 @@ uint32_t tree_place(struct source *source, struct source_thread *thread, struct 
                     enum thread_state state);
 uint32_t tree_place_waker(struct source *source, uint32_t wait, uint32_t waker);
 
-/* quality.c */
+/* loss_review.c */
 int quality_add_loss(struct profile *profile, const struct loss_row *row);
-int quality_add_note(struct profile *profile, bool warning, const char *format, ...) PRINTF_LIKE(3);
+void losses_count_samples(struct profile *profile);
+void losses_review(struct review *review);
+
+/* quality.c */
 int quality_review(struct profile *profile);
 
 /* mismatch.c; returns -ESRCH. `everything` is the same recordings with no filter. */

@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "profile/labels.h"
 #include "profile/loader.h"
-#include "profile/waits.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -59,7 +58,7 @@ int profile_new(const struct view *view, struct profile **out, struct error *err
         loader->has_comm = result == 0;
     }
     if (result == 0)
-        result = waits_init(&loader->waits);
+        result = wait_rules_init(&loader->waits);
     if (result == 0)
         result = add_fixed_parts(profile);
     if (result == 0)
@@ -88,11 +87,11 @@ static void loader_free(struct profile_loader *loader)
     array_free(&loader->extras);
     array_free(&loader->path);
     array_free(&loader->notes_in_order);
-    array_free(&loader->unnamed_ns);
+    coverage_free(&loader->coverage);
     if (loader->has_comm)
         regfree(&loader->comm);
     activities_free(loader->activities);
-    patterns_free(&loader->waits);
+    wait_rules_free(&loader->waits);
     strtab_free(&loader->remarks);
     free(loader);
 }
@@ -112,6 +111,7 @@ void profile_free(struct profile *profile)
     array_free(&profile->activities);
     array_free(&profile->samples);
     array_free(&profile->slices);
+    array_free(&profile->quality.processes);
     array_free(&profile->quality.losses);
     array_free(&profile->quality.remarks);
     free(profile);
@@ -140,14 +140,10 @@ void profile_clear_times(struct profile *profile)
                                           .tid = thread->tid,
                                           .name = thread->name,
                                           .comm = thread->comm};
-    array_each (module, &profile->modules)
-        module->truncated_ns = 0;
+    coverage_clear(profile);
     profile->samples.len = profile->slices.len = profile->spans.len = 0;
     quality->complete_samples = quality->truncated_samples = 0;
-    quality->complete_ns = quality->truncated_ns = quality->lost_ns = 0;
     loader->sampled_ns = loader->ledger_ns = loader->lost_rows = 0;
-    loader->unnamed_ns.len = 0;
-    loader->frame_ns = 0;
     memset(loader->variance, 0, sizeof(loader->variance));
 }
 

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "base/array.h"
+#include "base/runtimes.h"
 #include "profile/view.h"
 #include "states.h"
 
@@ -36,10 +37,18 @@ enum frame_kind {
     FRAME_THREAD,
 };
 
-/* Why a thread was blocked, from its kernel stack. */
+enum cpu_side {
+    SIDE_ON_CPU,
+    SIDE_OFF_CPU,
+    SIDES_OF_CPU,
+};
+
+/* Why a thread was blocked, from its stack. */
 enum wait_class {
     WAIT_NONE, /* it was running or runnable */
     WAIT_LOCK,
+    WAIT_CONDITION,
+    WAIT_JOIN,
     WAIT_DISK,
     WAIT_NETWORK,
     WAIT_PIPE,
@@ -71,8 +80,8 @@ struct profile_frame {
 
 struct profile_module {
     const char *path, *build_id, *remedy;
-    double unnamed_share; /* of all frames, weighted by time, those unnamed in this module */
-    int64_t truncated_ns; /* time whose unwinding stopped in it */
+    runtime_set runtimes;            /* those whose code it holds */
+    double unnamed_ns[SIDES_OF_CPU]; /* as in a stack_coverage */
 };
 
 /*
@@ -154,15 +163,30 @@ struct profile_span {
 struct profile_loss {
     const char *name, *meaning;
     int64_t count;
+    const char *warning; /* its remark, if that is a warning; or NULL */
 };
 
 /* A sentence on how far to trust the profile. */
 struct profile_remark {
     const char *text;
-    bool warning; /* data is missing or may mislead */
+    bool warning; /* it would change a conclusion */
+};
+
+/* The sampled time on one side of the CPU, and how good its stacks are. */
+struct stack_coverage {
+    int64_t ns, complete_ns, lost_ns;
+    double frame_ns, unnamed_ns; /* each frame's time added up, and that of those without names */
+};
+
+struct process_quality {
+    const char *name, *host; /* NULL if it has no samples */
+    uint32_t pid;
+    struct stack_coverage sides[SIDES_OF_CPU];
 };
 
 struct profile_quality {
+    struct stack_coverage sides[SIDES_OF_CPU];
+    ARRAY(struct process_quality) processes; /* not in step with the profile's */
     int64_t samples, complete_samples, truncated_samples, lost_samples;
     int64_t complete_ns, truncated_ns, lost_ns;
     double named_share;    /* of frames, weighted by time; 1 if there are none */
@@ -238,6 +262,16 @@ int profile_advance(struct profile *profile, enum profile_step step, struct erro
 
 const char *state_name(enum thread_state state); /* "cpu", "runqueue", ... */
 const char *wait_class_name(enum wait_class wait_class);
+
+static inline enum cpu_side cpu_side_of(enum thread_state state)
+{
+    return state == STATE_CPU ? SIDE_ON_CPU : SIDE_OFF_CPU;
+}
+
+static inline double named_share(const struct stack_coverage *coverage)
+{
+    return coverage->frame_ns > 0 ? 1 - coverage->unnamed_ns / coverage->frame_ns : 1;
+}
 
 static inline int64_t off_cpu_ns(const int64_t ns[STATE_COUNT])
 {

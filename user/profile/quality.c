@@ -7,170 +7,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
-#include <stdarg.h>
-#include <string.h>
-
-#define BLAME_LIMIT 3
-#define BLAME_SHARE 0.01
-
-int quality_add_loss(struct profile *profile, const struct loss_row *row)
-{
-    struct profile_loader *loader = profile->loader;
-    struct profile_loss loss = {.name = strtab_intern(&loader->texts, row->name),
-                                .meaning = strtab_intern(&loader->texts, row->meaning)};
-    uint32_t *index = map_put(&loader->losses, (const void *)&loss.name, NULL);
-
-    if (!loss.name || !loss.meaning || !index ||
-        (!*index && array_add(&profile->quality.losses, loss) < 0))
-        return -ENOMEM;
-    if (!*index)
-        *index = (uint32_t)profile->quality.losses.len;
-    int64_t *count = &profile->quality.losses.items[*index - 1].count;
-    *count = MIN(*count + row->count, STORE_TIME_MAX);
-    return 0;
-}
-
-/* Paths in a remark come from the command line or a folder, and nothing has cleaned them yet. */
-__attribute__((format(printf, 2, 0))) static const char *keep_text(struct strtab *table,
-                                                                   const char *format, va_list args)
-{
-    char raw[TEXT_MAX], clean[TEXT_MAX];
-
-    (void)vsnprintf(raw, sizeof(raw), format, args);
-    return strtab_intern(table, text_clean(clean, sizeof(clean), raw, sizeof(raw)));
-}
-
-int quality_add_note(struct profile *profile, bool warning, const char *format, ...)
-{
-    struct profile_loader *loader = profile->loader;
-    struct profile_remark note = {.warning = warning};
-    va_list args;
-    bool added;
-
-    va_start(args, format);
-    note.text = keep_text(&loader->texts, format, args);
-    va_end(args);
-    if (!note.text || !map_put(&loader->notes, (const void *)&note.text, &added))
-        return -ENOMEM;
-    return added ? array_add(&loader->notes_in_order, note) : 0;
-}
-
-struct review {
-    struct profile *profile;
-    bool failed;
-};
-
-PRINTF_LIKE(3) static void remark(struct review *review, bool warning, const char *format, ...)
-{
-    struct profile_remark line = {.warning = warning};
-    va_list args;
-
-    va_start(args, format);
-    line.text = keep_text(&review->profile->loader->remarks, format, args);
-    va_end(args);
-    review->failed |= !line.text || array_add(&review->profile->quality.remarks, line) < 0;
-}
-
-/* A row of lost time stands for many samples, so the view gets its share of their count. */
-static void count_samples(struct profile *profile)
-{
-    struct profile_quality *quality = &profile->quality;
-    double anywhere = profile->loader->lost_anywhere_ns;
-    double share = anywhere > 0 ? MIN(1, (double)quality->lost_ns / anywhere) : 1;
-
-    quality->lost_samples = profile->loader->lost_rows;
-    array_each (loss, &quality->losses)
-        if (strcmp(loss->name, LOSS_SAMPLES) == 0)
-            quality->lost_samples =
-                MAX(quality->lost_samples, llround((double)loss->count * share));
-    quality->samples =
-        quality->complete_samples + quality->truncated_samples + quality->lost_samples;
-}
-
-static void count_names(struct profile *profile)
-{
-    const struct profile_loader *loader = profile->loader;
-    double unnamed = 0;
-
-    array_each (module, &profile->modules)
-        module->unnamed_share = 0;
-    for (size_t i = 0; i < loader->unnamed_ns.len; i++) {
-        double share = loader->unnamed_ns.items[i] / loader->frame_ns;
-        unnamed += share;
-        if (i)
-            profile->modules.items[i - 1].unnamed_share = share;
-    }
-    profile->quality.named_share = MAX(0, 1 - unnamed);
-}
-
-static double blame_of(const struct profile *profile, const struct profile_module *module,
-                       bool truncated)
-{
-    return truncated ? (double)module->truncated_ns / (double)profile->loader->sampled_ns
-                     : module->unnamed_share;
-}
-
-/* Fills `blamed`, worst first, and returns how many there are. */
-static size_t find_blamed(const struct profile *profile, bool truncated,
-                          const struct profile_module *blamed[BLAME_LIMIT])
-{
-    for (size_t rank = 0; rank < BLAME_LIMIT; rank++) {
-        double most = BLAME_SHARE;
-        blamed[rank] = NULL;
-        array_each (module, &profile->modules) {
-            bool seen = false;
-            for (size_t i = 0; i < rank; i++)
-                seen |= blamed[i] == module;
-            if (!seen && blame_of(profile, module, truncated) > most) {
-                most = blame_of(profile, module, truncated);
-                blamed[rank] = module;
-            }
-        }
-        if (!blamed[rank])
-            return rank;
-    }
-    return BLAME_LIMIT;
-}
-
-static void blame_for_truncation(struct review *review)
-{
-    const struct profile_module *blamed[BLAME_LIMIT];
-    size_t count = find_blamed(review->profile, true, blamed);
-    struct sentence text = {.used = 0};
-
-    for (size_t i = 0; i < count; i++)
-        sentence_add(&text, "%s in %s for %s%s", i ? "," : "", text_basename(blamed[i]->path),
-                     share_words(blame_of(review->profile, blamed[i], true), 1).text,
-                     i ? "" : " of the time");
-    if (count)
-        remark(review, false, "unwinding stopped%s: %s", text.text,
-               strcmp(blamed[0]->path, MARKER_JIT) == 0
-                   ? "have its runtime keep frame pointers, as -XX:+PreserveFramePointer does"
-                   : "it takes 64-bit code, unwind tables (-fasynchronous-unwind-tables) and a "
-                     "stack under 512 KB");
-}
-
-/* Modules with the same remedy share a remark. */
-static void blame_for_names(struct review *review)
-{
-    const struct profile_module *blamed[BLAME_LIMIT];
-    size_t count = find_blamed(review->profile, false, blamed);
-
-    for (size_t i = 0; i < count; i++) {
-        const struct profile_module *worst = blamed[i];
-        struct sentence others = {.used = 0};
-
-        if (!worst)
-            continue;
-        for (size_t j = i + 1; j < count; j++)
-            if (blamed[j] && blamed[j]->remedy == worst->remedy)
-                sentence_add(&others, "%s %s", others.used ? " and" : "; likewise",
-                             text_basename(TAKE(blamed[j])->path));
-        remark(review, false, "%s of frames are unnamed in %s%s%s%s",
-               share_words(worst->unnamed_share, 1).text, text_basename(worst->path),
-               *worst->remedy ? ": " : "", worst->remedy, others.text);
-    }
-}
 
 static double off_cpu_variance(const struct profile *profile)
 {
@@ -194,21 +30,6 @@ static void review_precision(struct review *review)
     double percent = 100 / sqrt((double)round_ns / tick);
     remark(review, false, "sampling error: about %.0f%% of %s, %.0f%% of %s, none in long waits",
            percent, time_words(round_ns).text, percent / sqrt(10), time_words(10 * round_ns).text);
-}
-
-static void review_stacks(struct review *review)
-{
-    const struct profile_quality *quality = &review->profile->quality;
-    double sampled = (double)review->profile->loader->sampled_ns;
-
-    remark(review, false,
-           "%" PRId64 " sample%s; complete stacks for %s of the time; %s of frames named",
-           quality->samples, plural(quality->samples),
-           share_words((double)quality->complete_ns, sampled).text,
-           share_words(quality->named_share, 1).text);
-    blame_for_truncation(review);
-    blame_for_names(review);
-    review_precision(review);
 }
 
 /* Sampling error is at most the root of the summed squares of the statistical weights. */
@@ -245,19 +66,10 @@ static void compare_with_ledger(struct review *review)
                far ? "; that is further off than chance explains" : "");
 }
 
-static void review_losses(struct review *review)
+static void review_damage(struct review *review)
 {
-    const struct profile *profile = review->profile;
-    const struct profile_loader *loader = profile->loader;
+    const struct profile_loader *loader = review->profile->loader;
 
-    array_each (loss, &profile->quality.losses)
-        if (loss->count)
-            remark(review, true, "%" PRId64 " %s", loss->count,
-                   *loss->meaning ? loss->meaning : loss->name);
-    if (profile->quality.lost_ns)
-        remark(review, true, "%s (%s of the time) has no stack, and is under " MARKER_LOST,
-               time_words(profile->quality.lost_ns).text,
-               share_words((double)profile->quality.lost_ns, (double)loader->sampled_ns).text);
     if (loader->cut_short)
         remark(review, true, "the recording is damaged or cut short; this is what could be read");
     if (loader->bad_rows)
@@ -265,8 +77,8 @@ static void review_losses(struct review *review)
                loader->bad_rows, plural(loader->bad_rows));
     if (loader->overflowed_rows)
         remark(review, true,
-               "%" PRId64 " rows were left out, as the total passed 146 years; narrow the view",
-               loader->overflowed_rows);
+               "%" PRId64 " %s left out, as the total passed 146 years; narrow the view",
+               loader->overflowed_rows, loader->overflowed_rows == 1 ? "row was" : "rows were");
     array_each (note, &loader->notes_in_order)
         remark(review, note->warning, "%s", note->text);
 }
@@ -333,15 +145,18 @@ int quality_review(struct profile *profile)
 
     profile->quality.remarks.len = 0;
     strtab_free(&profile->loader->remarks);
-    count_samples(profile);
-    count_names(profile);
-    if (profile->loader->sampled_ns)
-        review_stacks(&review);
-    else
+    losses_count_samples(profile);
+    coverage_add_up(profile);
+    if (profile->loader->sampled_ns) {
+        coverage_review(&review);
+        review_precision(&review);
+    } else {
         remark(&review, false, "there are no samples; record for longer, or raise -F");
+    }
     compare_with_ledger(&review);
     review_recording(&review);
-    review_losses(&review);
+    losses_review(&review);
+    review_damage(&review);
     review_view(&review);
     return review.failed ? -ENOMEM : 0;
 }

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-static bool is_c_library(const char *path)
+bool is_c_library(const char *path)
 {
     static const char *const names[] = {"libc.so",  "libc-",     "libpthread", "ld-musl",
                                         "ld-linux", "libstdc++", "[vdso]"};

@@ -37,5 +37,7 @@ const struct site *site_of_wait(const struct profile *profile, const struct site
 
 enum site_level frame_level(const struct profile *profile, const struct profile_frame *frame);
 
+bool is_c_library(const char *path);
+
 /* Whether the function is only the way into or out of an interrupt, and does none of its work. */
 bool is_interrupt_plumbing(const char *kernel_function);

@@ -1,6 +1,5 @@
 /* Reads one recording into a profile, and counts its samples. */
 #include "profile/loader.h"
-#include "profile/waits.h"
 
 #include <errno.h>
 #include <string.h>
@@ -8,8 +7,7 @@
 struct source *source_new(struct profile *profile)
 {
     struct source *source = calloc(1, sizeof(*source));
-    struct source_stack empty = {
-        .root = PROFILE_NONE, .quality = STACK_COMPLETE, .wait_rank = WAIT_RANK_NONE};
+    struct source_stack empty = {.root = PROFILE_NONE, .traits.quality = STACK_COMPLETE};
 
     if (!source || array_add(&source->stacks, empty) < 0) {
         free(source);
@@ -19,7 +17,7 @@ struct source *source_new(struct profile *profile)
     source->to_ns = INT64_MAX;
     source->placed = MAP_OF(uint64_t, uint32_t);
     source->lost = empty;
-    source->lost.quality = STACK_LOST;
+    source->lost.traits.quality = STACK_LOST;
     return source;
 }
 
@@ -39,7 +37,7 @@ void source_free(struct source *source)
 
 static struct source_stack *stack_of(struct source *source, uint32_t id)
 {
-    if (id < source->stacks.len && source->stacks.items[id].quality != STACK_MISSING)
+    if (id < source->stacks.len && source->stacks.items[id].traits.quality != STACK_MISSING)
         return &source->stacks.items[id];
     source->cursor.bad_rows++;
     return &source->lost;
@@ -102,25 +100,19 @@ static int add_waker(struct source *source, const struct sample_row *row,
     return sample->node == PROFILE_NONE ? -ENOMEM : 0;
 }
 
-static void count_quality(struct profile *profile, struct source_stack *stack,
-                          const struct profile_sample *sample)
+static int count_quality(struct profile *profile, struct source_stack *stack,
+                         const struct profile_sample *sample)
 {
     struct profile_quality *quality = &profile->quality;
     int64_t ns = sample->weight_ns;
 
-    stack->ns += ns;
-    if (stack->quality == STACK_COMPLETE) {
-        quality->complete_samples++;
-        quality->complete_ns += ns;
-    } else if (stack->quality == STACK_TRUNCATED) {
-        quality->truncated_samples++;
-        quality->truncated_ns += ns;
-    } else {
-        profile->loader->lost_rows++;
-        quality->lost_ns += ns;
-    }
+    stack->ns[cpu_side_of(sample->state)] += ns;
+    quality->complete_samples += stack->traits.quality == STACK_COMPLETE;
+    quality->truncated_samples += stack->traits.quality == STACK_TRUNCATED;
+    profile->loader->lost_rows += stack->traits.quality == STACK_LOST;
     if (!sample->measured)
         profile->loader->variance[sample->state] += (double)ns * (double)ns;
+    return coverage_add(profile, &stack->traits, sample);
 }
 
 static int count_sample(struct profile *profile, const struct profile_sample *sample, bool ran)
@@ -166,7 +158,8 @@ static int take_sample(void *context, const struct sample_row *row)
         source_judge_stacks(source);
 
     struct source_stack *stack = stack_of(source, row->stack);
-    if (stack->quality == STACK_LOST)
+    loader->rows_anywhere++;
+    if (stack->traits.quality == STACK_LOST)
         loader->lost_anywhere_ns += (double)row->weight_ns;
     if (!thread || !mode_keeps(profile->view.mode, row) || source_hides(source, thread) ||
         !clip(source, thread, row, &sample))
@@ -176,12 +169,14 @@ static int take_sample(void *context, const struct sample_row *row)
         return 0;
     }
     sample.thread = thread->index - 1;
-    sample.wait_class = (uint8_t)wait_class_of(stack->wait_rank, row->state);
+    sample.wait_class = (uint8_t)wait_class_of(stack->wait, stack->traits.runtimes, row->state);
     sample.activities = activities_of(loader->activities, &stack->marks, thread->rules, row->state);
-    sample.node = tree_place(source, thread, stack, row->state);
-    if (sample.node == PROFILE_NONE || (row->waker && add_waker(source, row, &sample) < 0))
+    sample.node = tree_place(source, thread,
+                             stack == &source->lost ? stack : &source->stacks.items[stack->shown],
+                             row->state);
+    if (sample.node == PROFILE_NONE || (row->waker && add_waker(source, row, &sample) < 0) ||
+        count_quality(profile, stack, &sample) < 0)
         return -ENOMEM;
-    count_quality(profile, stack, &sample);
     return count_sample(profile, &sample, thread->ran || !sample.measured);
 }
 
@@ -276,5 +271,6 @@ int source_read(struct source *source, struct store_reader *reader)
         return result;
     loader->bad_rows += source->cursor.bad_rows;
     loader->cut_short |= source->cursor.cut_short;
-    return source_weigh_frames(source);
+    source_weigh_frames(source);
+    return 0;
 }

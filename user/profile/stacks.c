@@ -1,7 +1,7 @@
 /* Takes in a recording's modules, functions and stacks, and judges each stack once. */
 #include "base/text.h"
 #include "profile/loader.h"
-#include "profile/waits.h"
+#include "profile/sites.h"
 
 #include <errno.h>
 #include <string.h>
@@ -17,7 +17,8 @@ int source_take_module(void *context, const struct module_row *row)
     struct profile_loader *loader = profile->loader;
     struct profile_module module = {.path = strtab_intern(&loader->texts, row->path),
                                     .build_id = strtab_intern(&loader->texts, row->build_id),
-                                    .remedy = strtab_intern(&loader->texts, row->remedy)};
+                                    .remedy = strtab_intern(&loader->texts, row->remedy),
+                                    .runtimes = runtimes_of_file(row->path)};
     struct module_key key = {module.path, module.build_id};
 
     if (!loader->modules.key_size)
@@ -35,13 +36,40 @@ int source_take_module(void *context, const struct module_row *row)
     return 0;
 }
 
+/* Works out what a function will tell of each stack that it is in. */
+static void describe(const struct profile *profile, struct source_function *function,
+                     uint32_t flags, const char *label)
+{
+    enum wait_code code = WAIT_IN_PASSING;
+
+    if (function->kind == FUNCTION_KERNEL) {
+        code = WAIT_IN_KERNEL;
+        function->plumbing = is_interrupt_plumbing(function->name);
+    } else if (function->kind == FUNCTION_PYTHON) {
+        code = WAIT_IN_LANGUAGE;
+        function->runtimes = runtimes_of_python();
+    } else if (function->kind == FUNCTION_MARKER) {
+        uint8_t stop = (uint8_t)(flags >> FUNCTION_STOP_SHIFT);
+
+        function->stop = stop < STOP_CAUSE_COUNT ? stop : STOP_UNKNOWN;
+    } else if (function->module != PROFILE_NONE) {
+        const struct profile_module *module = &profile->modules.items[function->module];
+
+        if (!(flags & FUNCTION_BUILTIN) && !is_c_library(module->path))
+            code = WAIT_IN_NATIVE;
+        function->generated = strcmp(module->path, MARKER_JIT) == 0;
+        function->runtimes = module->runtimes | runtimes_of_function(function->name);
+    }
+    function->wait = wait_signs_of(&profile->loader->waits, code, label);
+}
+
 int source_take_function(void *context, const struct function_row *row)
 {
     struct source *source = context;
     struct profile_loader *loader = source->profile->loader;
     struct source_function *function = array_slot(&source->functions, row->id);
     const char *name = *row->name ? row->name : "[unknown]";
-    char label[3 * TEXT_MAX];
+    char text[3 * TEXT_MAX];
 
     if (!function)
         return -ENOMEM;
@@ -58,14 +86,13 @@ int source_take_function(void *context, const struct function_row *row)
         .first_line = row->first_line,
         .frame = PROFILE_NONE,
         .unnamed = row->flags & FUNCTION_UNNAMED,
-        .wait_rank =
-            row->kind == FUNCTION_KERNEL ? wait_rank(&loader->waits, name) : WAIT_RANK_NONE,
     };
     if (!function->name || !function->file || !function->signature || !function->unit)
         return -ENOMEM;
+    const char *label = function_label(function, 0, text, sizeof(text));
+    describe(source->profile, function, row->flags, label);
     errno = 0; /* glibc's regexec reports a lack of memory as no match */
-    function->marks = activities_mark(loader->activities, name,
-                                      function_label(function, 0, label, sizeof(label)));
+    function->marks = activities_mark(loader->activities, name, label);
     loader->has_python |= row->kind == FUNCTION_PYTHON;
     return errno == ENOMEM ? -ENOMEM : 0;
 }
@@ -73,6 +100,41 @@ int source_take_function(void *context, const struct function_row *row)
 static bool is_marker(const struct source_function *function, const char *name)
 {
     return function->kind == FUNCTION_MARKER && strcmp(function->name, name) == 0;
+}
+
+/* A stack is blamed on its outermost gap, unless that is only a guess. */
+static void add_gap(struct stack_traits *traits, uint8_t gap)
+{
+    if (traits->quality == STACK_LOST ||
+        (traits->quality == STACK_TRUNCATED && (traits->gap != GAP_GUESSED || gap == GAP_GUESSED)))
+        return;
+    traits->quality = STACK_TRUNCATED;
+    traits->gap = gap;
+    traits->gap_module = 0;
+}
+
+static struct stack_traits add_traits(struct stack_traits traits,
+                                      const struct source_function *function)
+{
+    if (is_marker(function, MARKER_LOST))
+        traits.quality = STACK_LOST;
+    else if (is_marker(function, MARKER_TRUNCATED))
+        add_gap(&traits, function->stop);
+    else if (is_marker(function, MARKER_SKIPPED))
+        add_gap(&traits, GAP_SKIPPED);
+    if (function->kind == FUNCTION_MARKER)
+        return traits;
+    if (function->generated && function->unnamed)
+        add_gap(&traits, GAP_GUESSED);
+    if (traits.quality == STACK_TRUNCATED && !traits.gap_module && traits.gap != STOP_PYTHON &&
+        function->kind == FUNCTION_NATIVE)
+        traits.gap_module = function->module + 1;
+    traits.frames++;
+    traits.unnamed += function->unnamed;
+    traits.runtimes |= function->runtimes;
+    traits.named_generated |= function->generated && !function->unnamed;
+    traits.unnamed_generated |= function->generated && function->unnamed;
+    return traits;
 }
 
 static void judge(struct source *source, uint32_t id)
@@ -83,11 +145,10 @@ static void judge(struct source *source, uint32_t id)
 
     stack->root = PROFILE_NONE;
     stack->first = stack->parent ? parent->first : id;
-    stack->wait_rank = MIN(parent->wait_rank, function->wait_rank);
+    stack->shown = function->plumbing ? parent->shown : id;
+    stack->wait = wait_signs_join(parent->wait, function->wait);
     stack->marks = activity_marks_union(parent->marks, function->marks);
-    stack->quality = is_marker(function, MARKER_LOST)        ? STACK_LOST
-                     : is_marker(function, MARKER_TRUNCATED) ? STACK_TRUNCATED
-                                                             : parent->quality;
+    stack->traits = add_traits(parent->traits, function);
 }
 
 /* A stack with a missing part stays missing, so its samples count as lost. */
@@ -98,7 +159,7 @@ int source_take_stack(void *context, const struct stack_row *row)
 
     if (!stack)
         return -ENOMEM;
-    if (source->stacks.items[row->parent].quality == STACK_MISSING ||
+    if (source->stacks.items[row->parent].traits.quality == STACK_MISSING ||
         row->function >= source->functions.len || !source->functions.items[row->function].name) {
         source->cursor.bad_rows++;
         return 0;
@@ -113,39 +174,29 @@ int source_take_stack(void *context, const struct stack_row *row)
 void source_judge_stacks(struct source *source)
 {
     for (uint32_t id = 1; id < source->stacks.len; id++)
-        if (source->stacks.items[id].quality != STACK_MISSING)
+        if (source->stacks.items[id].traits.quality != STACK_MISSING)
             judge(source, id);
     map_clear(&source->placed);
     source->renamed = false;
 }
 
-int source_weigh_frames(struct source *source)
+void source_weigh_frames(struct source *source)
 {
-    struct profile *profile = source->profile;
-    struct profile_loader *loader = profile->loader;
-
     for (size_t id = source->stacks.len - 1; id > 0; id--) {
         struct source_stack *stack = &source->stacks.items[id];
-        int64_t ns = stack->ns;
-        if (!ns)
-            continue;
-        const struct source_function *function = &source->functions.items[stack->function];
-        stack->ns = 0;
-        source->stacks.items[stack->parent].ns += ns;
-        if (function->kind == FUNCTION_MARKER)
-            continue;
-        loader->frame_ns += (double)ns;
-        if (stack->quality == STACK_TRUNCATED && stack->parent == stack->first &&
-            function->module != PROFILE_NONE && function->kind != FUNCTION_KERNEL)
-            profile->modules.items[function->module].truncated_ns += ns;
-        if (function->unnamed) {
-            /* PROFILE_NONE wraps round to the first slot. */
-            double *unnamed = array_slot(&loader->unnamed_ns, function->module + 1);
-            if (!unnamed)
-                return -ENOMEM;
-            *unnamed += (double)ns;
+
+        for (int side = 0; side < SIDES_OF_CPU; side++) {
+            if (!stack->ns[side])
+                continue;
+            const struct source_function *function = &source->functions.items[stack->function];
+            if (function->unnamed && function->module != PROFILE_NONE &&
+                function->kind != FUNCTION_MARKER)
+                source->profile->modules.items[function->module].unnamed_ns[side] +=
+                    (double)stack->ns[side];
+            source->stacks.items[stack->parent].ns[side] += stack->ns[side];
+            stack->ns[side] = 0;
         }
     }
-    source->stacks.items[0].ns = source->lost.ns = 0;
-    return 0;
+    memset(source->stacks.items[0].ns, 0, sizeof(source->lost.ns));
+    memset(source->lost.ns, 0, sizeof(source->lost.ns));
 }

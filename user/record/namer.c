@@ -25,7 +25,6 @@ struct link {
 /* Part of `links`: an address's function, then those inlined into it. */
 struct span {
     uint32_t first, count;
-    runtime_set runtimes;
     bool named, is_stub;
 };
 
@@ -39,7 +38,6 @@ struct namer {
     struct symbols *symbols;
     struct kernel_names *kernel;
     struct resolution resolution;
-    struct runtime_signs signs; /* of the last stack */
 
     /* The rest belongs to one recording. */
     struct store_writer *store;
@@ -249,9 +247,6 @@ static int look_up(struct namer *namer, const struct raw_frame *frame, int64_t t
         .named = resolution->named,
         .is_stub = text_ends_with(resolution->symbols[0].name, STUB_ENDING),
     };
-    if (!resolution->changeable)
-        span->runtimes = runtimes_of_file(resolution->module) |
-                         runtimes_of_function(resolution->symbols[0].name);
     struct link *links = array_extend(&namer->links, resolution->count);
     if (!links)
         return -ENOMEM;
@@ -324,12 +319,8 @@ static int push_native(struct namer *namer, uint32_t *node, const struct raw_fra
         push_marker(namer, node, MARKER_SKIPPED);
     for (uint32_t i = 0; i < span.count; i++)
         push(namer, node, namer->links.items[span.first + i]);
-    namer->signs.runtimes |= span.runtimes;
-    if (!kept) {
-        namer->signs.named_generated |= span.named;
-        namer->signs.unnamed_generated |= !span.named;
+    if (!kept)
         namer->links.len = span.first;
-    }
     return 0;
 }
 
@@ -364,7 +355,6 @@ static int push_user(struct namer *namer, uint32_t *node, const struct raw_stack
 {
     int result = 0;
 
-    namer->signs = (struct runtime_signs){0};
     if (!stack->complete)
         push_flagged_marker(namer, node, MARKER_TRUNCATED,
                             (uint32_t)stack->stop << FUNCTION_STOP_SHIFT);
@@ -398,11 +388,6 @@ int namer_stack(struct namer *namer, const struct raw_stack *stack, bool waiting
     push_kernel(namer, &node, kernel.functions, kernel.depth);
     *out = node;
     return 0;
-}
-
-struct runtime_signs namer_signs(const struct namer *namer)
-{
-    return namer->signs;
 }
 
 int namer_waker(struct namer *namer, const struct raw_stack *stack, const char *name, uint32_t *out,

@@ -5,7 +5,6 @@
 #pragma once
 
 #include "record/raw_stack.h"
-#include "record/unread.h"
 #include "store/writer.h"
 
 struct namer;
@@ -21,9 +20,6 @@ void namer_begin(struct namer *namer, struct store_writer *store);
 void namer_foresee(struct namer *namer, const struct raw_stack *stack);
 
 int namer_stack(struct namer *namer, const struct raw_stack *stack, bool waiting, uint32_t *out);
-
-/* Of the stack that was named last. */
-struct runtime_signs namer_signs(const struct namer *namer);
 
 /* The stack of the thread called `name`, or of the interrupt that it was serving. */
 int namer_waker(struct namer *namer, const struct raw_stack *stack, const char *name, uint32_t *out,

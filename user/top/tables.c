@@ -80,10 +80,11 @@ static int add_thread(struct filling *filling, uint32_t index, const struct thre
 
 static bool hides(const struct filling *filling, const struct profile_node *node)
 {
-    enum frame_kind kind = filling->profile->frames.items[node->frame].kind;
+    const struct profile_frame *frame = &filling->profile->frames.items[node->frame];
 
-    return node->in_waker || kind == FRAME_STATE ||
-           (kind == FRAME_KERNEL && filling->choices->no_kernel);
+    return node->in_waker || frame->kind == FRAME_STATE ||
+           (frame->kind == FRAME_KERNEL &&
+            (filling->choices->no_kernel || is_interrupt_plumbing(frame->name)));
 }
 
 /* The node, or the nearest above it, that is a function on show; or else the root. */
