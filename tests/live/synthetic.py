@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+from dataclasses import dataclass
 
 import rig
 
@@ -10,6 +11,18 @@ NATIVE, KERNEL, PYTHON, MARKER = range(4)
 SCHEMA, *QUERIES = re.findall(
     r"```sql\n(.*?)```", (rig.ROOT / "docs/recording.md").read_text(), re.DOTALL
 )
+
+
+@dataclass(frozen=True)
+class Native:
+    """A native frame that has more than a name."""
+
+    name: str
+    file: str = ""
+    first_line: int = 0
+    signature: str = ""
+    unit: str = ""
+    module: str = "/bin/app"
 
 
 def function_row(frame):
@@ -33,7 +46,7 @@ class Builder:
         )
         self.ids = {}
         self.ends = {}
-        self.insert("module", 1, "/bin/app", "", "")
+        self.intern("module", "/bin/app", "", "")
 
     def insert(self, table, *row):
         """Columns after those given are left empty."""
@@ -49,10 +62,17 @@ class Builder:
     def thread(self, pid, process, tid, name, cgroup="/"):
         return self.intern("thread", self.intern("process", pid, process, "", cgroup), tid, name)
 
+    def function(self, frame):
+        if not isinstance(frame, Native):
+            return self.intern("function", *function_row(frame))
+        module = self.intern("module", frame.module, "", "")
+        texts = (frame.name, frame.file, frame.signature, frame.unit)
+        return self.intern("function", NATIVE, 0, module, frame.first_line, *texts)
+
     def stack(self, frames):
         stack = 0
         for frame in frames:
-            stack = self.intern("stack", stack, self.intern("function", *function_row(frame)), 0)
+            stack = self.intern("stack", stack, self.function(frame), 0)
         return stack
 
     def spend(self, thread, seconds, frames, state=CPU):

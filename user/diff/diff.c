@@ -1,6 +1,7 @@
 #include "diff/diff.h"
 
 #include "base/text.h"
+#include "diff/functions.h"
 #include "diff/names.h"
 #include "diff/noise.h"
 #include "diff/rank.h"
@@ -14,28 +15,9 @@ struct merger {
     struct diff *diff;
     struct map nodes; /* by parent and frame */
     struct map waits; /* a node to its struct noise_waits */
+    struct function_labels functions;
     bool merged_unnamed;
 };
-
-static enum diff_kind kind_of(enum thread_state state)
-{
-    return state == STATE_CPU ? DIFF_CPU : state == STATE_RUNQUEUE ? DIFF_QUEUED : DIFF_BLOCKED;
-}
-
-const char *diff_kind_name(enum diff_kind kind)
-{
-    return kind == DIFF_CPU ? "on-CPU" : kind == DIFF_BLOCKED ? "off-CPU" : "runqueue";
-}
-
-double diff_ledger_ns(const struct diff *diff, enum diff_side side, enum diff_kind kind)
-{
-    double ns = 0;
-
-    for (int state = 0; state < STATE_COUNT; state++)
-        if (kind_of(state) == kind)
-            ns += (double)diff->profiles[side]->ledger_ns[state];
-    return ns * diff->scale[side];
-}
 
 static bool is_in_library(const struct profile *profile, const struct profile_frame *frame)
 {
@@ -51,10 +33,14 @@ static int merge_frame(struct merger *merger, enum diff_side side, uint32_t inde
     struct diff *diff = merger->diff;
     const struct profile *profile = diff->profiles[side];
     const struct profile_frame *frame = &profile->frames.items[index];
-    char key[3 * TEXT_MAX] = {(char)('0' + frame->kind)};
+    const char *label = merger->functions.of_frame[side].items[index];
+    char key[3 * TEXT_MAX + 1] = {(char)('0' + frame->kind)};
 
-    merger->merged_unnamed |=
-        stable_name(profile, frame, diff->profiles[!side], key + 1, sizeof(key) - 1);
+    if (label)
+        (void)snprintf(key + 1, sizeof(key) - 1, "%s", label);
+    else
+        merger->merged_unnamed |=
+            stable_name(profile, frame, diff->profiles[!side], key + 1, sizeof(key) - 1);
     int id = strtab_add(&diff->labels, key);
     if (id < 0 || (size_t)id < diff->frames.len)
         return id;
@@ -113,7 +99,7 @@ static int add_sample(struct merger *merger, enum diff_side side,
                       const struct profile_sample *sample, uint32_t node)
 {
     struct diff *diff = merger->diff;
-    enum diff_kind kind = kind_of(sample->state);
+    enum diff_kind kind = diff_kind_of(sample->state);
     struct diff_time *time = &diff->nodes.items[node].self[kind];
     double scale = diff->scale[side], ns = (double)sample->weight_ns * scale;
 
@@ -211,7 +197,7 @@ int diff_new(const struct profile *before, const struct profile *after,
     if (options->normalise && before->duration_ns > 0 && after->duration_ns > 0)
         diff->scale[AFTER] = (double)before->duration_ns / (double)after->duration_ns;
 
-    int result = merge_profile(&merger, BEFORE) ?: merge_profile(&merger, AFTER);
+    int result = functions_match(diff->profiles, &merger.functions) ?: merge_profile(&merger, BEFORE) ?: merge_profile(&merger, AFTER);
     map_each (struct noise_waits, waits, &merger.waits) {
         const uint32_t *node = map_key(&merger.waits, waits);
 
@@ -219,6 +205,7 @@ int diff_new(const struct profile *before, const struct profile *after,
     }
     map_free(&merger.nodes);
     map_free(&merger.waits);
+    function_labels_free(&merger.functions);
     if (result < 0)
         return result;
     add_up(diff);

@@ -31,17 +31,6 @@ bool stable_name(const struct profile *profile, const struct profile_frame *fram
         snprintf(out, size, *module == '[' ? "%s" : "[%s]", module);
         return true;
     }
-    if (frame->kind == FRAME_PYTHON) {
-        /* The program's own files may be in another checkout, and its functions on other lines. */
-        bool in_library = strcmp(frame->short_file, frame->file) != 0;
-        const char *file = in_library ? frame->short_file : text_basename(frame->file);
-
-        if (frame->line)
-            snprintf(out, size, "%s (%s:%u)", frame->name, file, frame->line);
-        else
-            snprintf(out, size, "%s (%s)", frame->name, file);
-        return false;
-    }
     snprintf(out, size, "%s", frame->label);
     if (frame_is_root(frame) && profile->view.by == BY_THREAD)
         cut_id(out);

@@ -1,4 +1,5 @@
-/* Names for frames that stay the same when a program is rebuilt, edited or run again. */
+/* Names for roots, markers and unnamed code that stay the same when a program is rebuilt or rerun.
+ */
 #pragma once
 
 #include "profile/profile.h"

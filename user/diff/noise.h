@@ -1,7 +1,7 @@
 /* How large a change can be without meaning anything. */
 #pragma once
 
-#include "diff/diff.h"
+#include "diff/comparison.h"
 
 /* The variance that one sample adds to a sum of times. */
 double noise_of_sample(const struct profile_sample *sample);

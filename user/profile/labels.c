@@ -52,8 +52,7 @@ const char *label_intern(struct strtab *texts, const char *name, const char *sig
     return strtab_intern(texts, text);
 }
 
-/* Orders paths from their ends, so that those which share the most parts are neighbours. */
-static int compare_ends(const char *a, const char *b, size_t *shared_parts)
+int path_compare_ends(const char *a, const char *b, size_t *shared_parts)
 {
     size_t i = strlen(a), j = strlen(b);
 
@@ -87,7 +86,7 @@ static int compare_places(const void *left, const void *right)
     const char *b = (*(struct namesake *const *)right)->is.place;
     size_t shared;
 
-    return a == b ? 0 : compare_ends(a, b, &shared);
+    return a == b ? 0 : path_compare_ends(a, b, &shared);
 }
 
 static int compare_all(const void *left, const void *right)
@@ -135,7 +134,7 @@ static void tell_places_apart(struct namesake *const *group, size_t count, bool 
 
         equal = count_equal(group + i, count - i, compare_places);
         if (i + equal < count)
-            compare_ends(group[i]->is.place, group[i + equal]->is.place, &shared_after);
+            path_compare_ends(group[i]->is.place, group[i + equal]->is.place, &shared_after);
 
         bool by_line = differ_by_line(group + i, equal);
         const char *path = path_tail(group[i]->is.place, MAX(shared_before, shared_after) + 1);

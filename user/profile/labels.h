@@ -42,5 +42,8 @@ const char *label_intern(struct strtab *texts, const char *name, const char *sig
 /* A path's last `count` parts, or all of it. */
 const char *path_tail(const char *path, size_t count);
 
+/* Orders paths from their ends, so that those which share the most parts are neighbours. */
+int path_compare_ends(const char *a, const char *b, size_t *shared_parts);
+
 /* Takes out each "." and "..", in place: a header is reached by many spellings. */
 void path_tidy(char *path);
