@@ -7,6 +7,12 @@ FUZZ_RUNS_python_stack := 50000
 FUZZ_USES_python_binary := runtimes/python user/process/elf_file.c user/process/binary.c
 FUZZ_RUNS_python_binary := 3000
 FUZZ_SEEDS_python_binary := $(addprefix $(BUILD)/fuzz/seeds/python-,shared stripped fixed)
+FUZZ_USES_python_tables := runtimes/python user/process/elf_file.c
+FUZZ_RUNS_python_tables := 3000
+FUZZ_SEEDS_python_tables := $(BUILD)/fuzz/seeds/python-extension
+
+$(BUILD)/fuzz/seeds/python-extension: tests/python/extension.c
+	mkdir -p $(@D) && $(CC) -O2 -s -shared -fPIC $(PYTHON_INCLUDES) -Wl,-z,noseparate-code,-z,norelro -o $@ $<
 
 MINIATURE = mkdir -p $(@D) && $(CC) -O0 -nostdlib -Wl,-z,noseparate-code,-z,norelro,-E -o $@ $<
 

@@ -12,7 +12,7 @@
 #define STACK_BOTTOM 0x7fffffff8000 /* so that the low 32 bits wrap */
 
 static struct binary interpreter, library;
-static struct python_code codes[MOST];
+static struct python_code codes[MOST], builtin = {.name = "sorted"};
 static struct python_landmark functions[] = {
     {0, 3, ROLE_EVAL, "eval"},
     {3, 4, ROLE_COLLECTOR, "collect"},
@@ -37,7 +37,8 @@ static void check(const struct merge_input *input, const struct merged_stack *ou
         if (frame->native) {
             REQUIRE(!last || frame->native > last);
             last = frame->native;
-        } else if (frame->code || !strcmp(frame->marker, MARKER_UNNAMED_PYTHON)) {
+        } else if (frame->code ? frame->code != &builtin
+                               : !strcmp(frame->marker, MARKER_UNNAMED_PYTHON)) {
             REQUIRE(depth < input->depth && frame->code == input->frames[depth++].code);
         }
     }
@@ -51,10 +52,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
 
     struct native_frame natives[MOST];
+    struct frame_note notes[MOST];
     struct found_frame frames[MOST];
     struct native_stack native = {.frames.items = natives, .complete = data[0] & 1};
     struct merge_input input = {
         .native = &native,
+        .notes = notes,
+        .has_plain_calls = data[0] & 32,
         .binary = &interpreter,
         .landmarks = &landmarks,
         .frames = frames,
@@ -65,7 +69,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     };
     struct merged_stack out = {0};
 
-    for (const uint8_t *next = data + 1; next + 4 <= data + size; next += 4)
+    for (const uint8_t *next = data + 1; next + 4 <= data + size; next += 4) {
+        notes[native.frames.len] = (struct frame_note){next[0] & 4 ? &builtin : NULL, next[0] & 8};
         if (next[0] & 1)
             frames[input.depth++] = (struct found_frame){
                 .code = next[1] ? &codes[next[1]] : NULL,
@@ -79,6 +84,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                 .sp = stack_address(next[2]),
                 .cfa = stack_address(next[3]),
             };
+    }
     REQUIRE(python_merge(&input, &out) == 0);
     check(&input, &out);
     array_free(&out.frames);

@@ -168,7 +168,8 @@ class Rows:
             assert stack[1] == "_start"
             assert all("libc_start" in frame for frame in stack[2:first])
             native = [frame for frame in stack[first:-1] if not PYTHON_FRAME.fullmatch(frame)]
-            assert native and not any(re.search("Py|python|time_sleep", name) for name in native)
+            assert native[0] == "time.sleep" and native[1:]
+            assert not any(re.search("Py|python|time_sleep", name) for name in native)
 
     def test_python_calls_c_calls_python(self, recording, stacks):
         for name in ("sort_key", "compare"):
@@ -188,9 +189,11 @@ class Rows:
 
         outer = ("<module>", "main", "through_c")
         assert {path[:4] for path in callback("--python")} == {(*outer, "compare")}
-        assert {path[:6] for path in callback("--native")} == {
-            ("<native>", *outer, "<native>", "compare")
-        }
+        for path in callback("--native"):
+            assert path[:4] == ("<native>", *outer)
+            assert re.fullmatch(
+                r"(\S+__call__ )?<native>", " ".join(path[4 : path.index("compare")])
+            )
         folded = recording.stacks("--no-kernel", "--no-gc")
         assert not folded.under("<GC>")
         whole = under(stacks, "collect_explicitly").time()

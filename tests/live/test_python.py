@@ -54,7 +54,8 @@ def test_embedded_in_a_program_of_another_name(tmp_path, host):
     rows.assert_waited(found, sum(recording.measured.values()))
     for stack in found:
         frames = [frame.split(" ")[0] for frame in stack[stack.index("main") :]]
-        wanted = ["main", "host_runs_python", "<module>", "outer", "host_calls_back", "paths"]
+        wanted = ["main", "host_runs_python", "<module>", "outer"]
+        wanted += ["host.call", "host_calls_back", "paths"]
         assert frames[: len(wanted)] == wanted
 
 

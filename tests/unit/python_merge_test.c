@@ -1,7 +1,8 @@
 /*
  * Stacks are written a letter a frame, innermost first. Native frames in the interpreter are E for
  * the evaluation loop, G the collector, T take_gil, C the compiler and P anything else; a digit is
- * a library's. Python frames are small letters, and a bar ends each run.
+ * a library's. Python frames are small letters, and a bar ends each run. The interpreter's B and S
+ * are built-ins, S being a special method; so is a library's 9. V passes on a plain call.
  */
 #include "python/merge.h"
 
@@ -18,6 +19,7 @@ struct example {
     const char *native, *python;
     const char *entries; /* for each run, the index of its native frame; NULL as in 3.9 */
     bool unwinding_failed, truncated, holds_gil, in_gil_syscall;
+    bool shows_boundaries, has_plain_calls;
 };
 
 static struct binary interpreter, library;
@@ -28,6 +30,11 @@ static struct python_landmark functions[] = {
     {'C', 'C' + 1, ROLE_COMPILER, "compile"},
 };
 static const struct python_landmarks landmarks = {.functions = {functions, COUNT_OF(functions), 0}};
+static struct python_code builtins[128] = {
+    ['B'] = {.id = 'B', .name = "sorted"},
+    ['S'] = {.id = 'S', .name = "partial.__call__"},
+    ['9'] = {.id = 'X', .name = "extension.f"},
+};
 static bool faults[PYTHON_FAULT_COUNT];
 
 static size_t parse_python(const struct example *example, struct found_frame *frames)
@@ -54,11 +61,15 @@ static const char *merged(struct example example)
 {
     static char text[16 * MOST];
     struct native_frame natives[MOST];
+    struct frame_note notes[MOST];
     struct found_frame frames[MOST];
     size_t count = strlen(example.native);
-    struct native_stack native = {{natives, count, 0}, !example.unwinding_failed};
+    struct native_stack native = {.frames = {natives, count, 0},
+                                  .complete = !example.unwinding_failed};
     struct merge_input input = {
         .native = &native,
+        .notes = notes,
+        .has_plain_calls = example.has_plain_calls,
         .binary = &interpreter,
         .landmarks = &landmarks,
         .frames = frames,
@@ -72,12 +83,19 @@ static const char *merged(struct example example)
 
     for (size_t i = 0; i < count; i++) {
         uint64_t sp = STACK_BOTTOM + i * FRAME_SIZE;
+        struct python_code *builtin = &builtins[(int)example.native[i]];
 
-        natives[i] = (struct native_frame){isdigit(example.native[i]) ? &library : &interpreter,
-                                           example.native[i], 0, sp, sp + FRAME_SIZE};
+        notes[i] = (struct frame_note){builtin->id ? builtin : NULL, example.native[i] == 'V'};
+        natives[i] =
+            (struct native_frame){.binary = isdigit(example.native[i]) ? &library : &interpreter,
+                                  .address = example.native[i],
+                                  .sp = sp,
+                                  .cfa = sp + FRAME_SIZE};
     }
     cr_assert_eq(python_merge(&input, &out), 0);
     array_each (frame, &out.frames) {
+        if (frame->marker && !example.shows_boundaries && !strcmp(frame->marker, MARKER_NATIVE))
+            continue;
         if (frame->marker)
             next = stpcpy(next, frame->marker);
         else
@@ -95,6 +113,19 @@ Test(python_merge, libraries_stay_between_runs_and_plumbing_goes)
 {
     CHECK("1ab23cd4P", "1PEP23PEP4P", "ab|cd|", "27");
     CHECK("ab1P", "PEP1P", "a_b|", "1");
+}
+
+Test(python_merge, a_marker_stands_where_c_called_python)
+{
+    CHECK("ab<native>cP", "EVEP", "ab|c|", "02", .shows_boundaries = true);
+    CHECK("ab<native>cP", "EVEVPVEP", "a|b|c|", .shows_boundaries = true, .has_plain_calls = true);
+}
+
+Test(python_merge, a_builtin_hides_those_of_its_file_that_it_calls)
+{
+    CHECK("aBbP", "EPBPBPEP", "a|b|", "06");
+    CHECK("BaBbP", "BEBEP", "a|b|", "13");
+    CHECK("9XBSaP", "9BSEP", "a|", "3");
 }
 
 Test(python_merge, an_entry_address_beats_counting)
@@ -166,7 +197,7 @@ Test(python_merge, nonsense_keeps_every_python_frame_in_order)
         keep_only(wanted, python, "xyz");
         keep_only(found,
                   merged((struct example){native, python, flags & 1 ? entries : NULL, flags & 2,
-                                          flags & 4, flags & 8, flags & 16}),
+                                          flags & 4, flags & 8, flags & 16, false, flags & 32}),
                   "xyz");
         cr_assert_str_eq(found, wanted);
     }

@@ -7,6 +7,8 @@
 #define MARKER_WOKEN_BY "[woken by " /* and a name and "]"; starts a waker's stack */
 /* Where frame pointers led past callers that keep none. */
 #define MARKER_SKIPPED "[skipped frames]"
+/* Above a language's frame that native code called. Only views that sum up such code show it. */
+#define MARKER_NATIVE "<native>"
 /* The Python runtime. */
 #define MARKER_GC "<GC>"
 #define MARKER_GIL_WAIT "<GIL wait>"

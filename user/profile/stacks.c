@@ -86,6 +86,7 @@ int source_take_function(void *context, const struct function_row *row)
         .first_line = row->first_line,
         .frame = PROFILE_NONE,
         .unnamed = row->flags & FUNCTION_UNNAMED,
+        .builtin = row->flags & FUNCTION_BUILTIN,
     };
     if (!function->name || !function->file || !function->signature || !function->unit)
         return -ENOMEM;

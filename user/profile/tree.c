@@ -65,6 +65,13 @@ static uint32_t root_of(struct profile *profile, const struct profile_thread *th
                        profile_format(profile, "%s (%u)", thread->name, thread->tid));
 }
 
+/* Native code that a built-in calls is a part of it. */
+static bool is_in_builtin(const struct profile *profile, uint32_t node)
+{
+    return node != PROFILE_ROOT &&
+           profile->frames.items[profile->nodes.items[node].frame].kind == FRAME_NATIVE;
+}
+
 static uint32_t extend_native_run(struct profile *profile, uint32_t node)
 {
     uint32_t frame = frame_named(profile, FRAME_MARKER, PROFILE_NATIVE);
@@ -80,14 +87,18 @@ static uint32_t descend(struct source *source, uint32_t node, const struct sourc
     struct profile *profile = source->profile;
     const struct view *view = &profile->view;
     struct source_function *function = &source->functions.items[stack->function];
+    bool is_native = function->kind == FUNCTION_NATIVE || function->kind == FUNCTION_KERNEL;
 
     if (function->kind == FUNCTION_KERNEL && view->no_kernel)
         return node;
     if (function->kind == FUNCTION_MARKER && view->no_gc && strcmp(function->name, MARKER_GC) == 0)
         return node;
-    if (view->code != CODE_ALL &&
-        (function->kind == FUNCTION_NATIVE || function->kind == FUNCTION_KERNEL))
-        return view->code == CODE_PYTHON ? node : extend_native_run(profile, node);
+    if (function->kind == FUNCTION_MARKER && strcmp(function->name, MARKER_NATIVE) == 0)
+        return view->code == CODE_PYTHON_AND_NATIVE ? extend_native_run(profile, node) : node;
+    if (is_native && view->code == CODE_PYTHON)
+        return node;
+    if (is_native && view->code == CODE_PYTHON_AND_NATIVE && !function->builtin)
+        return is_in_builtin(profile, node) ? node : extend_native_run(profile, node);
     if (stack->line)
         return child_of(profile, node, frame_of_function(profile, function, stack->line));
     if (function->frame == PROFILE_NONE)

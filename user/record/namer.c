@@ -311,6 +311,8 @@ static int push_native(struct namer *namer, uint32_t *node, const struct raw_fra
     bool kept;
     int result = find_span(namer, frame, taken_ns, &span, &kept);
 
+    if (result == 0 && kept && !span.named && frame->has_alias)
+        return 0;
     if (result == 0 && kept && !span.named && caller && caller->stub)
         result = push_stub(namer, node, caller, taken_ns);
     if (result < 0)

@@ -15,8 +15,11 @@ enum raw_kind {
 struct raw_frame {
     enum raw_kind kind;
     union {
-        uint32_t line;        /* of a Python frame */
-        bool callers_skipped; /* of a native one */
+        uint32_t line; /* of a Python frame */
+        struct {       /* of a native one */
+            bool callers_skipped;
+            bool has_alias; /* its caller's frame is what a language calls it */
+        };
     };
     union {
         struct binary *binary; /* each run of frames in one binary holds one reference to it */

@@ -170,6 +170,8 @@ static void fill_merged(struct raw_stack *raw, const struct merged_stack *merged
             *out = (struct raw_frame){.kind = RAW_PYTHON, .code = frame->code, .line = frame->line};
         else
             *out = (struct raw_frame){.kind = RAW_MARKER, .name = frame->marker};
+        if (frame->has_alias)
+            out->has_alias = true;
         /* What it called may be among the interpreter's frames, which are left out. */
         if (frame->native && (frame == merged->frames.items || !frame[-1].native ||
                               frame[-1].native + 1 != frame->native))

@@ -1,10 +1,12 @@
 /*
  * A run is the Python frames that one call of the evaluation loop is running. Each run takes the
- * place of that call's native frame; the rest of the interpreter's frames are left out.
+ * place of that call's native frame; the rest of the interpreter's frames are left out, but for
+ * the built-ins among them. Since none may be left, a marker says where C code called a run.
  */
 #include "python/merge.h"
 
 #include "base/markers.h"
+#include "base/text.h"
 
 #include <errno.h>
 
@@ -85,17 +87,38 @@ static void add(struct merged_stack *out, struct merged_frame frame)
         out->frames.items[out->frames.len++] = frame;
 }
 
+/*
+ * The outermost built-in before `end`, or `end`. Others of its file that it calls are its own
+ * workings, as list.sort is of sorted. A special method, such as __call__, may only pass a call on.
+ */
+static size_t outermost_builtin(const struct merge *merge, size_t end)
+{
+    for (size_t i = end; i-- > merge->native;) {
+        const struct python_code *builtin = merge->input->notes[i].builtin;
+
+        if (builtin && !text_ends_with(builtin->name, "__"))
+            return i;
+    }
+    return end;
+}
+
 /* With no Python frames to stand for them, the interpreter's own are all shown. */
 static void add_natives(struct merge *merge, size_t end)
 {
     const struct merge_input *input = merge->input;
+    size_t outermost = outermost_builtin(merge, end);
 
     for (; merge->native < end; merge->native++) {
         const struct python_landmark *landmark = landmark_of(input, merge->native);
         struct merged_frame frame = {.native = &input->native->frames.items[merge->native]};
         bool is_root = merge->native + 1 == input->native->frames.len && input->native->complete;
         enum python_role role = landmark ? landmark->role : ROLE_HOST;
+        struct python_code *builtin = input->notes[merge->native].builtin;
 
+        if (merge->native < outermost && outermost < end &&
+            frame.native->binary == input->native->frames.items[outermost].binary)
+            builtin = NULL;
+        frame.has_alias = builtin;
         if (role == ROLE_COLLECTOR) {
             add(merge->out, (struct merged_frame){.marker = MARKER_GC});
         } else if (role == ROLE_COMPILER && merge->python == 0) {
@@ -105,7 +128,20 @@ static void add_natives(struct merge *merge, size_t end)
         } else if (role == ROLE_HOST || is_root || input->depth == 0) {
             add(merge->out, frame);
         }
+        if (builtin)
+            add(merge->out, (struct merged_frame){.code = builtin});
     }
+}
+
+/* Whether the run that was just added was called by C code, at native frames up to `end`. */
+static bool is_called_by_c(const struct merge *merge, size_t end)
+{
+    const struct merge_input *input = merge->input;
+
+    for (size_t i = merge->native; i < end; i++)
+        if (!input->notes[i].is_plain_call)
+            return true;
+    return !input->has_plain_calls;
 }
 
 static void add_run(struct merge *merge, size_t end)
@@ -152,7 +188,7 @@ int python_merge(const struct merge_input *input, struct merged_stack *out)
     size_t count = input->native->frames.len;
 
     out->frames.len = 0;
-    if (array_reserve(&out->frames, count + input->depth + 1) < 0)
+    if (array_reserve(&out->frames, 2 * (count + input->depth) + 1) < 0)
         return -ENOMEM;
     out->complete = input->native->complete && !input->truncated;
     out->holds_gil = input->holds_gil;
@@ -167,6 +203,8 @@ int python_merge(const struct merge_input *input, struct merged_stack *out)
         while (end < input->depth && !input->frames[end - 1].entry)
             end++;
         size_t place = MIN(place_run(&merge, input->frames[end - 1].entry), count);
+        if (merge.python > 0 && is_called_by_c(&merge, place))
+            add(out, (struct merged_frame){.marker = MARKER_NATIVE});
         add_natives(&merge, place);
         add_run(&merge, end);
         merge.native += place < count;

@@ -9,6 +9,7 @@
 struct merged_frame {
     const struct native_frame *native;
     const char *name; /* for a native frame whose binary may not name it; static, or NULL */
+    bool has_alias;   /* the next frame is what Python calls this native one */
     struct python_code *code;
     uint32_t line;
     const char *marker; /* static */
@@ -36,8 +37,16 @@ struct found_frame {
     uint32_t entry;
 };
 
+/* What a native frame is to Python code. */
+struct frame_note {
+    struct python_code *builtin; /* the C callable that it runs, or NULL */
+    bool is_plain_call;          /* see plain_calls.h */
+};
+
 struct merge_input {
     const struct native_stack *native;
+    const struct frame_note *notes; /* one for each native frame */
+    bool has_plain_calls;
     const struct binary *binary; /* the interpreter's */
     const struct python_landmarks *landmarks;
     const struct found_frame *frames; /* innermost first */

@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "python/arch.h"
+#include "python/callables.h"
 #include "python/interpreter.h"
 #include "python/runs.h"
 
@@ -44,6 +45,7 @@ struct known_code {
 struct python {
     struct python_options options;
     struct ring_buffer *names;
+    struct python_callables *callables;
     struct map binaries, images, codes; /* by id */
     size_t codes_size;
     int64_t now_ns; /* roughly */
@@ -82,7 +84,7 @@ int python_new(const struct python_options *options, struct python **out)
 {
     CLEANUP(python_free_p) struct python *python = calloc(1, sizeof(*python));
 
-    if (!python)
+    if (!python || python_callables_new(&python->callables) < 0)
         return -ENOMEM;
     python->options = *options;
     python->binaries = MAP_OF(uint32_t, struct known_binary);
@@ -143,6 +145,7 @@ void python_free(struct python *python)
     map_free(&python->images);
     map_free(&python->binaries);
     map_free(&python->codes);
+    python_callables_free(python->callables);
     ring_buffer__free(python->names);
     free(python);
 }
@@ -318,7 +321,9 @@ int python_stack(struct python *python, const struct image *image, const struct 
         .frames = python->frames,
     };
     if (!input.landmarks || take_names(python) < 0 ||
-        read_frames(python, snapshot, &known->process, &input) < 0 || python_merge(&input, out) < 0)
+        read_frames(python, snapshot, &known->process, &input) < 0 ||
+        python_callables_note(python->callables, known->process.minor, &input) < 0 ||
+        python_merge(&input, out) < 0)
         return -ENOMEM;
     return 1;
 }
@@ -359,5 +364,6 @@ void python_expire(struct python *python, int64_t time_ns)
     /* No snapshot comes for names that were sent with one that was then dropped. */
     (void)take_names(python);
     drop_stale(python, time_ns);
+    python_callables_expire(python->callables);
     forget_ended_processes(python);
 }

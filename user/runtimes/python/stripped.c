@@ -51,6 +51,10 @@ int stripped_new(const struct elf_file *file, struct stripped **out)
         self->function_count =
             (self->index_header.sh_size - INDEX_HEADER_SIZE) / sizeof(*self->functions);
     }
+    /* Functions that overlapped would have the same code read again and again. */
+    for (size_t i = 1; i < self->function_count; i++)
+        if (self->functions[i].start < self->functions[i - 1].start)
+            self->function_count = 0;
     *out = TAKE(self);
     return 0;
 }
@@ -72,14 +76,36 @@ static uint64_t function_start(const struct stripped *stripped, size_t index)
     return stripped->index_header.sh_addr + stripped->functions[index].start;
 }
 
-/* Empty if there is none. */
-static struct code_range function_at(const struct stripped *stripped, uint64_t address)
+const struct machine_code *stripped_code(const struct stripped *stripped)
+{
+    return &stripped->code;
+}
+
+size_t stripped_count(const struct stripped *stripped)
+{
+    return stripped->function_count;
+}
+
+struct code_range stripped_function(const struct stripped *stripped, size_t index)
+{
+    return (struct code_range){function_start(stripped, index),
+                               function_start(stripped, index + 1)};
+}
+
+size_t stripped_index_of(const struct stripped *stripped, uint64_t address)
 {
     size_t low = COUNT_BEFORE(i, stripped->function_count, function_start(stripped, i) <= address);
 
-    if (low == 0 || address >= function_start(stripped, low))
-        return (struct code_range){0};
-    return (struct code_range){function_start(stripped, low - 1), function_start(stripped, low)};
+    return low && address < function_start(stripped, low) ? low - 1 : stripped->function_count;
+}
+
+/* Empty if there is none. */
+static struct code_range function_at(const struct stripped *stripped, uint64_t address)
+{
+    size_t index = stripped_index_of(stripped, address);
+
+    return index < stripped->function_count ? stripped_function(stripped, index)
+                                            : (struct code_range){0};
 }
 
 /* Of the functions that these instructions, in address order, are in: the one with the most. */

@@ -19,6 +19,13 @@ struct stripped;
 int stripped_new(const struct elf_file *file, struct stripped **out);
 void stripped_free(struct stripped *stripped);
 
+const struct machine_code *stripped_code(const struct stripped *stripped);
+
+/* Functions are numbered in address order. An address that is in none gets their count. */
+size_t stripped_count(const struct stripped *stripped);
+size_t stripped_index_of(const struct stripped *stripped, uint64_t address);
+struct code_range stripped_function(const struct stripped *stripped, size_t index);
+
 /*
  * These append ranges, and return 0 or -ENOMEM. Compilers split a function into a hot and a cold
  * part; both are appended.
