@@ -21,8 +21,8 @@ static inline int64_t clock_ns(clockid_t clock)
     return timespec_ns(now);
 }
 
-/* The clock that BPF and the perf side-band stamp their records with. */
-static inline int64_t monotonic_ns(void)
-{
-    return clock_ns(CLOCK_MONOTONIC);
-}
+/*
+ * The clock that BPF and the perf side-band stamp their records with: CLOCK_MONOTONIC as it is
+ * outside any time namespace. So it is no deadline to give to a system call.
+ */
+int64_t monotonic_ns(void);
