@@ -65,6 +65,7 @@ struct request {
     struct sample_part parts[SAMPLE_PARTS];
     __u64 wait;
     __u32 purpose, open_part;
+    __u32 memory_is_stuck; /* snapshot_other is to leave the task's memory alone */
 };
 
 struct ledger_map {
@@ -95,6 +96,14 @@ extern struct ring_map ring SEC(".maps");
 /* Returns its argument. The verifier forgets the value, and so checks what follows only once. */
 int opaque(int value);
 
+/* identity.bpf.c */
+__hidden void learn_namespace(void);
+/* The task's id as dwell sees it, or 0 if it is outside dwell's PID namespace. */
+__hidden __u32 visible_id(struct task_struct *task);
+__hidden void identify_anew(struct task_struct *task, __u32 tid, __s64 now, struct identity *out);
+__hidden void identify(struct task_struct *task, struct ledger *ledger, struct identity *out);
+__hidden void identify_outsider(struct task_struct *task, struct identity *out);
+
 /* ring.bpf.c */
 bool ring_has_room_for_snapshot(__u64 size);
 __u64 ring_wakeup_flag(__u64 size);
@@ -107,9 +116,6 @@ __hidden bool send_ledger(struct task_struct *task, struct ledger *ledger, __s64
                           bool ended);
 
 /* threads.bpf.c */
-__hidden void learn_namespace(void);
-__hidden void identify(struct task_struct *task, struct ledger *ledger, struct identity *out);
-__hidden void identify_outsider(struct task_struct *task, struct identity *out);
 __hidden void end_ledger(struct task_struct *task, struct ledger *ledger, __s64 now);
 __hidden bool admit(struct task_struct *task);
 
@@ -147,6 +153,12 @@ static __always_inline struct ledger *ledger_of(struct task_struct *task)
         return NULL;
     struct ledger *ledger = bpf_task_storage_get(&ledgers, task, NULL, 0);
     return ledger && ledger->status == LEDGER_ACTIVE ? ledger : NULL;
+}
+
+/* Userspace kills the process that runs a sweep once a target has blocked it, and begins again. */
+static __always_inline bool is_abandoned(void)
+{
+    return bpf_get_current_task_btf()->pending.signal.sig[0] & SIGKILL_MASK;
 }
 
 static __always_inline struct cpu_state *this_cpu(void)

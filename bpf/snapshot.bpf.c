@@ -12,6 +12,21 @@
 #define GUESSED_STACK_SIZE (64ULL << 10)
 #define INTERRUPTED_STACK_SIZE (128ULL << 10)
 
+#define MAX_SNAPSHOT_SIZE                                                 \
+    (sizeof(struct snapshot_record) + MAX_STACK_PAGES * STACK_PAGE_SIZE + \
+     sizeof(struct python_stack))
+
+/*
+ * Where a sweep builds its snapshot. Reading another task's memory can block, and a record that was
+ * reserved in the ring meanwhile would hold up all those behind it.
+ */
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __uint(value_size, MAX_SNAPSHOT_SIZE);
+} draft SEC(".maps");
+
 struct job {
     void *ctx;
     struct request *request;
@@ -117,7 +132,7 @@ static long copy_page(__u64 index, void *context)
     const struct page_copier *copier = context;
     struct snapshot_record *record = copier->record;
 
-    if (index >= MAX_STACK_PAGES)
+    if (index >= MAX_STACK_PAGES || (copier->job->other && is_abandoned()))
         return 1;
     void *page =
         bpf_dynptr_data(copier->space, sizeof(*record) + index * STACK_PAGE_SIZE, STACK_PAGE_SIZE);
@@ -149,6 +164,16 @@ static __always_inline void copy_python(struct bpf_dynptr *space, __u32 offset, 
         bpf_dynptr_write(space, offset, stack, size, 0);
 }
 
+static __always_inline long send_draft(__u64 size)
+{
+    __u64 flag = ring_wakeup_flag(size);
+    void *drafted = bpf_map_lookup_elem(&draft, &(__u32){0});
+
+    barrier_var(size);
+    return drafted && size <= MAX_SNAPSHOT_SIZE ? bpf_ringbuf_output(&ring, drafted, size, flag)
+                                                : -1;
+}
+
 /* Not inlined, so that its locals aren't on the stack during the Python walk. */
 static __noinline int send_snapshot(const struct job *job, __u32 sequence, int python_slot)
 {
@@ -158,7 +183,7 @@ static __noinline int send_snapshot(const struct job *job, __u32 sequence, int p
     struct copied_stack stacks[RECORD_STACKS] = {};
     struct bpf_dynptr space;
 
-    if (mode == MODE_64BIT)
+    if (mode == MODE_64BIT && !(job->other && request->memory_is_stuck))
         choose_stacks(job, saved, stacks);
 
     __u32 pages = opaque((int)(stacks[0].pages + stacks[1].pages));
@@ -166,11 +191,18 @@ static __noinline int send_snapshot(const struct job *job, __u32 sequence, int p
     __u32 size = python_offset + python_size(python_slot);
     if (!ring_has_room_for_snapshot(size))
         return SNAPSHOT_NO_ROOM;
-    /* The verifier wants even a failed reservation released. */
-    bpf_ringbuf_reserve_dynptr(&ring, size, 0, &space);
+    void *drafted = job->other ? bpf_map_lookup_elem(&draft, &(__u32){0}) : NULL;
+    if (!job->other)
+        bpf_ringbuf_reserve_dynptr(&ring, size, 0, &space);
+    else if (drafted && !is_abandoned())
+        bpf_dynptr_from_mem(drafted, MAX_SNAPSHOT_SIZE, 0, &space);
+    else
+        return SNAPSHOT_TORN;
     struct snapshot_record *record = bpf_dynptr_data(&space, 0, sizeof(*record));
     if (!record) {
-        bpf_ringbuf_discard_dynptr(&space, BPF_RB_NO_WAKEUP);
+        /* The verifier wants even a failed reservation released. */
+        if (!job->other)
+            bpf_ringbuf_discard_dynptr(&space, BPF_RB_NO_WAKEUP);
         return SNAPSHOT_NO_ROOM;
     }
 
@@ -184,9 +216,10 @@ static __noinline int send_snapshot(const struct job *job, __u32 sequence, int p
     struct page_copier copier = {job, &space, record};
     bpf_loop(pages, copy_page, &copier, 0);
 
-    if (job->other && READ_ONCE(request->ledger->sequence) != sequence) {
-        bpf_ringbuf_discard_dynptr(&space, BPF_RB_NO_WAKEUP);
-        return SNAPSHOT_TORN;
+    if (job->other) {
+        if (READ_ONCE(request->ledger->sequence) != sequence || is_abandoned())
+            return SNAPSHOT_TORN;
+        return send_draft(size) ? SNAPSHOT_NO_ROOM : (int)pages;
     }
     bpf_ringbuf_submit_dynptr(&space, ring_wakeup_flag(size));
     return (int)pages;
@@ -206,8 +239,9 @@ __hidden int snapshot_current(void *ctx, struct request *request)
 __hidden int snapshot_other(struct request *request, __u32 sequence)
 {
     struct job job = {.request = request, .other = true};
-    int slot = opaque(has_user_stack(&job) ? python_walk_other(request->task, request->ledger)
-                                           : PYTHON_NO_STACK);
+    int slot = opaque(has_user_stack(&job) && !request->memory_is_stuck
+                          ? python_walk_other(request->task, request->ledger)
+                          : PYTHON_NO_STACK);
     int result = send_snapshot(&job, sequence, slot);
 
     python_release(slot);

@@ -12,6 +12,17 @@
  */
 #define MAX_ANNOUNCEMENTS 2048
 
+/* A process whose memory has blocked a sweep is left alone for this long. */
+#define STUCK_NS 5000000000LL
+
+/* By pid: until when, on CLOCK_MONOTONIC. */
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, MAX_STUCK_PROCESSES);
+    __type(key, __u32);
+    __type(value, __s64);
+} stuck SEC(".maps");
+
 /* Reading the iterator stops after so many bytes; one for each page sent paces it to the ring. */
 static const char pace[MAX_STACK_PAGES + 2];
 
@@ -23,6 +34,7 @@ static const char pace[MAX_STACK_PAGES + 2];
 static volatile struct {
     bool leaving, at_edge, again;
     __u32 announcements;
+    __u32 reading_pid; /* whose memory is being read; a sweep that is abandoned leaves it set */
     __u64 repeated_id; /* the thread that the iterator was last asked to visit again */
 } visit;
 
@@ -56,6 +68,24 @@ static __always_inline void describe_wait(struct ledger *ledger, struct request 
     request->parts[0].measured = request->parts[1].measured = true;
 }
 
+static __always_inline void note_stuck_process(void)
+{
+    __u32 pid = visit.reading_pid;
+    __s64 until_ns = (__s64)bpf_ktime_get_ns() + STUCK_NS;
+
+    bpf_map_update_elem(&stuck, &pid, &until_ns, BPF_ANY);
+    visit.reading_pid = 0;
+}
+
+/* Global, so that the verifier checks what follows only once. */
+int is_stuck(__u32 pid);
+__noinline int is_stuck(__u32 pid)
+{
+    const __s64 *until_ns = bpf_map_lookup_elem(&stuck, &pid);
+
+    return until_ns && *until_ns > shared.sweep.started_ns;
+}
+
 /* Returns as snapshot_other does. */
 static __noinline int announce_wait(struct task_struct *task, struct ledger *ledger, bool at_edge)
 {
@@ -71,10 +101,15 @@ static __noinline int announce_wait(struct task_struct *task, struct ledger *led
     /* Should the thread wake from here on, its switch-in records the whole wait. */
     if (!settings.at_switch_out)
         __sync_lock_test_and_set(&ledger->announced_wait, request.wait);
-    /* A peek sends no ledger, so it must not pass for the last word on this wait. */
-    ledger->announced_sequence = sequence + (shared.sweep.kind == SWEEP_PEEK);
+    request.memory_is_stuck = is_stuck(ledger->identity.process.pid);
+    visit.reading_pid = ledger->identity.process.pid;
 
     int pages = snapshot_other(&request, sequence);
+    if (is_abandoned())
+        return SNAPSHOT_TORN;
+    visit.reading_pid = 0;
+    /* A peek sends no ledger, so it must not pass for the last word on this wait. */
+    ledger->announced_sequence = sequence + (shared.sweep.kind == SWEEP_PEEK);
     if (pages == SNAPSHOT_NO_ROOM)
         send_sample(&request);
     /* With no switch-in hook the end has no stack of its own, so it must wait for this one. */
@@ -103,6 +138,10 @@ int dwell_sweep(struct bpf_iter__task *ctx)
     struct task_struct *task = ctx->task;
     int pages = 0;
 
+    if (is_abandoned())
+        return SAME_TASK;
+    if (visit.reading_pid)
+        note_stuck_process();
     learn_namespace();
     if (!task) {
         visit.announcements = 0;
@@ -121,6 +160,8 @@ int dwell_sweep(struct bpf_iter__task *ctx)
 
     if (shared.sweep.kind != SWEEP_ADOPT)
         pages = announce_wait(task, ledger, visit.at_edge);
+    if (is_abandoned())
+        return SAME_TASK;
     /*
      * A thread that is woken meanwhile may stay in the run queue until dwell has gone, so it gets a
      * second try. A loop here would double the time that the program takes to load.

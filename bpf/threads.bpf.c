@@ -1,50 +1,19 @@
 /* Which threads are in the target. A thread is in it for as long as it has an active ledger. */
 #include "dwell.h"
 
-#define MAX_CGROUP_DEPTH 64
+#include <bpf/bpf_tracing.h>
 
-/* The ids that the user gave. Userspace sets the size. */
+#define MAX_CGROUP_DEPTH 64
+#define MAX_ANCESTORS 64
+
+/* The ids that the user gave, each with its task's start time once that is seen. Userspace sizes
+ * it. */
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(max_entries, 1);
     __type(key, __u32);
-    __type(value, __u8);
+    __type(value, __u64);
 } wanted SEC(".maps");
-
-/* dwell's own PID namespace. */
-__u64 namespace_address = 0;
-__u32 namespace_level = 0;
-
-static __always_inline struct upid *number_at(struct pid *pid, __u32 level)
-{
-    return (struct upid *)((char *)pid + bpf_core_field_offset(struct pid, numbers) +
-                           (__u64)level * bpf_core_type_size(struct upid));
-}
-
-/* Must run in dwell's own context. Until it has, no task is visible. */
-__hidden void learn_namespace(void)
-{
-    struct task_struct *self = bpf_get_current_task_btf();
-
-    if (namespace_address)
-        return;
-    struct pid *pid = BPF_CORE_READ(self, thread_pid);
-    namespace_level = BPF_CORE_READ(pid, level);
-    struct upid *number = number_at(pid, namespace_level);
-    namespace_address = (__u64)BPF_CORE_READ(number, ns);
-}
-
-/* The task's id as dwell sees it, or 0 if it is outside dwell's PID namespace. */
-static __noinline __u32 visible_id(struct task_struct *task)
-{
-    struct pid *pid = BPF_CORE_READ(task, thread_pid);
-    struct upid *number = number_at(pid, namespace_level);
-
-    if (!pid || BPF_CORE_READ(pid, level) < namespace_level ||
-        (__u64)BPF_CORE_READ(number, ns) != namespace_address)
-        return 0;
-    return BPF_CORE_READ(number, nr);
-}
 
 static __noinline bool in_cgroup(struct task_struct *task)
 {
@@ -56,38 +25,37 @@ static __noinline bool in_cgroup(struct task_struct *task)
     return false;
 }
 
-static __always_inline bool is_wanted(struct task_struct *task)
+/* For a task that the user named, which an id stands for only while `adopting`. */
+static __always_inline bool is_wanted(struct task_struct *task, __u32 id, bool adopting)
 {
-    if (!shared.adopting)
+    __u64 *start_time = bpf_map_lookup_elem(&wanted, &id);
+
+    if (!start_time)
         return false;
-    __u32 id = visible_id(settings.target == TARGET_THREADS ? task : task->group_leader);
-    return bpf_map_lookup_elem(&wanted, &id);
+    if (adopting)
+        *start_time = BPF_CORE_READ(task, start_time);
+    return *start_time == BPF_CORE_READ(task, start_time);
 }
 
-static __always_inline void read_names(struct task_struct *task, struct identity *out)
+/*
+ * Whether a process is one that the user named, or a descendant of one. dwell may itself be one,
+ * and leaves itself out. Global, so that the verifier checks the loop once.
+ */
+int is_in_family(__u64 leader);
+__noinline int is_in_family(__u64 leader)
 {
-    bpf_probe_read_kernel(out->name, sizeof(out->name), task->comm);
-    /* The leader may be freed before a dead thread's last switch. */
-    if (!task->exit_state)
-        bpf_probe_read_kernel(out->process_name, sizeof(out->process_name),
-                              task->group_leader->comm);
-}
+    struct task_struct *process = (struct task_struct *)leader;
 
-__hidden void identify(struct task_struct *task, struct ledger *ledger, struct identity *out)
-{
-    __u64 mm = (__u64)BPF_CORE_READ(task, mm);
+    for (int depth = 0; depth < MAX_ANCESTORS; depth++) {
+        __u32 id = visible_id(process);
 
-    /* In the middle of an exec, the name is already the next image's. */
-    if (!mm || mm == ledger->mm)
-        read_names(task, &ledger->identity);
-    *out = ledger->identity;
-}
-
-__hidden void identify_outsider(struct task_struct *task, struct identity *out)
-{
-    *out = (struct identity){.tid = visible_id(task)};
-    if (out->tid)
-        read_names(task, out);
+        if (is_wanted(process, id, settings.target == TARGET_PROCESSES && shared.adopting))
+            return true;
+        if (!id || id == settings.own_pid || settings.no_children)
+            break;
+        process = BPF_CORE_READ(process, real_parent, group_leader);
+    }
+    return false;
 }
 
 static __always_inline __u32 present_state(struct task_struct *task)
@@ -100,41 +68,37 @@ static __always_inline __u32 present_state(struct task_struct *task)
                                                                        : blocked_state(state);
 }
 
-static __noinline void begin_ledger(struct task_struct *task, __s64 now)
+/* Returns whether this call began it. */
+static __noinline bool begin_ledger(struct task_struct *task, __s64 now)
 {
     __u32 tid = visible_id(task);
 
     if (!tid)
-        return;
+        return false;
     struct ledger *ledger =
         bpf_task_storage_get(&ledgers, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
     if (!ledger) {
         count_loss(LOST_THREADS);
-        return;
+        return false;
     }
     /* A sweep and a hook can both find the same new thread. */
     if (__sync_val_compare_and_swap(&ledger->status, LEDGER_UNUSED, LEDGER_CLAIMED) !=
         LEDGER_UNUSED)
-        return;
+        return false;
 
     __builtin_memset(&ledger->since_ns, 0, sizeof(*ledger) - offsetof(struct ledger, since_ns));
     ledger->sequence = 0;
     ledger->wait = 1;
-    ledger->since_ns = ledger->wait_start_ns = ledger->identity.born_ns = now;
+    ledger->since_ns = ledger->wait_start_ns = now;
     ledger->mm = (__u64)BPF_CORE_READ(task, mm);
-    ledger->identity.id = __sync_fetch_and_add(&shared.last_thread_id, 1) + 1;
-    ledger->identity.tid = tid;
-    ledger->identity.known_ns = (__s64)bpf_ktime_get_ns();
-    ledger->identity.process.pid = visible_id(task->group_leader);
-    ledger->identity.process.start_time = task->group_leader->start_time;
-    ledger->identity.process.exec_id = task->self_exec_id;
-    read_names(task, &ledger->identity);
+    identify_anew(task, tid, now, &ledger->identity);
     sampler_start(&ledger->by_tick);
     sampler_start(&ledger->by_budget);
     __sync_fetch_and_add(&shared.threads_alive, 1);
     ledger->state = ledger->blocked_state = present_state(task);
     barrier();
     ledger->status = LEDGER_ACTIVE;
+    return true;
 }
 
 __hidden void end_ledger(struct task_struct *task, struct ledger *ledger, __s64 now)
@@ -156,11 +120,27 @@ static __always_inline bool belongs(struct task_struct *task, bool has_ledger)
         return true;
     case TARGET_CGROUP:
         return task->exit_state ? has_ledger : in_cgroup(task);
-    case TARGET_COMMAND:
-        return has_ledger;
+    case TARGET_THREADS:
+        return has_ledger || is_wanted(task, visible_id(task), shared.adopting);
     default:
-        return has_ledger || is_wanted(task);
+        return has_ledger || ((__s64)task->start_time >= shared.sweep.born_after_ns &&
+                              is_in_family((__u64)BPF_CORE_READ(task, group_leader)));
     }
+}
+
+static __always_inline bool is_in_exec(struct task_struct *task)
+{
+    return BPF_CORE_READ_BITFIELD_PROBED(task, in_execve);
+}
+
+/* In this order, since the count rises and the hook runs while `in_execve` is set. */
+static __always_inline bool has_unseen_exec(struct task_struct *task, const struct ledger *ledger)
+{
+    __u32 exec_id = task->self_exec_id;
+
+    barrier();
+    return exec_id != ledger->identity.process.exec_id && !is_in_exec(task) &&
+           exec_id != READ_ONCE(ledger->identity.process.exec_id);
 }
 
 /* For a task that may be doing anything, on any CPU. Returns whether it is in the target. */
@@ -170,9 +150,17 @@ __hidden bool admit(struct task_struct *task)
 
     if (!belongs(task, ledger != NULL))
         return false;
-    if (!ledger) {
-        if (!task->exit_state && !(task->__state & TASK_NEW))
-            begin_ledger(task, recording_now());
+    if (!ledger || has_unseen_exec(task, ledger)) {
+        __s64 now = recording_now();
+
+        if (task->exit_state || (task->__state & TASK_NEW))
+            return true;
+        if (ledger)
+            end_ledger(task, ledger, now);
+        /* The threads of a process that joins a cgroup are always found this way. */
+        if (begin_ledger(task, now) && shared.sweep.kind != SWEEP_ADOPT &&
+            settings.target != TARGET_CGROUP && !is_in_exec(task))
+            count_loss(LOST_THREADS);
     } else if (shared.sweep.kind == SWEEP_ADOPT) {
         /* It may have switched just as its ledger began, and not since. */
         __u32 state = present_state(task);
@@ -189,26 +177,39 @@ static __always_inline void ask_for_sweep(void)
     send_signal(RECORD_NUDGE);
 }
 
-SEC("tp_btf/sched_process_fork")
-int dwell_fork(__u64 *ctx)
+static __always_inline int admit_child(struct task_struct *parent, struct task_struct *child)
 {
-    struct task_struct *parent = (struct task_struct *)ctx[0],
-                       *child = (struct task_struct *)ctx[1];
-    bool inherited = ledger_of(parent) != NULL;
+    bool inherited = ledger_of(parent) && (!settings.no_children || child->tgid == parent->tgid);
 
-    if (settings.target == TARGET_THREADS ||
-        !belongs(settings.target == TARGET_CGROUP ? child : parent, inherited))
-        return 0;
-    begin_ledger(child, recording_now());
-    if (settings.target == TARGET_CGROUP && !inherited)
-        ask_for_sweep();
+    if (settings.target == TARGET_SYSTEM ||
+        (settings.target == TARGET_CGROUP ? in_cgroup(child)
+                                          : settings.target != TARGET_THREADS && inherited)) {
+        if (begin_ledger(child, recording_now()) && settings.target == TARGET_CGROUP && !inherited)
+            ask_for_sweep();
+    }
     return 0;
 }
 
-SEC("tp_btf/sched_process_exec")
-int dwell_exec(__u64 *ctx)
+/* Every task passes here: io_uring's and vhost's workers too, which are made without a fork. */
+SEC("tp_btf/task_newtask")
+int BPF_PROG(dwell_new_task, struct task_struct *child)
 {
-    struct task_struct *task = (struct task_struct *)ctx[0];
+    return admit_child(bpf_get_current_task_btf(), child);
+}
+
+/*
+ * A second chance, before the child runs. The kernel skips a program if another task was preempted
+ * inside it on this CPU, and refuses task storage while that is busy.
+ */
+SEC("tp_btf/sched_process_fork")
+int BPF_PROG(dwell_fork, struct task_struct *parent, struct task_struct *child)
+{
+    return admit_child(parent, child);
+}
+
+SEC("tp_btf/sched_process_exec")
+int BPF_PROG(dwell_exec, struct task_struct *task)
+{
     struct ledger *ledger = ledger_of(task);
 
     if (ledger) {
@@ -218,7 +219,8 @@ int dwell_exec(__u64 *ctx)
         end_ledger(task, ledger, now);
         begin_ledger(task, now);
         __sync_fetch_and_add(&shared.threads_alive, -1);
-    } else if (settings.target == TARGET_COMMAND && is_wanted(task)) {
+    } else if (settings.target == TARGET_COMMAND && shared.adopting &&
+               is_wanted(task, visible_id(task), true)) {
         shared.adopting = false;
         begin_ledger(task, recording_now());
     } else {
@@ -237,9 +239,8 @@ int dwell_exec(__u64 *ctx)
  * threads, and sees off those that have left, whose waits it can take the stacks of.
  */
 SEC("tp_btf/cgroup_attach_task")
-int dwell_cgroup_move(__u64 *ctx)
+int BPF_PROG(dwell_cgroup_move, struct cgroup *cgroup, const char *path, struct task_struct *task)
 {
-    struct task_struct *task = (struct task_struct *)ctx[2];
     bool was_in = ledger_of(task) != NULL;
 
     if (admit(task) != was_in)

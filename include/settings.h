@@ -34,6 +34,8 @@ struct settings {
     __u64 ring_size;
     __u64 cgroup_id;
     __u32 target;
+    __u32 no_children;
+    __u32 own_pid;
     __u32 wakers;
     __u32 at_switch_out; /* there is no switch-in hook */
 };
@@ -54,9 +56,14 @@ enum sweep_kind {
     SWEEP_EDGE,    /* read every ledger, and take the stack of every wait */
 };
 
+/* How many processes whose memory blocks its readers a sweep can go around. */
+#define MAX_STUCK_PROCESSES 1024
+
 struct sweep_request {
     __s64 time_ns;
     __s64 long_wait_ns;
+    __s64 started_ns;    /* CLOCK_MONOTONIC */
+    __s64 born_after_ns; /* likewise: the ancestry of older tasks has been looked at before */
     __u32 kind;
 };
 

@@ -17,6 +17,7 @@
 #define TASK_RTLOCK_WAIT 0x1000
 #define TASK_FROZEN 0x8000
 #define PF_KTHREAD 0x00200000
+#define SIGKILL_MASK 0x100
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -74,6 +75,12 @@ struct sched_entity {
     struct cfs_rq *cfs_rq;
 };
 
+struct sigpending {
+    struct {
+        unsigned long sig[1];
+    } signal;
+};
+
 struct task_struct {
     struct sched_entity se;
     struct sched_info sched_info;
@@ -87,7 +94,9 @@ struct task_struct {
     __u64 self_exec_id;
     unsigned long sas_ss_sp;
     unsigned long sas_ss_size;
-    struct task_struct *group_leader;
+    unsigned int in_execve : 1;
+    struct sigpending pending;
+    struct task_struct *group_leader, *real_parent;
     struct pid *thread_pid;
     struct mm_struct *mm;
     struct css_set *cgroups;

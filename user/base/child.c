@@ -1,6 +1,7 @@
 #include "base/child.h"
 
 #include "base/clock.h"
+#include "base/guarded.h"
 #include "base/macros.h"
 
 #include <errno.h>
@@ -19,7 +20,8 @@
 
 static struct {
     pthread_mutex_t lock;
-    pid_t pids[8]; /* 0 for a free place */
+    pid_t pids[12]; /* 0 for a free place */
+    bool shares_memory[12];
     int64_t ended_cpu_ns;
 } family = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -102,7 +104,7 @@ static void parcel_init(struct parcel *parcel)
 
 bool child_send_fd(int socket_fd, int fd_or_error)
 {
-    CLEANUP(close_p) int fd = fd_or_error;
+    CLEANUP(guarded_close_p) int fd = fd_or_error;
     struct parcel parcel;
 
     parcel_init(&parcel);
@@ -149,34 +151,46 @@ int64_t process_cpu_ns(pid_t pid)
     return pid && clock_getcpuclockid(pid, &clock) == 0 ? clock_ns(clock) : 0;
 }
 
-void child_count(pid_t pid, bool counted)
+static void count(pid_t pid, bool counted, bool shares_memory)
 {
     pthread_mutex_lock(&family.lock);
     for (size_t i = 0; i < COUNT_OF(family.pids); i++) {
         if (family.pids[i] == (counted ? 0 : pid)) {
             family.ended_cpu_ns += process_cpu_ns(family.pids[i]);
             family.pids[i] = counted ? pid : 0;
+            family.shares_memory[i] = shares_memory;
             break;
         }
     }
     pthread_mutex_unlock(&family.lock);
 }
 
-static int64_t add_up(int64_t (*measure)(pid_t), const int64_t *ended)
+void child_count(pid_t pid, bool counted)
+{
+    count(pid, counted, false);
+}
+
+void child_count_sharer(pid_t pid, bool counted)
+{
+    count(pid, counted, true);
+}
+
+static int64_t add_up(int64_t (*measure)(pid_t), const int64_t *ended, bool with_sharers)
 {
     int64_t total = measure(getpid());
 
     pthread_mutex_lock(&family.lock);
     total += *ended;
     for (size_t i = 0; i < COUNT_OF(family.pids); i++)
-        total += family.pids[i] ? measure(family.pids[i]) : 0;
+        if (family.pids[i] && (with_sharers || !family.shares_memory[i]))
+            total += measure(family.pids[i]);
     pthread_mutex_unlock(&family.lock);
     return total;
 }
 
 int64_t own_cpu_ns(void)
 {
-    return add_up(process_cpu_ns, &family.ended_cpu_ns);
+    return add_up(process_cpu_ns, &family.ended_cpu_ns, true);
 }
 
 static int64_t resident_bytes(pid_t pid)
@@ -192,5 +206,5 @@ static int64_t resident_bytes(pid_t pid)
 
 int64_t own_resident_bytes(void)
 {
-    return add_up(resident_bytes, &(int64_t){0});
+    return add_up(resident_bytes, &(int64_t){0}, false);
 }

@@ -39,6 +39,7 @@ void child_set_patience(int socket_fd, int seconds);
 
 /* Starts or stops counting a process as part of dwell. The functions above do so for theirs. */
 void child_count(pid_t pid, bool counted);
+void child_count_sharer(pid_t pid, bool counted); /* one whose memory is dwell's own */
 
 /* The CPU time of any process, until it is reaped; otherwise 0. */
 int64_t process_cpu_ns(pid_t pid);

@@ -1,6 +1,7 @@
 #include "capture/capture.h"
 
 #include "base/clock.h"
+#include "base/errand.h"
 #include "capture/decode.h"
 #include "capture/programs.h"
 #include "capture/timers.h"
@@ -9,6 +10,7 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/syscall.h>
 
 /* How far ahead the clock is told to stop, so that no CPU has already read a later time. */
 #define PAUSE_LEAD_NS (20 * NS_PER_US)
@@ -97,18 +99,20 @@ int capture_read(struct capture *capture)
     return result >= 0 || result == READ_ENOUGH ? 0 : result;
 }
 
+/* Returns -ETIMEDOUT if a target's memory has blocked it. The next run goes around that process. */
 static int run_iterator(struct capture *capture, struct error *error)
 {
     CLEANUP(close_p) int fd = bpf_iter_create(bpf_link__fd(capture->bpf->links.dwell_sweep));
-    char steps[SWEEP_STEP];
-    ssize_t got;
+    long got;
 
     if (fd < 0)
         return error_system(error, errno, "can't list the threads");
     do {
-        got = read(fd, steps, sizeof(steps));
-        if (got < 0 && errno != EAGAIN && errno != EINTR)
-            return error_system(error, errno, "can't list the threads");
+        got = ERRAND(SUBJECT_ANY_TASK, SYS_read, fd, (long)errand_buffer(), SWEEP_STEP);
+        if (got == -ETIMEDOUT)
+            return -ETIMEDOUT;
+        if (got < 0 && got != -EAGAIN && got != -EINTR)
+            return error_system(error, (int)got, "can't list the threads");
         int result = capture_read(capture);
         if (result < 0)
             return result;
@@ -119,13 +123,22 @@ static int run_iterator(struct capture *capture, struct error *error)
 int capture_sweep(struct capture *capture, enum sweep_kind kind, int64_t time_ns,
                   struct error *error)
 {
-    capture->shared->sweep.kind = kind;
-    capture->shared->sweep.time_ns = time_ns;
-    capture->swept = false;
+    volatile struct sweep_request *request = &capture->shared->sweep;
+    int result, attempts = 0;
 
-    int result = capture_read(capture);
-    if (result == 0)
-        result = run_iterator(capture, error);
+    request->kind = kind;
+    request->time_ns = time_ns;
+    /* The last sweep passed over tasks that were still being made. */
+    request->born_after_ns = kind == SWEEP_ADOPT ? 0 : request->started_ns - NS_PER_S;
+    request->started_ns = monotonic_ns();
+    capture->swept = false;
+    do {
+        result = capture_read(capture);
+        if (result == 0)
+            result = run_iterator(capture, error);
+    } while (result == -ETIMEDOUT && ++attempts < MAX_STUCK_PROCESSES);
+    if (result == -ETIMEDOUT)
+        return 0;
     /* Another CPU's half-written record holds up those behind it. */
     for (int64_t limit = monotonic_ns() + NS_PER_S;
          result == 0 && !capture->swept && monotonic_ns() < limit;) {
@@ -236,11 +249,25 @@ static int start_cpus(struct capture *capture, bool trust_ticks, struct error *e
     return started;
 }
 
+/* How often the kernel has skipped a program. */
+static uint64_t misses_of(const struct bpf_program *program)
+{
+    struct bpf_prog_info info = {0};
+    uint32_t size = sizeof(info);
+
+    (void)bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size);
+    return info.recursion_misses;
+}
+
 int capture_tend_cpus(struct capture *capture, bool thoroughly, struct error *error)
 {
     bool changed = timers_cpus_changed(capture->timers);
     int started = changed || thoroughly ? start_cpus(capture, !changed, error) : 0;
 
+    /* A child that both hooks passed over may end before a sweep finds it. */
+    if (thoroughly)
+        capture->counters.losses[LOST_THREADS] = MIN(misses_of(capture->bpf->progs.dwell_fork),
+                                                     misses_of(capture->bpf->progs.dwell_new_task));
     if (started <= 0)
         return started;
     capture->counters.cpus_joined += (uint64_t)started;
@@ -254,6 +281,9 @@ void capture_count(const struct capture *capture, struct capture_counters *out)
     *out = capture->counters;
     for (int i = 0; i < BPF_LOSS_COUNT; i++)
         out->losses[i] = capture->shared->losses[i];
+    out->losses[LOST_THREADS] =
+        MAX(out->losses[LOST_THREADS], capture->counters.losses[LOST_THREADS]);
+    out->abandoned = errands_abandoned();
 }
 
 /* Enough for a reader that is held up for a third of a second, with stacks of a usual size. */
@@ -291,6 +321,7 @@ static int set_up(struct capture *capture, const struct capture_options *options
         .tick_ns = NS_PER_S / options->frequency_hz,
         .ring_size = ring_size(options),
         .wakers = options->wakers,
+        .no_children = options->no_children,
     };
     int result = programs_load(&programs, &capture->bpf, &capture->hook, error);
 

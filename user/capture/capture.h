@@ -19,7 +19,8 @@ struct capture_options {
     uint32_t frequency_hz;
     uint32_t buffer_size; /* rounded up to a power of two; 0 to suit the CPUs and the frequency */
     bool wakers;
-    bool live; /* someone is watching, so sweeps take the stacks of shorter waits too */
+    bool no_children; /* leaves out the descendants of the target's processes */
+    bool live;        /* someone is watching, so sweeps take the stacks of shorter waits too */
 };
 
 /*
@@ -37,8 +38,9 @@ struct capture_handlers {
 struct capture_counters {
     uint64_t losses[BPF_LOSS_COUNT];
     uint64_t sideband_lost, cpus_joined;
-    uint64_t ticks;  /* of all timers, idle ones too */
-    int64_t busy_ns; /* spent in BPF taking stacks, other than in sweeps */
+    uint64_t abandoned; /* errands */
+    uint64_t ticks;     /* of all timers, idle ones too */
+    int64_t busy_ns;    /* spent in BPF taking stacks, other than in sweeps */
     uint32_t timers;
 };
 

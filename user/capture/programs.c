@@ -29,6 +29,8 @@ static struct settings choose_settings(const struct programs_options *options, e
         .ring_size = options->ring_size,
         .cgroup_id = target_cgroup_id(options->target),
         .target = target_spec(options->target)->kind,
+        .no_children = options->no_children,
+        .own_pid = (uint32_t)getpid(),
         .wakers = options->wakers,
         .at_switch_out = hook == HOOK_SWITCH_OUT,
     };
@@ -57,12 +59,12 @@ static void configure(struct dwell_bpf *bpf, const struct programs_options *opti
 
 static int name_targets(struct dwell_bpf *bpf, const struct target_spec *spec)
 {
-    const uint8_t present = 1;
+    const uint64_t unseen = 0;
     int result = 0;
 
     for (size_t i = 0; i < spec->id_count && result == 0; i++)
         result = bpf_map__update_elem(bpf->maps.wanted, &spec->ids[i], sizeof(spec->ids[i]),
-                                      &present, sizeof(present), BPF_ANY);
+                                      &unseen, sizeof(unseen), BPF_ANY);
     bpf->bss->shared.adopting = true;
     return result;
 }

@@ -1,6 +1,10 @@
 #include "process/binary.h"
 
+#include "base/errand.h"
+#include "base/guarded.h"
 #include "base/macros.h"
+#include "base/map.h"
+#include "base/text.h"
 #include "process/elf_file.h"
 
 #include <errno.h>
@@ -65,7 +69,7 @@ void binary_unref(struct binary *binary)
 {
     if (!binary || atomic_fetch_sub_explicit(&binary->references, 1, memory_order_acq_rel) != 1)
         return;
-    close_p(&binary->fd);
+    guarded_close_p(&binary->fd);
     close_p(&binary->root_fd);
     close_p(&binary->tmp_fd);
     close_p(&binary->jitdump_folder_fd);
@@ -109,15 +113,15 @@ static int reopen_if_regular(int path_fd)
     struct stat status;
     char link[64];
 
-    if (fstat(path_fd, &status) < 0 || fstatfs(path_fd, &filesystem) < 0)
+    if (guarded_fstat(path_fd, &status) < 0 || guarded_fstatfs(path_fd, &filesystem) < 0)
         return -errno;
     if (!S_ISREG(status.st_mode) || is_kernel_interface(&filesystem))
         return S_ISDIR(status.st_mode) ? -EISDIR : -EINVAL;
     (void)snprintf(link, sizeof(link), "/proc/self/fd/%d", path_fd);
 
     /* Without O_NONBLOCK, the file's owner could hold this up with a lease. */
-    int fd = open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    return fd < 0 ? -errno : fd;
+    return (int)ERRAND(SUBJECT_FILE(path_fd), SYS_openat, AT_FDCWD, (long)link,
+                       O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }
 
 int open_regular(const char *path)
@@ -127,20 +131,28 @@ int open_regular(const char *path)
     return path_fd < 0 ? -errno : reopen_if_regular(path_fd);
 }
 
+int open_task_link(uint32_t task, const char *link)
+{
+    CLEANUP(close_p) int path_fd =
+        (int)ERRAND(SUBJECT_TASK(task), SYS_openat, AT_FDCWD, (long)link, O_PATH | O_CLOEXEC);
+
+    return path_fd < 0 ? path_fd : reopen_if_regular(path_fd);
+}
+
+/* The path may lead through any mount, so its folder is what counts as stuck. */
 static int resolve_in_root(int root_fd, const char *path, int flags)
 {
     struct open_how how = {
         .flags = O_PATH | O_CLOEXEC | flags,
         .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
     };
+    struct subject folder =
+        SUBJECT_BELOW(root_fd, hash_bytes(path, (size_t)(text_basename(path) - path)));
+    int fd = -EAGAIN;
 
-    for (int attempt = 0; attempt < RESOLVE_ATTEMPTS; attempt++) {
-        int fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
-
-        if (fd >= 0 || errno != EAGAIN)
-            return fd >= 0 ? fd : -errno;
-    }
-    return -EAGAIN;
+    for (int attempt = 0; attempt < RESOLVE_ATTEMPTS && fd == -EAGAIN; attempt++)
+        fd = (int)ERRAND(folder, SYS_openat2, root_fd, (long)path, (long)&how, sizeof(how));
+    return fd;
 }
 
 int open_in_root(int root_fd, const char *path)

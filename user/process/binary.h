@@ -70,3 +70,4 @@ int open_folder_in_root(int root_fd, const char *path);
 
 /* As open_in_root, for a path that dwell trusts to lead where it should, such as /proc's links. */
 int open_regular(const char *path);
+int open_task_link(uint32_t task, const char *link); /* one of the task's, in /proc */

@@ -1,5 +1,6 @@
 #include "process/elf_file.h"
 
+#include "base/guarded.h"
 #include "base/macros.h"
 
 #include <errno.h>
@@ -11,7 +12,8 @@
 
 bool elf_file_read(const struct elf_file *file, uint64_t offset, void *out, size_t size)
 {
-    return offset <= INT64_MAX && pread(file->fd, out, size, (off_t)offset) == (ssize_t)size;
+    return offset <= INT64_MAX &&
+           guarded_pread(file->fd, out, size, (off_t)offset) == (ssize_t)size;
 }
 
 static void widen_header(Elf64_Ehdr *header)
@@ -91,8 +93,8 @@ size_t elf_file_read_loaded(const struct elf_file *file, uint64_t address, void 
         return 0;
 
     uint64_t skip = address - segment->p_vaddr;
-    ssize_t got = pread(file->fd, out, MIN(size, segment->p_filesz - skip),
-                        (off_t)(segment->p_offset + skip));
+    ssize_t got = guarded_pread(file->fd, out, MIN(size, segment->p_filesz - skip),
+                                (off_t)(segment->p_offset + skip));
     return got < 0 ? 0 : (size_t)got;
 }
 

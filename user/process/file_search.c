@@ -1,6 +1,7 @@
 #include "process/file_search.h"
 
 #include "base/clock.h"
+#include "base/guarded.h"
 #include "base/macros.h"
 #include "process/binary.h"
 #include "process/elf_file.h"
@@ -48,7 +49,7 @@ static bool has_inode(int fd, const struct file_key *key, int64_t mapped_ns, boo
     struct statfs filesystem;
     struct stat status;
 
-    if (fstat(fd, &status) < 0 || fstatfs(fd, &filesystem) < 0)
+    if (guarded_fstat(fd, &status) < 0 || guarded_fstatfs(fd, &filesystem) < 0)
         return false;
 
     bool renumbers =
@@ -69,7 +70,7 @@ static int checked(int fd, const struct file_key *key, const struct file_hints *
     if (fd < 0 || (key->build_id_size ? has_build_id(fd, key)
                                       : has_inode(fd, key, hints->mapped_ns, by_name)))
         return fd;
-    close(fd);
+    guarded_close_p(&fd);
     return -ESTALE;
 }
 
@@ -82,7 +83,7 @@ int file_search(const struct roots *roots, const char *path, const struct file_k
 
     (void)snprintf(link, sizeof(link), "/proc/%u/map_files/%llx-%llx", hints->task,
                    (unsigned long long)hints->start, (unsigned long long)hints->end);
-    int fd = checked(open_regular(link), key, hints, false);
+    int fd = checked(open_task_link(hints->task, link), key, hints, false);
     if (fd >= 0)
         return fd;
 
@@ -92,7 +93,7 @@ int file_search(const struct roots *roots, const char *path, const struct file_k
 
     /* map_files needs CAP_SYS_ADMIN; this reaches a deleted executable without it. */
     (void)snprintf(link, sizeof(link), "/proc/%u/exe", hints->task);
-    fd = checked(open_regular(link), key, hints, false);
+    fd = checked(open_task_link(hints->task, link), key, hints, false);
     if (fd < 0 && root_fd != own_root_fd)
         fd = checked(open_in_root(own_root_fd, path), key, hints, true);
     return fd >= 0 ? fd : by_name;

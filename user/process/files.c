@@ -1,6 +1,7 @@
 #include "process/files.h"
 
 #include "base/array.h"
+#include "base/guarded.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "process/elf_file.h"
@@ -9,7 +10,6 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <time.h>
@@ -74,7 +74,7 @@ int files_new(const struct warner *warner, struct files **out)
 static void file_free(struct file *file)
 {
     binary_unref(file->binary);
-    close_p(&file->original_fd);
+    guarded_close_p(&file->original_fd);
     free(file);
 }
 
@@ -116,8 +116,9 @@ static bool was_overwritten(const struct file *file)
 
     if (!is_open(file) || file->is_vdso)
         return false;
-    return fstat(file->original_fd >= 0 ? file->original_fd : file->binary->fd, &now) < 0 ||
-           !is_unchanged(&now, &file->opened);
+    if (guarded_fstat(file->original_fd >= 0 ? file->original_fd : file->binary->fd, &now) < 0)
+        return errno != ETIMEDOUT;
+    return !is_unchanged(&now, &file->opened);
 }
 
 static size_t length_without_deleted(const char *path)
@@ -164,7 +165,7 @@ struct file *files_get(struct files *files, const struct sideband_event *event)
 
 static void set_original(struct file *file, int fd)
 {
-    close_p(&file->original_fd);
+    guarded_close_p(&file->original_fd);
     file->original_fd = fd;
 }
 
@@ -183,7 +184,9 @@ static int copy_if_fresh(struct files *files, struct file *file, int fd)
         return fd;
 
     CLEANUP(close_p) int copy = memfd_create("binary", MFD_CLOEXEC);
-    if (copy < 0 || sendfile(copy, fd, &(off_t){0}, (size_t)size) != size)
+    CLEANUP(free_p) void *bytes = malloc((size_t)size);
+    if (copy < 0 || !bytes || guarded_pread(fd, bytes, (size_t)size, 0) != size ||
+        pwrite(copy, bytes, (size_t)size, 0) != size)
         return fd;
     files->copies_size += size;
     set_original(file, fd);
@@ -242,9 +245,9 @@ static int note_failure(struct files *files, struct file *file, int code)
 int files_open(struct files *files, struct file *file, const struct file_hints *hints)
 {
     struct root *root = file->is_vdso ? NULL : hints->root;
-    CLEANUP(close_p) int fd = file->is_vdso
-                                  ? file_search_vdso(&file->key)
-                                  : file_search(&files->roots, file->path, &file->key, hints);
+    CLEANUP(guarded_close_p) int fd =
+        file->is_vdso ? file_search_vdso(&file->key)
+                      : file_search(&files->roots, file->path, &file->key, hints);
     struct elf_file elf;
 
     if (fd < 0)
@@ -254,7 +257,7 @@ int files_open(struct files *files, struct file *file, const struct file_hints *
         file->not_elf = true;
         return 0;
     }
-    if (fstat(fd, &file->opened) < 0)
+    if (guarded_fstat(fd, &file->opened) < 0)
         return note_failure(files, file, -errno);
 
     struct binary *binary = binary_new(file->is_vdso ? BINARY_VDSO : BINARY_FILE, file->path);

@@ -142,8 +142,10 @@ static int read_process(struct processes *processes, uint32_t pid, struct image 
     struct reading reading = {.processes = processes, .since_ns = INT64_MIN};
     struct process_status status;
 
-    if (procfs_status(pid, &status) < 0) {
-        if (image)
+    /* A process that blocks these reads is tried again when it is next needed. */
+    int code = procfs_status(pid, &status);
+    if (code < 0) {
+        if (image && code != -ETIMEDOUT)
             image->exact_ns = model.time_ns;
         return 0;
     }
@@ -163,8 +165,9 @@ static int read_process(struct processes *processes, uint32_t pid, struct image 
     image->leader_exited = status.leader_exited;
     image->root = files_root(processes->files, model.tid) ?: image->root;
     reading.image = image;
-    if (procfs_mappings(&model, read_mapping, &reading) == -ENOMEM)
-        return -ENOMEM;
+    code = procfs_mappings(&model, read_mapping, &reading);
+    if (code == -ENOMEM || code == -ETIMEDOUT)
+        return code == -ENOMEM ? code : 0;
     image->exact_ns = model.time_ns;
     image->read_ns = monotonic_ns();
     if (is_new)

@@ -1,6 +1,7 @@
 #include "process/procfs.h"
 
 #include "base/clock.h"
+#include "base/errand.h"
 #include "base/text.h"
 #include "process/processes.h"
 
@@ -8,6 +9,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 #define PATH_SIZE 64
 
@@ -17,12 +19,33 @@ static const char *proc_path(char path[PATH_SIZE], uint32_t task, const char *na
     return path;
 }
 
+struct task_file {
+    uint32_t task;
+    int fd;
+};
+
+/* It may take the lock of the task's memory, or the one that an exec holds. */
+static ssize_t read_task_file(void *cookie, char *out, size_t size)
+{
+    const struct task_file *file = cookie;
+    void *buffer = errand_buffer();
+    long got = ERRAND(SUBJECT_TASK(file->task), SYS_read, file->fd, (long)buffer,
+                      (long)MIN(size, ERRAND_BUFFER_SIZE));
+
+    if (got < 0) {
+        errno = (int)-got;
+        return -1;
+    }
+    memcpy(out, buffer, (size_t)got);
+    return got;
+}
+
 /* Returns the length of the text, which is terminated, or a negative errno. */
 static ssize_t read_text(uint32_t task, const char *name, char *text, size_t size)
 {
     char path[PATH_SIZE];
     CLEANUP(close_p) int fd = open(proc_path(path, task, name), O_RDONLY | O_CLOEXEC);
-    ssize_t length = fd < 0 ? -1 : read(fd, text, size - 1);
+    ssize_t length = fd < 0 ? -1 : read_task_file(&(struct task_file){task, fd}, text, size - 1);
 
     text[MAX(length, 0)] = '\0';
     return length < 0 ? -errno : length;
@@ -157,16 +180,26 @@ int procfs_mappings(const struct sideband_event *model,
                     int (*handle)(void *context, const struct sideband_event *event), void *context)
 {
     char path[PATH_SIZE], root[PATH_MAX];
-    CLEANUP(fclose_p) FILE *file = fopen(proc_path(path, model->tid, "maps"), "re");
+    struct subject subject = SUBJECT_TASK(model->tid);
+    CLEANUP(close_p) int fd =
+        (int)ERRAND(subject, SYS_openat, AT_FDCWD, (long)proc_path(path, model->tid, "maps"),
+                    O_RDONLY | O_CLOEXEC);
+    struct task_file maps = {model->tid, fd};
+    CLEANUP(fclose_p) FILE *file =
+        fopencookie(&maps, "r", (cookie_io_functions_t){.read = read_task_file});
     CLEANUP(free_p) char *line = NULL;
     size_t capacity = 0;
 
-    if (!file)
-        return -errno;
+    if (fd < 0 || !file)
+        return fd < 0 ? fd : -ENOMEM;
 
     /* /proc gives paths from outside a chroot, and the side-band from inside. */
-    ssize_t root_length = readlink(proc_path(path, model->tid, "root"), root, sizeof(root));
-    while (getline(&line, &capacity, file) > 0) {
+    long root_length =
+        ERRAND(subject, SYS_readlinkat, AT_FDCWD, (long)proc_path(path, model->tid, "root"),
+               (long)errand_buffer(), sizeof(root));
+    if (root_length > 0)
+        memcpy(root, errand_buffer(), (size_t)root_length);
+    while (getline(&line, &capacity, file) > 0 && !ferror(file)) {
         struct sideband_event event = *model;
 
         if (!parse_mapping(line, &event))
@@ -180,5 +213,5 @@ int procfs_mappings(const struct sideband_event *model,
         if (code < 0)
             return code;
     }
-    return ferror(file) ? -ESRCH : 0;
+    return !ferror(file) ? 0 : errno == ETIMEDOUT ? -ETIMEDOUT : -ESRCH;
 }

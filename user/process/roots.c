@@ -1,10 +1,12 @@
 #include "process/roots.h"
 
+#include "base/errand.h"
 #include "base/macros.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 /* The descriptor keeps both numbers from being used again. */
 struct root_key {
@@ -16,16 +18,19 @@ struct root {
     bool marked;
 };
 
-static struct root *root_at(struct roots *roots, const char *path)
+/* Takes `opened`, which may be negative. */
+static struct root *root_at(struct roots *roots, int opened)
 {
-    CLEANUP(close_p) int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    struct statx status;
+    CLEANUP(close_p) int fd = opened;
+    const struct statx *status = errand_buffer();
 
+    /* Some file systems ask their server whatever the flags say. */
     if (fd < 0 ||
-        statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID, &status) < 0)
+        ERRAND(SUBJECT_FILE(fd), SYS_statx, fd, (long)"", AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
+               STATX_INO | STATX_MNT_ID, (long)status) < 0)
         return NULL;
 
-    struct root_key key = {status.stx_mnt_id, status.stx_ino};
+    struct root_key key = {status->stx_mnt_id, status->stx_ino};
     struct root **slot = map_get(&roots->all, &key);
     if (slot)
         return *slot;
@@ -40,7 +45,7 @@ static struct root *root_at(struct roots *roots, const char *path)
 int roots_init(struct roots *roots)
 {
     roots->all = MAP_OF(struct root_key, struct root *);
-    roots->own = root_at(roots, "/");
+    roots->own = root_at(roots, open("/", O_PATH | O_CLOEXEC));
     return roots->own ? 0 : -errno;
 }
 
@@ -62,7 +67,8 @@ struct root *roots_of_task(struct roots *roots, uint32_t task)
     char path[64];
 
     (void)snprintf(path, sizeof(path), "/proc/%u/root", task);
-    return root_at(roots, path);
+    return root_at(roots, (int)ERRAND(SUBJECT_TASK(task), SYS_openat, AT_FDCWD, (long)path,
+                                      O_PATH | O_CLOEXEC));
 }
 
 int roots_fd(const struct roots *roots, const struct root *root)

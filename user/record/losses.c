@@ -8,8 +8,8 @@ static const struct loss_row bpf_losses[BPF_LOSS_COUNT] = {
                       "threads ended while the buffer was full, and the totals lack their time "
                       "since dwell last read it. Raise --buffer-size"},
     [LOST_THREADS] = {"threads", 0,
-                      "new threads were missed, or found late, because the kernel had no room "
-                      "for their ledgers"},
+                      "new threads were missed, or found up to a second late, because the kernel "
+                      "skipped dwell's hooks or had no room for their ledgers"},
     [LOST_SWITCHES] = {"switches", 0,
                        "context switches were hidden from dwell, each leaving one stretch of time "
                        "in the wrong state"},
@@ -37,6 +37,10 @@ void losses_write(struct store_writer *store, const struct capture_counters *bef
         "mappings", 0, "notices of exec and mmap were lost, so some frames may lack names"};
     static const struct loss_row cpus = {
         "cpus", 0, "CPUs came online, and had no on-CPU samples for up to a second"};
+    static const struct loss_row blocked = {
+        "blocked", 0,
+        "reads of a process's memory or files were given up because they blocked, so some stacks "
+        "are truncated or lack names"};
 
     for (int i = 0; i < BPF_LOSS_COUNT; i++) {
         int64_t count = (int64_t)(now->losses[i] - before->losses[i]);
@@ -49,5 +53,6 @@ void losses_write(struct store_writer *store, const struct capture_counters *bef
         write_loss(store, bpf_losses[i], count);
     }
     write_loss(store, mappings, (int64_t)(now->sideband_lost - before->sideband_lost));
+    write_loss(store, blocked, (int64_t)(now->abandoned - before->abandoned));
     write_loss(store, cpus, (int64_t)(now->cpus_joined - before->cpus_joined));
 }

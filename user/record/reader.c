@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/map.h"
+#include "record/audit.h"
 #include "record/stacks.h"
 
 #include <errno.h>
@@ -26,6 +27,7 @@
 struct reader {
     struct capture *capture;
     struct stacks *stacks;
+    struct audit audit;
     struct warner warner;
     struct outlet outlet;
     struct batch batch;
@@ -115,6 +117,8 @@ static int on_ledger(void *context, const struct ledger_record *record)
     struct reader *reader = context;
     int result = describe_process(reader, &record->identity);
 
+    if (result == 0)
+        result = audit_add_ledger(&reader->audit, record);
     if (result < 0)
         return result;
     struct ledger_entry *entry = batch_add(&reader->batch, ENTRY_LEDGER, sizeof(*entry));
@@ -175,6 +179,7 @@ int reader_new(const struct capture_options *options, const struct outlet *outle
         return -ENOMEM;
     reader->outlet = *outlet;
     reader->warner = (struct warner){on_warning, reader};
+    audit_init(&reader->audit, target_spec(options->target)->kind != TARGET_THREADS);
     reader->described = MAP_OF(struct process_key, char);
 
     struct capture_handlers handlers = {reader, on_sideband, on_ledger, on_sample};
@@ -195,6 +200,7 @@ void reader_free(struct reader *reader)
     batch_free(&reader->batch);
     stacks_free(reader->stacks);
     capture_free(reader->capture);
+    audit_free(&reader->audit);
     map_free(&reader->described);
     free(reader);
 }
@@ -213,15 +219,22 @@ int64_t reader_samples(const struct reader *reader)
 static int sweep(struct reader *reader, enum sweep_kind kind, struct error *error)
 {
     struct sweep_entry *entry = batch_add(&reader->batch, ENTRY_SWEEP, sizeof(*entry));
-    int64_t time_ns = capture_now(reader->capture);
 
     if (!entry)
         return -ENOMEM;
+    audit_before_sweep(&reader->audit);
+
+    int64_t time_ns = capture_now(reader->capture);
     entry->time_ns = time_ns;
     entry->closing = kind == SWEEP_EDGE;
     map_clear(&reader->described);
     reader->ledgers_read = 0;
-    return capture_sweep(reader->capture, kind, time_ns, error);
+
+    int result = capture_sweep(reader->capture, kind, time_ns, error);
+    if (result == 0)
+        audit_after_sweep(&reader->audit, monotonic_ns() - capture_now(reader->capture),
+                          &reader->warner);
+    return result;
 }
 
 static int commit(struct reader *reader, struct store_writer *next, int64_t paused_ns)

@@ -1,6 +1,7 @@
 #include "record/recorder.h"
 
 #include "base/clock.h"
+#include "base/errand.h"
 #include "record/reader.h"
 #include "record/scribe.h"
 
@@ -117,6 +118,7 @@ static void *run_scribe(void *context)
                               recorder->started_unix_ns, &error);
 
     become("dwell-scribe", SCRIBE_NICE);
+    errands_begin();
     while (result == 0 && dequeue(recorder, scribe_counters(scribe), &batch)) {
         result = scribe_write(scribe, &batch, &error);
         batch_clear(&batch);
@@ -125,6 +127,7 @@ static void *run_scribe(void *context)
         fail(recorder, result, &error);
     batch_free(&batch);
     scribe_free(scribe);
+    errands_end();
     return NULL;
 }
 
@@ -169,6 +172,7 @@ static void *run_reader(void *context)
     int result = 0;
 
     become("dwell-reader", READER_NICE);
+    errands_begin();
     for (bool done = false; !done && result == 0;) {
         struct orders orders = check_in(recorder);
 
@@ -181,6 +185,7 @@ static void *run_reader(void *context)
     if (result < 0 && result != -ECANCELED)
         fail(recorder, result, &error);
     capture_detach(reader_capture(recorder->reader));
+    errands_end();
     return NULL;
 }
 
@@ -216,8 +221,10 @@ static int make_both(struct recorder *recorder, const struct recorder_options *o
 
     if (result)
         return error_system(error, result, "can't start a thread");
+    errands_begin();
     result = reader_new(&options->capture, &(struct outlet){enqueue, recorder}, &recorder->reader,
                         error);
+    errands_end(); /* the helper has the privileges that dwell is about to drop */
     pthread_join(thread, &scribe);
     recorder->scribe = scribe;
     return result == 0 && !scribe ? -ENOMEM : result;
@@ -283,9 +290,11 @@ void recorder_free(struct recorder *recorder)
     if (!recorder)
         return;
     join_threads(recorder);
+    errands_begin(); /* to close the target's files */
     batch_free(&recorder->queue);
     scribe_free(recorder->scribe);
     reader_free(recorder->reader);
+    errands_end();
     close_p(&recorder->wake_fd);
     close_p(&recorder->news_fd);
     free(recorder);

@@ -1,6 +1,7 @@
 #include "symbols/supply.h"
 
 #include "base/clock.h"
+#include "base/guarded.h"
 #include "symbols/dwarf_image.h"
 
 #include <errno.h>
@@ -16,10 +17,10 @@ static int only_elf(int fd)
 {
     Elf64_Ehdr header;
 
-    if (fd < 0 || (pread(fd, &header, sizeof(header), 0) == sizeof(header) &&
+    if (fd < 0 || (guarded_pread(fd, &header, sizeof(header), 0) == sizeof(header) &&
                    memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 && header.e_type != ET_CORE))
         return fd;
-    close(fd);
+    guarded_close_p(&fd);
     return -ENOEXEC;
 }
 
@@ -45,12 +46,12 @@ static int open_scratch(uint64_t size)
 /* Anyone can leave a file in /tmp under another process's number. */
 static int open_jit_file(const struct binary *binary, int folder_fd, const char *name)
 {
-    CLEANUP(close_p) int fd = open_in_root(folder_fd, name);
+    CLEANUP(guarded_close_p) int fd = open_in_root(folder_fd, name);
     struct stat status;
 
     if (fd < 0)
         return fd == -EPERM ? -EACCES : fd;
-    if (fstat(fd, &status) < 0 || status.st_mtim.tv_sec < 0 ||
+    if (guarded_fstat(fd, &status) < 0 || status.st_mtim.tv_sec < 0 ||
         status.st_mtim.tv_sec >= INT64_MAX / NS_PER_S ||
         timespec_ns(status.st_mtim) + START_SLACK_NS < binary->started_unix_ns)
         return -ENOENT;

@@ -1,6 +1,7 @@
 #include "symbols/symbols.h"
 
 #include "base/clock.h"
+#include "base/guarded.h"
 #include "base/map.h"
 #include "base/markers.h"
 #include "symbols/parser.h"
@@ -156,7 +157,7 @@ static bool was_overwritten(struct asked_binary *subject, const struct stat *now
 static int grant(struct symbols *symbols, struct asked_binary *subject,
                  const struct parser_request *request)
 {
-    CLEANUP(close_p) int fd =
+    CLEANUP(guarded_close_p) int fd =
         supply_file(subject->binary, request, &symbols->servers, &symbols->warner);
     struct stat status;
     struct error line;
@@ -168,7 +169,7 @@ static int grant(struct symbols *symbols, struct asked_binary *subject,
         describe(subject->binary);
     if (fd == -EMFILE && request->kind == REQUEST_BINARY)
         give_up(symbols, subject, "too many open files; raise 'ulimit -n'");
-    if (fd < 0 || fstat(fd, &status) < 0)
+    if (fd < 0 || guarded_fstat(fd, &status) < 0)
         return take_fd(&fd);
     if (request->kind == REQUEST_BINARY && was_overwritten(subject, &status)) {
         give_up(symbols, subject, "overwritten while in use");

@@ -1,0 +1,79 @@
+#include "process/memory.h"
+
+#include "base/errand.h"
+
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+
+/* No larger than any machine's page, so a block can be read either whole or not at all. */
+#define BLOCK_SIZE 4096
+#define BLOCK_COUNT 128
+
+struct memory {
+    uint32_t task;
+    uint64_t round; /* counts memory_begin() */
+    size_t fetched;
+    struct block_label {
+        uint64_t address, round;
+        bool readable;
+    } labels[BLOCK_COUNT];
+    uint8_t blocks[BLOCK_COUNT][BLOCK_SIZE];
+};
+
+struct memory *memory_new(void)
+{
+    return calloc(1, sizeof(struct memory));
+}
+
+void memory_free(struct memory *memory)
+{
+    free(memory);
+}
+
+void memory_begin(struct memory *memory, uint32_t task)
+{
+    memory->task = task;
+    memory->round++;
+    memory->fetched = 0;
+}
+
+static bool fetch(uint32_t task, uint64_t address, uint8_t out[BLOCK_SIZE])
+{
+    struct iovec ours = {errand_buffer(), BLOCK_SIZE}, theirs = {(void *)address, BLOCK_SIZE};
+
+    return ERRAND(SUBJECT_TASK(task), SYS_process_vm_readv, task, (long)&ours, 1, (long)&theirs,
+                  1) == BLOCK_SIZE &&
+           memcpy(out, ours.iov_base, BLOCK_SIZE);
+}
+
+static const uint8_t *block_at(struct memory *memory, uint64_t address)
+{
+    size_t slot = address / BLOCK_SIZE % BLOCK_COUNT;
+    struct block_label *label = &memory->labels[slot];
+
+    if (label->round != memory->round || label->address != address) {
+        if (memory->fetched >= MEMORY_ALLOWANCE)
+            return NULL;
+        memory->fetched += BLOCK_SIZE;
+        *label = (struct block_label){address, memory->round,
+                                      fetch(memory->task, address, memory->blocks[slot])};
+    }
+    return label->readable ? memory->blocks[slot] : NULL;
+}
+
+bool memory_read(struct memory *memory, uint64_t address, void *out, size_t size)
+{
+    for (size_t done = 0, part; done < size; done += part) {
+        size_t skip = (address + done) % BLOCK_SIZE;
+        const uint8_t *block = block_at(memory, address + done - skip);
+
+        if (!block) {
+            memset(out, 0, size);
+            return false;
+        }
+        part = MIN(size - done, BLOCK_SIZE - skip);
+        memcpy((uint8_t *)out + done, block + skip, part);
+    }
+    return true;
+}
