@@ -2,6 +2,7 @@
 
 import pytest
 
+import rig
 from readers import READERS
 from synthetic import SLEEP, Builder, Native
 from test_diff import diff
@@ -128,3 +129,18 @@ def test_a_lone_function_may_change_its_parameters_and_its_file(made):
     before = Native("f", "/src/a.cpp", 3, signature="(Big)")
     after = Native("f", "/src/b.cpp", 9, signature="(Big const&)")
     assert changes(made((before, 2)), made((after, 1))) == {"f": "-50.0%"}
+
+
+@pytest.mark.parametrize("debug", ["-g", "-g0"])
+def test_compiled_overloads_and_statics(tmp_path, debug):
+    """Without optimisation, so that no function is folded into its twin."""
+    for name, rest in {
+        "one": "void two(); void draw(int) { nap(); }\nint main() { draw(1); two(); }",
+        "two": "void draw(double) { nap(); }\nvoid two() { draw(1.0); }",
+    }.items():
+        nap = "#include <unistd.h>\nstatic void nap() { usleep(100000); }\n"
+        (tmp_path / f"{name}.cpp").write_text(nap + rest)
+    rig.run("g++", debug, "-o", "app", "one.cpp", "two.cpp", cwd=tmp_path)
+    stacks = rig.record(tmp_path, "--", tmp_path / "app").stacks()
+    assert stacks.time("main", "draw(int)", "nap (one.cpp)") >= 0.09
+    assert stacks.time("main", "two", "draw(double)", "nap (two.cpp)") >= 0.09

@@ -121,6 +121,8 @@ static struct function_row function_row(struct namer *namer, const struct binary
         .name = symbol->name,
         .file = symbol->file,
         .first_line = symbol->first_line,
+        .signature = symbol->signature,
+        .unit = symbol->unit,
     };
 }
 
