@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+import monitoring
 import rig
 from steering import add_visitors, family, finish, names, recorder, send, tid_of
 
@@ -168,3 +169,13 @@ def test_a_terminal_gets_a_progress_line_and_a_pipe_does_not(tmp_path):
     assert re.search(rb"\rdwell: recorded 0\.\d of 0\.6 s, \d+ samples, 0 lost", shown)
     assert "samples, 0 lost" not in piped
     assert "\033" not in piped
+
+
+def test_a_monitor_of_an_empty_cgroup_serves_an_empty_profile(tmp_path, cgroup):
+    options = ("--cgroup", cgroup, *monitoring.listening(tmp_path))
+    with monitoring.monitor(tmp_path / "history", *options) as monitor:
+        response = monitor.request("/debug/pprof/profile?seconds=1")
+    assert response.status == 200, response.body
+    (tmp_path / "empty.pb.gz").write_bytes(response.body)
+    shown = rig.run("go", "tool", "pprof", "-top", tmp_path / "empty.pb.gz").stdout
+    assert "Duration: 1s, Total samples = 0" in shown

@@ -58,6 +58,8 @@ static int open_temporary(struct outfile *file, mode_t mode)
     if (place->found.st_mode) {
         if (faccessat(place->dir_fd, place->name, W_OK, AT_EACCESS) < 0)
             return -errno;
+        if (place_is_locked(place))
+            return -EBUSY;
         mode &= place->found.st_mode;
     }
     /* A file with no name leaves nothing behind, however dwell ends. */
@@ -119,6 +121,11 @@ void outfile_free(struct outfile *file)
     free(file);
 }
 
+const char *outfile_path(const struct outfile *file)
+{
+    return file->path;
+}
+
 FILE *outfile_stream(const struct outfile *file)
 {
     return file->stream;
@@ -130,6 +137,8 @@ int outfile_commit(struct outfile *file, struct error *error)
 
     (void)fflush(file->stream);
     int cause = file->write_error;
+    if (!file->in_place && place_is_locked(place))
+        return place_refuse(file->path, -EBUSY, error);
     if (!cause && !file->in_place && !file->temporary[0])
         cause = -place_name_temporary(place, file->fd, file->temporary);
     if (!cause && close(take_fd(&file->fd)) < 0)
@@ -152,6 +161,12 @@ int outfile_copy(struct outfile *file, const char *source, struct error *error)
 
     while (fd >= 0 && !file->write_error && (got = read(fd, bytes, sizeof(bytes))) > 0)
         (void)fwrite(bytes, 1, (size_t)got, file->stream);
-    return got < 0 ? error_system(error, errno, "can't read %s", source)
-                   : outfile_commit(file, error);
+    if (got < 0)
+        return error_system(error, errno, "can't read %s", source);
+    if (!file->in_place && fflush(file->stream) == 0 && fsync(file->fd) < 0 && errno != EINVAL)
+        file->write_error = errno;
+    int result = outfile_commit(file, error);
+    if (result == 0 && !file->in_place)
+        place_sync_folder(&file->place);
+    return result;
 }

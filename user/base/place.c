@@ -12,6 +12,8 @@
 #include <sys/vfs.h>
 
 #define MAX_LINKS 40
+/* In the page that SQLite keeps for locks and never reads, past the bytes that it locks itself. */
+#define LOCKED_BYTE (0x40000000 + 1024)
 
 bool place_trusts(uid_t owner)
 {
@@ -120,6 +122,11 @@ static int step(struct walk *walk)
 
 int place_refuse(const char *path, int code, struct error *error)
 {
+    if (code == -EBUSY)
+        return error_set(error, code,
+                         "won't replace %s: another dwell is recording into it; choose another "
+                         "name with -o",
+                         path);
     return error_set(error, code, "can't write %s: %s%s", path, strerror(-code),
                      error_remedy(code, "; choose another path"));
 }
@@ -205,4 +212,52 @@ int place_name_temporary(const struct place *place, int fd, char name[NAME_MAX +
     if (result == 0 && linkat(AT_FDCWD, link, place->dir_fd, name, AT_SYMLINK_FOLLOW) < 0)
         result = -errno;
     return result;
+}
+
+int place_rename_new(const struct place *place, const char *from, const char *to)
+{
+    int dir = place->dir_fd;
+
+    if (renameat2(dir, from, dir, to, RENAME_NOREPLACE) == 0)
+        return 0;
+    if (errno != EINVAL)
+        return -errno;
+    /* NFS takes no flags. */
+    if (faccessat(dir, to, F_OK, AT_SYMLINK_NOFOLLOW | AT_EACCESS) == 0)
+        return -EEXIST;
+    return renameat(dir, from, dir, to) < 0 ? -errno : 0;
+}
+
+void place_sync_folder(const struct place *place)
+{
+    CLEANUP(close_p) int fd = openat(place->dir_fd, ".", O_DIRECTORY | O_CLOEXEC);
+
+    if (fd >= 0)
+        (void)fsync(fd);
+}
+
+int place_lock(int fd)
+{
+    struct flock lock = {.l_type = F_WRLCK, .l_start = LOCKED_BYTE, .l_len = 1};
+
+    /* A filesystem without locks is no reason not to record. */
+    return fcntl(fd, F_OFD_SETLK, &lock) < 0 && errno == EAGAIN ? -EBUSY : 0;
+}
+
+bool place_is_locked(const struct place *place)
+{
+    struct flock lock = {.l_type = F_RDLCK, .l_start = LOCKED_BYTE, .l_len = 1};
+    CLEANUP(close_p) int fd =
+        openat(place->dir_fd, place->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+
+    return fd >= 0 && fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+bool place_holds(const struct place *place, int fd)
+{
+    struct stat named, opened;
+
+    return fstatat(place->dir_fd, place->name, &named, AT_SYMLINK_NOFOLLOW) == 0 &&
+           fstat(fd, &opened) == 0 && named.st_dev == opened.st_dev &&
+           named.st_ino == opened.st_ino;
 }

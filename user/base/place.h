@@ -39,6 +39,24 @@ int place_create_temporary(const struct place *place, mode_t mode, char name[NAM
 int place_create_nameless(const struct place *place, mode_t mode);
 int place_name_temporary(const struct place *place, int fd, char name[NAME_MAX + 1]);
 
+/* Renames within the place's directory, or returns -EEXIST if `to` is taken. */
+int place_rename_new(const struct place *place, const char *from, const char *to);
+
+/* Puts the directory's names on the disk, where its filesystem and its mode allow. */
+void place_sync_folder(const struct place *place);
+
+/*
+ * Marks a file, open for writing, as one that no other dwell may replace, until `fd` is closed.
+ * Returns -EBUSY if another has.
+ */
+int place_lock(int fd);
+
+/* Whether the file that now has the name is locked. This drops the process's SQLite locks on it. */
+bool place_is_locked(const struct place *place);
+
+/* Whether `fd` is the file that now has the name. */
+bool place_holds(const struct place *place, int fd);
+
 /*
  * Whether writing at any place found so far takes more than this user's own rights: the folder is
  * another's, or the files are to be. It is kept for the whole process, as capabilities are.

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/exports.h"
+#include "cli/output.h"
 #include "cli/progress.h"
 #include "cli/signals.h"
 #include "cli/targets.h"
@@ -46,6 +47,7 @@ struct job {
     struct recorder *recorder;
     int signal_fd;
     bool interrupted;
+    bool moved; /* by someone else, while it was being written */
 };
 
 static void print_help(void)
@@ -205,10 +207,11 @@ static int record(struct job *job)
         wait_for_end(job);
         result = recorder_stop(job->recorder, &error);
     }
-    if (result == 0) {
-        destination_close(job->destination);
+    if (result == 0)
+        result = destination_follow(job->destination, &error);
+    job->moved = result > 0;
+    if (result >= 0)
         return EXIT_SUCCESS;
-    }
     recorder_free(TAKE(job->recorder));
     cli_fail_with(&error, result);
     if (destination_withdraw(job->destination, started))
@@ -219,16 +222,22 @@ static int record(struct job *job)
 static int write_outputs(struct job *job)
 {
     const char *path = destination_path(job->destination);
+    struct error error = {0};
+    int sealed = destination_seal(job->destination, &error);
     int status = exports_write(job->exports, &path, 1, true);
 
+    /* A copy of the file alone would lack the end. */
+    if (sealed < 0)
+        return cli_fail_with(&error, sealed);
     array_each (copy, &job->copies) {
-        struct error error = {0};
-        int result = outfile_copy(*copy, path, &error);
+        int result =
+            output_is_file(outfile_path(*copy), path) ? 0 : outfile_copy(*copy, path, &error);
         if (result < 0 && result != -EPIPE)
             status = cli_fail_with(&error, result);
     }
     if (job->recording_paths.len > job->copies.len)
-        cli_note("wrote %s; 'dwell report' shows other views of it", job->recording_paths.items[0]);
+        cli_note("wrote %s; 'dwell report' shows other views of it",
+                 job->moved ? path : job->recording_paths.items[0]);
     return status;
 }
 
@@ -243,6 +252,7 @@ static int run(struct job *job)
         status = write_outputs(job);
     /* Only now, so that the outputs are written while it detaches from the kernel. */
     recorder_free(TAKE(job->recorder));
+    destination_free(TAKE(job->destination));
     launch_cancel(launch);
     if (!launch->pid || (status && launch->ended))
         return status;
@@ -264,7 +274,6 @@ int command_record(int argc, char **argv)
     else if (!status)
         status = run(&job);
 
-    destination_free(job.destination);
     array_each (copy, &job.copies)
         outfile_free(*copy);
     array_free(&job.copies);

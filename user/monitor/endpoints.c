@@ -147,8 +147,9 @@ static void start_profile(struct endpoints *endpoints, struct http_request *requ
         if (slot->request && http_client_has_left(slot->request))
             http_reply_text(TAKE(slot->request), MHD_HTTP_BAD_REQUEST, "the client has left");
         if (!slot->request) {
-            *slot = (struct profile_request){
-                request, status.now_ns, status.now_ns + seconds * NS_PER_S, status.interruptions};
+            *slot =
+                (struct profile_request){request, status.now_ns, status.now_ns + seconds * NS_PER_S,
+                                         status.interruptions, status.date_jumps};
             return;
         }
     }
@@ -180,6 +181,9 @@ void endpoints_tend(struct endpoints *endpoints)
         if (!status.recording || status.interruptions != slot->interruptions)
             http_reply_text(TAKE(slot->request), MHD_HTTP_SERVICE_UNAVAILABLE,
                             "dwell can't record, because its disk is full");
+        else if (status.date_jumps != slot->date_jumps)
+            http_reply_text(TAKE(slot->request), MHD_HTTP_SERVICE_UNAVAILABLE,
+                            "the date was set, or the machine slept, meanwhile; ask again");
         else if (status.now_ns >= whole_at_ns &&
                  monitor_committed_ns(endpoints->monitor) >= whole_at_ns)
             send_profile(endpoints, slot);

@@ -14,7 +14,7 @@ struct endpoints {
 
     struct profile_request {
         struct http_request *request; /* NULL in a free slot */
-        int64_t from_ns, to_ns, interruptions;
+        int64_t from_ns, to_ns, interruptions, date_jumps;
     } waiting[ENDPOINTS_MAX_WAITING];
 };
 

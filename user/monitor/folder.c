@@ -1,10 +1,9 @@
 #include "monitor/folder.h"
 
 #include "base/clock.h"
-#include "base/place.h"
 #include "base/text.h"
 #include "base/user.h"
-#include "store/rows.h"
+#include "record/seal.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -20,7 +19,7 @@
 /* A killed monitor keeps its lock while the kernel takes its programs down. */
 #define LOCK_PATIENCE_NS (2 * NS_PER_S)
 
-static const char *const companions[] = {"-wal", "-shm", "-journal"};
+static const char *const companions[] = STORE_COMPANIONS;
 
 struct folder {
     struct place place;
@@ -261,35 +260,38 @@ int64_t folder_room(const struct folder *folder)
     return (int64_t)(status.f_bavail * status.f_frsize);
 }
 
-static int give_name(const struct folder *folder, int fd, const char *temporary, int64_t unix_ns,
+/* Gives the file called `from` the name that its stamp and its identity make. */
+static int give_name(const struct folder *folder, int fd, const char *from, const char *stamp,
                      char name[NAME_SIZE])
 {
-    time_t seconds = unix_ns / NS_PER_S;
-    char stamp[NAME_SIZE] = "";
     struct statx status;
-    struct tm utc;
 
-    if (look_up(fd, "", &status) < 0 || !gmtime_r(&seconds, &utc))
+    if (look_up(fd, "", &status) < 0)
         return -errno;
-    size_t used = strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%S", &utc);
-    (void)snprintf(stamp + used, sizeof(stamp) - used, ".%03dZ",
-                   (int)(unix_ns % NS_PER_S / NS_PER_MS));
     make_name(stamp, &status, name);
-    if (renameat2(folder->fd, temporary, folder->fd, name, RENAME_NOREPLACE) == 0)
-        return 0;
-    /* NFS takes no flags. */
-    return errno == EINVAL && renameat(folder->fd, temporary, folder->fd, name) == 0 ? 0 : -errno;
+    return strcmp(from, name) == 0 ? 0 : place_rename_new(&folder->place, from, name);
+}
+
+static void make_stamp(int64_t unix_ns, char stamp[NAME_SIZE])
+{
+    time_t seconds = unix_ns / NS_PER_S;
+    struct tm utc = {0};
+
+    gmtime_r(&seconds, &utc);
+    size_t used = strftime(stamp, NAME_SIZE, "%Y%m%dT%H%M%S", &utc);
+    (void)snprintf(stamp + used, NAME_SIZE - used, ".%03dZ", (int)(unix_ns % NS_PER_S / NS_PER_MS));
 }
 
 int folder_add(struct folder *folder, int64_t unix_ns, struct error *error)
 {
     struct folder_file file = {.written_boot_ns = clock_ns(CLOCK_BOOTTIME), .start_ns = -1};
-    char temporary[NAME_MAX + 1];
+    char temporary[NAME_MAX + 1], stamp[NAME_SIZE];
 
+    make_stamp(unix_ns, stamp);
     if (array_reserve(&folder->files, folder->files.len + 1) < 0)
         return -ENOMEM;
     CLEANUP(close_p) int fd = place_create_temporary(&folder->place, 0600, temporary);
-    int result = fd < 0 ? fd : give_name(folder, fd, temporary, unix_ns, file.name);
+    int result = fd < 0 ? fd : give_name(folder, fd, temporary, stamp, file.name);
     if (result == 0)
         return array_add(&folder->files, file);
     if (fd >= 0)
@@ -317,6 +319,33 @@ void folder_begin_newest(struct folder *folder, int64_t start_ns)
 bool folder_measure_newest(struct folder *folder)
 {
     return folder->files.len && measure(folder, &folder->files.items[folder->files.len - 1]);
+}
+
+int folder_seal(struct folder *folder, const char *path, struct store_writer *store,
+                struct error *error)
+{
+    struct place place = folder->place;
+    struct folder_file *file = NULL;
+
+    (void)snprintf(place.name, sizeof(place.name), "%s", text_basename(path));
+    array_each (each, &folder->files)
+        if (strcmp(each->name, place.name) == 0 && measure(folder, each))
+            file = each;
+    CLEANUP(close_p) int fd =
+        file ? openat(folder->fd, place.name, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC) : -1;
+    if (fd < 0) {
+        int result = file ? error_system(error, errno, "can't finish %s", path) : 0;
+        store_writer_free(store);
+        return result;
+    }
+
+    int result = seal_recording(store, &place, &fd, path, error);
+    int named = give_name(folder, fd, place.name, place.name, file->name);
+    if (named < 0)
+        return error_system(error, named, "can't rename %s, so it will never be deleted", path);
+    if (strcmp(place.name, file->name) != 0)
+        place_sync_folder(&place);
+    return result;
 }
 
 void folder_delete_newest(struct folder *folder)

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "base/array.h"
-#include "base/error.h"
+#include "store/writer.h"
 
 #include <limits.h>
 #include <stdbool.h>
@@ -50,6 +50,10 @@ void folder_begin_newest(struct folder *folder, int64_t start_ns);
 
 /* Brings the newest file's size up to date. False if it has been deleted or replaced. */
 bool folder_measure_newest(struct folder *folder);
+
+/* Frees the store that was writing to the file at `path`, and seals that, which may rename it. */
+int folder_seal(struct folder *folder, const char *path, struct store_writer *store,
+                struct error *error);
 
 void folder_delete_newest(struct folder *folder);
 

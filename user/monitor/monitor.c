@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/strtab.h"
+#include "base/wall_clock.h"
 #include "store/reader.h"
 
 #include <errno.h>
@@ -30,6 +31,7 @@ struct monitor {
     struct store_writer *store;
     char path[PATH_MAX];
     int64_t opened_ns; /* CLOCK_MONOTONIC */
+    struct wall_clock wall_clock;
     /* On the monitor's clock; the origin is where this recorder's begins. */
     int64_t origin_ns, file_start_ns, committed_ns;
     int64_t samples_before, commits, lost_samples;
@@ -108,12 +110,14 @@ static void end_file(struct monitor *monitor)
     struct counters *counters = monitor->options.counters;
     struct error error = {0};
 
-    store_writer_free(TAKE(monitor->store));
     find_last_commit(monitor);
     int result = counters ? counters_update(counters, &error) : 0;
     if (result < 0)
         warn_user(&monitor->options.recorder.warner, "the counters lack some time: %s",
                   error_text(&error, result));
+    result = folder_seal(monitor->folder, monitor->path, TAKE(monitor->store), &error);
+    if (result < 0)
+        warn_user(&monitor->options.recorder.warner, "%s", error_text(&error, result));
     /* Or the busiest file would set the size of the heap for good. */
     malloc_trim(0);
 }
@@ -126,6 +130,7 @@ static int begin_recording(struct monitor *monitor, struct error *error)
     monitor->origin_ns = monitor->status.now_ns = monitor->committed_ns;
     monitor->samples_before = monitor->status.samples;
     monitor->commits = monitor->lost_samples = 0;
+    monitor->wall_clock = wall_clock_read();
     int result = add_file(monitor, path, &store, error);
     if (result < 0)
         return result;
@@ -268,6 +273,11 @@ static int keep_recording(struct monitor *monitor, struct error *error)
     monitor->status.target_gone = status.target_gone;
     if (status.failed)
         return monitor_stop(monitor, error);
+    /* A recording has one date, that of its start. */
+    if (wall_clock_jump_ns(&monitor->wall_clock)) {
+        monitor->status.date_jumps++;
+        return rotate(monitor, error);
+    }
     if (status.commits == monitor->commits)
         return 0;
     monitor->commits = status.commits;
@@ -390,6 +400,7 @@ int monitor_load(struct monitor *monitor, int64_t from_ns, int64_t to_ns, struct
         struct view view = {.from_ns = from_ns - start_ns,
                             .to_ns = to_ns - start_ns,
                             .has_to = true,
+                            .may_be_empty = true,
                             .timeline = true};
 
         if (start_ns >= 0 && start_ns <= from_ns)

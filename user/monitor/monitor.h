@@ -22,6 +22,7 @@ struct monitor_status {
     bool recording, target_gone;
     int64_t now_ns; /* on the monitor's clock, which runs while it records */
     int64_t samples, interruptions;
+    int64_t date_jumps; /* the date was set, or the machine slept: a stretch is broken there */
     int64_t files, bytes;
 };
 

@@ -232,7 +232,7 @@ int profile_load(const char *const *paths, size_t count, const struct view *view
     CLEANUP(profile_free_p) struct profile *profile = NULL;
 
     int result = load(paths, count, view, false, &profile, error);
-    if (result == 0 && !profile->threads.len && has_filter(view)) {
+    if (result == 0 && !profile->threads.len && has_filter(view) && !view->may_be_empty) {
         profile_free(TAKE(profile));
         result = load(paths, count, &(struct view){0}, true, &profile, error);
         if (result == 0)

@@ -49,7 +49,8 @@ struct view {
     const char *const *activities; /* each "NAME=REGEX" */
     size_t activity_count;
 
-    bool timeline; /* also keep each sample and ledger slice, which costs memory */
+    bool may_be_empty; /* otherwise it is an error if the filters leave no thread */
+    bool timeline;     /* also keep each sample and ledger slice, which costs memory */
 };
 
 /* Finds bad patterns and an empty window before any recording is read. Returns -EINVAL. */

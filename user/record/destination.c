@@ -1,6 +1,6 @@
 #include "record/destination.h"
 
-#include "base/place.h"
+#include "record/seal.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,13 +10,13 @@
 #define SET_ASIDE ".pending"
 #define LONGEST_SUFFIX ".partial-journal"
 
-/* What SQLite keeps beside a database that is being written. */
-static const char *const companions[] = {"-wal", "-shm", "-journal"};
+static const char *const companions[] = STORE_COMPANIONS;
 
 struct destination {
     struct place place;
     char path[PATH_MAX];
     char *label;
+    int fd; /* holds the lock */
     bool temporary, created;
     const char *older; /* what was added to the name of an older file, or NULL */
     struct store_writer *store;
@@ -36,22 +36,23 @@ static struct name name_with(const struct destination *destination, const char *
     return name;
 }
 
-/* A killed recording's log belongs to it, and must never be applied to another file. */
+/*
+ * A killed recording's log belongs to it, and must never be applied to another file. It goes first,
+ * since once the name is free another run may put its own log there.
+ */
 static int move(const struct destination *destination, const char *from, const char *to)
 {
     int dir = destination->place.dir_fd;
 
-    if (renameat(dir, name_with(destination, from, "").text, dir,
-                 name_with(destination, to, "").text) < 0)
-        return -errno;
-    /* A rename does nothing if both names are links to one file. */
-    unlinkat(dir, name_with(destination, from, "").text, 0);
     for (size_t i = 0; i < COUNT_OF(companions); i++) {
         struct name target = name_with(destination, to, companions[i]);
         if (renameat(dir, name_with(destination, from, companions[i]).text, dir, target.text) < 0)
             unlinkat(dir, target.text, 0);
     }
-    return 0;
+    if (*to)
+        unlinkat(dir, name_with(destination, to, "").text, 0);
+    return place_rename_new(&destination->place, name_with(destination, from, "").text,
+                            name_with(destination, to, "").text);
 }
 
 static void remove_companions(const struct destination *destination)
@@ -62,8 +63,8 @@ static void remove_companions(const struct destination *destination)
 
 static void remove_file(struct destination *destination)
 {
-    unlinkat(destination->place.dir_fd, destination->place.name, 0);
     remove_companions(destination);
+    unlinkat(destination->place.dir_fd, destination->place.name, 0);
     destination->created = false;
 }
 
@@ -116,10 +117,8 @@ static int find_named(struct destination *destination, const char *path, struct 
     if (result < 0)
         return result;
     result = try_writing(&destination->place, trial);
-    if (result == 0 && destination->temporary) {
+    if (result == 0 && destination->temporary)
         memcpy(destination->place.name, trial, sizeof(trial));
-        destination->place.found.st_mode = 0;
-    }
     if (result == 0)
         result = find_path(destination);
     if (result < 0)
@@ -150,7 +149,7 @@ int destination_new(const char *path, struct destination **out, struct error *er
 
     if (!destination)
         return -ENOMEM;
-    destination->place.dir_fd = -1;
+    destination->fd = destination->place.dir_fd = -1;
 
     int result = path ? find_named(destination, path, error) : find_temporary(destination, error);
     if (result == 0)
@@ -165,26 +164,61 @@ void destination_free(struct destination *destination)
     destination_close(destination);
     if (destination->temporary && destination->created)
         remove_file(destination);
+    close_p(&destination->fd);
     close_p(&destination->place.dir_fd);
     free(destination->label);
     free(destination);
 }
 
+static int set_older_aside(struct destination *destination)
+{
+    const struct place *place = &destination->place;
+    CLEANUP(close_p) int fd =
+        openat(place->dir_fd, place->name, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+
+    if (fd < 0 && errno == ENOENT)
+        return 0;
+    if (fd < 0 ? place_is_locked(place) : place_lock(fd) < 0 || !place_holds(place, fd))
+        return -EBUSY;
+    int result = move(destination, "", SET_ASIDE);
+    destination->older = result == 0 ? SET_ASIDE : NULL;
+    return result;
+}
+
+/* The file is locked before it has the name, so of runs that start together only one gets it. */
+static int take_name(struct destination *destination)
+{
+    const struct place *place = &destination->place;
+    char name[NAME_MAX + 1];
+    CLEANUP(close_p) int fd = place_create_temporary(place, PRIVATE_MODE, name);
+    int result = fd < 0 ? fd : place_lock(fd);
+
+    if (result == 0)
+        result = set_older_aside(destination);
+    if (result == 0)
+        result = place_rename_new(place, name, place->name);
+    if (result < 0) {
+        if (fd >= 0)
+            unlinkat(place->dir_fd, name, 0);
+        return result == -EEXIST ? -EBUSY : result;
+    }
+    destination->fd = take_fd(&fd);
+    destination->created = true;
+    remove_companions(destination);
+    return 0;
+}
+
 int destination_create(struct destination *destination, struct error *error)
 {
-    if (destination->place.found.st_mode) {
-        int result = move(destination, "", SET_ASIDE);
-        if (result < 0 && result != -ENOENT)
-            return error_system(error, result, "can't rename the older %s", destination->label);
-        destination->older = result == 0 ? SET_ASIDE : NULL;
-    }
-    remove_companions(destination);
+    struct error ignored;
+    int result = take_name(destination);
 
-    int fd = place_create(&destination->place, destination->place.name, PRIVATE_MODE);
-    int result = fd < 0 ? error_system(error, fd, "can't write %s", destination->label) : 0;
-    destination->created = fd >= 0;
-    close_p(&fd);
-    if (result == 0)
+    /* The run that won the name may have found it free, and knows of no older file. */
+    if (result == -EBUSY)
+        (void)destination_confirm(destination, &ignored);
+    if (result < 0)
+        place_refuse(destination->label, result, error);
+    else
         result =
             store_writer_new(destination->path, destination->label, &destination->store, error);
     if (result < 0)
@@ -220,9 +254,47 @@ void destination_close(struct destination *destination)
     store_writer_free(TAKE(destination->store));
 }
 
+int destination_follow(struct destination *destination, struct error *error)
+{
+    char link[32], path[PATH_MAX] = "";
+    struct error ignored;
+    struct place place;
+
+    if (place_holds(&destination->place, destination->fd))
+        return false;
+    (void)snprintf(link, sizeof(link), "/proc/self/fd/%d", destination->fd);
+    if (readlink(link, path, sizeof(path) - 1) > 0 && place_find(path, &place, &ignored) == 0) {
+        if (place_holds(&place, destination->fd)) {
+            close(destination->place.dir_fd);
+            destination->place = place;
+            memcpy(destination->path, path, sizeof(path));
+            destination->older = NULL;
+            return true;
+        }
+        close(place.dir_fd);
+    }
+    destination->created = false;
+    destination->older = NULL;
+    return error_set(error, ENOENT, "%s was deleted while it was being written",
+                     destination->label);
+}
+
+int destination_seal(struct destination *destination, struct error *error)
+{
+    if (!destination->temporary || store_stage(destination->store) != STORE_WHOLE)
+        return seal_recording(TAKE(destination->store), &destination->place, &destination->fd,
+                              destination->label, error);
+    destination_close(destination);
+    return 0;
+}
+
 bool destination_withdraw(struct destination *destination, bool keep)
 {
+    struct error ignored;
+
     destination_close(destination);
+    if (destination->created)
+        (void)destination_follow(destination, &ignored);
     if (destination->created && (!keep || destination->temporary))
         remove_file(destination);
     if (!destination->older)

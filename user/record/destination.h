@@ -1,6 +1,7 @@
 /*
  * The file that a recording is written to. Unlike an outfile it has its name from the start, so
- * that it can be read while it grows, and outlives a SIGKILL.
+ * that it can be read while it grows, and outlives a SIGKILL. From its making until the destination
+ * is freed it is locked, so that no other run takes the name.
  */
 #pragma once
 
@@ -18,7 +19,7 @@ int destination_new(const char *path, struct destination **out, struct error *er
 void destination_free(struct destination *destination);
 DEFINE_CLEANUP(struct destination, destination_free)
 
-/* Makes the file, with mode 0600. An older one of that name is set aside. */
+/* Makes the file, with mode 0600. An older one of that name is set aside, unless locked. */
 int destination_create(struct destination *destination, struct error *error);
 
 /* Once recording has begun: the older file gets ".old" added, and replaces any of that name. */
@@ -30,7 +31,15 @@ struct store_writer *destination_store(const struct destination *destination);
 /* Absolute. */
 const char *destination_path(const struct destination *destination);
 
+/* Closes a finished temporary file, which only this process reads. */
 void destination_close(struct destination *destination);
+
+/* Finds the file again if someone has moved it, and returns whether so; -ENOENT if it is deleted.
+ */
+int destination_follow(struct destination *destination, struct error *error);
+
+/* Closes the finished file, and seals it unless it is temporary. It is readable after a failure. */
+int destination_seal(struct destination *destination, struct error *error);
 
 /*
  * After a failure: closes the file and gives an older one its name back. With `keep`, what was

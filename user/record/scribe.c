@@ -3,6 +3,7 @@
 #include "base/child.h"
 #include "base/clock.h"
 #include "base/strtab.h"
+#include "base/wall_clock.h"
 #include "record/losses.h"
 #include "record/namer.h"
 
@@ -19,7 +20,8 @@ struct scribe {
     struct namer *namer;
     struct accounts *accounts;
     struct scribe_counters counters;
-    int64_t started_unix_ns;
+    int64_t started_unix_ns; /* when the clock was at 0, by the present date */
+    struct wall_clock wall_clock;
 
     struct store_writer *store;
     int64_t start_ns, own_cpu_before_ns, lost_before;
@@ -88,6 +90,7 @@ int scribe_start(struct scribe *scribe, const struct scribe_options *options,
 {
     scribe->options = *options;
     scribe->started_unix_ns = started_unix_ns;
+    scribe->wall_clock = wall_clock_read();
     for (size_t i = 0; i < strtab_len(&scribe->standing); i++)
         warn_user(&scribe->user_warner, "%s", strtab_get(&scribe->standing, (int)i));
     begin_recording(scribe, store, 0);
@@ -152,6 +155,19 @@ static int go_on_in(struct scribe *scribe, const struct commit_entry *commit)
     return result;
 }
 
+/* Between two recordings. The note goes into the older, which may now pass for the latest. */
+static void follow_date(struct scribe *scribe)
+{
+    int64_t jump_ns = wall_clock_jump_ns(&scribe->wall_clock);
+
+    if (jump_ns < 0)
+        warn_user(&scribe->warner,
+                  "the date was set back by %.1f s, so recordings made since then bear earlier "
+                  "times than some made before",
+                  (double)-jump_ns / NS_PER_S);
+    scribe->started_unix_ns += jump_ns;
+}
+
 static int write_commit(struct scribe *scribe, const struct commit_entry *commit,
                         struct error *error)
 {
@@ -176,6 +192,8 @@ static int write_commit(struct scribe *scribe, const struct commit_entry *commit
     if (!closing)
         return store_commit(store, duration_ns, error);
 
+    if (commit->next)
+        follow_date(scribe);
     scribe->store = NULL;
     scribe->sweep.closing = false;
     result = store_finish(store, duration_ns, error);

@@ -61,11 +61,13 @@ static const char *const statement_sql[STATEMENT_COUNT] = {
 };
 
 #define MAX_TEXTS 4
+#define READER_PATIENCE_MS 1000
 
 struct store_writer {
     struct private_file file;
     char *label;
     sqlite3_stmt *statements[STATEMENT_COUNT];
+    enum store_stage stage;
     int failure; /* a negative errno */
     struct error error;
 
@@ -162,7 +164,7 @@ static void create_tables(struct store_writer *writer)
                    STORE_APPLICATION_ID, STORE_VERSION);
     /*
      * With a write-ahead log, readers never block a commit, and a killed writer leaves nothing to
-     * roll back. Waiting for the disk would only guard against a power cut.
+     * roll back. No commit waits for the disk: the file is synced once, when it is closed.
      */
     execute(writer, "PRAGMA synchronous = OFF; PRAGMA cache_size = -1024; BEGIN");
     execute(writer, header);
@@ -371,12 +373,46 @@ int store_finish(struct store_writer *writer, int64_t duration_ns, struct error 
     execute(writer, "COMMIT");
     if (writer->failure)
         return outcome(writer, error);
-    sqlite3_busy_timeout(writer->file.db, 1000);
+    sqlite3_busy_timeout(writer->file.db, READER_PATIENCE_MS);
     int status =
-        sqlite3_exec(writer->file.db, "PRAGMA wal_checkpoint(FULL); PRAGMA journal_mode = MEMORY",
-                     NULL, NULL, NULL);
-    /* It is busy while someone reads the file, which is then whole but still wants its log. */
-    if (status != SQLITE_OK && status != SQLITE_BUSY)
+        sqlite3_wal_checkpoint_v2(writer->file.db, "main", SQLITE_CHECKPOINT_FULL, NULL, NULL);
+    if (status == SQLITE_BUSY) {
+        writer->stage = STORE_ENDS_IN_LOG;
+        return 0;
+    }
+    if (status == SQLITE_OK)
+        status = sqlite3_exec(writer->file.db, "PRAGMA journal_mode = MEMORY", NULL, NULL, NULL);
+    /* This is busy while anyone has the file open, but by now the log holds nothing more. */
+    if (status == SQLITE_OK || status == SQLITE_BUSY)
+        writer->stage = STORE_WHOLE;
+    else
         fail(writer, status);
     return outcome(writer, error);
+}
+
+enum store_stage store_stage(const struct store_writer *writer)
+{
+    return writer->stage;
+}
+
+int store_clone(struct store_writer *writer, const char *path)
+{
+    CLEANUP(private_file_close) struct private_file copy = {0};
+    struct error ignored;
+    int result = private_file_open(&copy, path, path, &ignored);
+
+    if (result < 0)
+        return result;
+    sqlite3_backup *backup = sqlite3_backup_init(copy.db, "main", writer->file.db, "main");
+    if (!backup)
+        return -ENOMEM;
+    int status = sqlite3_backup_step(backup, -1);
+    sqlite3_backup_finish(backup);
+    /* The copied header asks for a log. */
+    if (status == SQLITE_DONE)
+        status = sqlite3_exec(copy.db, "PRAGMA user_version; PRAGMA journal_mode = MEMORY", NULL,
+                              NULL, NULL);
+    if (status == SQLITE_OK)
+        return 0;
+    return status == SQLITE_FULL ? -ENOSPC : -(sqlite3_system_errno(copy.db) ?: EIO);
 }

@@ -9,6 +9,16 @@
 #include "base/error.h"
 #include "store/rows.h"
 
+/* What SQLite keeps beside a database that is being written. */
+#define STORE_COMPANIONS {"-wal", "-shm", "-journal"}
+
+enum store_stage {
+    STORE_UNFINISHED,
+    STORE_ENDS_IN_LOG, /* finished, but a reader of an older commit keeps the rest out of the file
+                        */
+    STORE_WHOLE,
+};
+
 struct store_writer;
 
 /* `path` is an empty file that the caller made; `label` names it in errors. */
@@ -50,5 +60,11 @@ void store_clear_ongoing(struct store_writer *writer, uint32_t thread);
 
 int store_commit(struct store_writer *writer, int64_t duration_ns, struct error *error);
 
-/* Commits, marks the recording as finished, and leaves it one file with no journal beside it. */
+/* Commits, marks the recording as finished, and moves what it can of the log into the file. */
 int store_finish(struct store_writer *writer, int64_t duration_ns, struct error *error);
+
+enum store_stage store_stage(const struct store_writer *writer);
+
+/* Copies a finished recording, page for page, into the empty file at `path`, which is then whole.
+ */
+int store_clone(struct store_writer *writer, const char *path);
