@@ -164,3 +164,12 @@ def test_a_run_never_reports_the_file_that_took_its_name(tmp_path, target, moved
         assert first.returncode == 1
         assert "was deleted while it was being written" in said
         assert not export.exists()
+
+
+def test_a_copy_is_not_read_with_the_log_of_a_killed_run(tmp_path, target):
+    path = tmp_path / "p.dwell"
+    with steering.recorder(path, "-p", target) as killed, sql_reader(path, IN_A_TRANSACTION):
+        killed.kill()
+        killed.wait()
+        rig.dwell("record", "-o", tmp_path / "own.dwell", "-o", path, "--", "true")
+        assert steering.names(rig.Recording(path)) == {"true"}

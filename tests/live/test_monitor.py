@@ -142,8 +142,8 @@ def test_a_monitor_that_can_t_start_deletes_nothing(tmp_path):
     rig.dwell("monitor", "--dir", tmp_path, "--", "true")
     (own,) = tmp_path.iterdir()
     os.utime(own, (0, 0))
-    powerless = ("setpriv", "--bounding-set=-all", "--inh-caps=-all", rig.DWELL, "monitor")
-    assert rig.run(*powerless, "--dir", tmp_path, "--", "true", check=False).returncode == 1
+    doomed = ("env", "DWELL_HOOK=none", rig.DWELL, "monitor")
+    assert rig.run(*doomed, "--dir", tmp_path, "--", "true", check=False).returncode == 1
     assert own.exists()
 
 

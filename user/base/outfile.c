@@ -166,7 +166,9 @@ int outfile_copy(struct outfile *file, const char *source, struct error *error)
     if (!file->in_place && fflush(file->stream) == 0 && fsync(file->fd) < 0 && errno != EINVAL)
         file->write_error = errno;
     int result = outfile_commit(file, error);
-    if (result == 0 && !file->in_place)
+    if (result == 0 && !file->in_place) {
+        place_remove_companions(&file->place, file->place.name);
         place_sync_folder(&file->place);
+    }
     return result;
 }

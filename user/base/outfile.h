@@ -28,5 +28,5 @@ FILE *outfile_stream(const struct outfile *file);
 /* Returns -EPIPE if the reader of a pipe has gone, which callers keep quiet about. */
 int outfile_commit(struct outfile *file, struct error *error);
 
-/* Fills it with the bytes of the file at `source`, and commits it to the disk. */
+/* Fills it with the bytes of the recording at `source`, and commits it to the disk. */
 int outfile_copy(struct outfile *file, const char *source, struct error *error);

@@ -228,6 +228,17 @@ int place_rename_new(const struct place *place, const char *from, const char *to
     return renameat(dir, from, dir, to) < 0 ? -errno : 0;
 }
 
+void place_remove_companions(const struct place *place, const char *name)
+{
+    static const char *const endings[] = PLACE_COMPANIONS;
+    char companion[NAME_MAX + 16];
+
+    for (size_t i = 0; i < COUNT_OF(endings); i++) {
+        (void)snprintf(companion, sizeof(companion), "%s%s", name, endings[i]);
+        unlinkat(place->dir_fd, companion, 0);
+    }
+}
+
 void place_sync_folder(const struct place *place)
 {
     CLEANUP(close_p) int fd = openat(place->dir_fd, ".", O_DIRECTORY | O_CLOEXEC);

@@ -10,6 +10,10 @@
 #include <stdbool.h>
 #include <sys/stat.h>
 
+/* What SQLite keeps beside a recording that is being written, and would apply to any of its name.
+ */
+#define PLACE_COMPANIONS {"-wal", "-shm", "-journal"}
+
 struct place {
     int dir_fd; /* O_PATH; the caller closes it */
     char name[NAME_MAX + 1];
@@ -41,6 +45,8 @@ int place_name_temporary(const struct place *place, int fd, char name[NAME_MAX +
 
 /* Renames within the place's directory, or returns -EEXIST if `to` is taken. */
 int place_rename_new(const struct place *place, const char *from, const char *to);
+
+void place_remove_companions(const struct place *place, const char *name);
 
 /* Puts the directory's names on the disk, where its filesystem and its mode allow. */
 void place_sync_folder(const struct place *place);

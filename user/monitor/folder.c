@@ -19,7 +19,7 @@
 /* A killed monitor keeps its lock while the kernel takes its programs down. */
 #define LOCK_PATIENCE_NS (2 * NS_PER_S)
 
-static const char *const companions[] = STORE_COMPANIONS;
+static const char *const companions[] = PLACE_COMPANIONS;
 
 struct folder {
     struct place place;
@@ -82,14 +82,9 @@ static bool measure(const struct folder *folder, struct folder_file *file)
 /* The log goes first, so that a crash leaves nothing that the next run can't recognise. */
 static int delete_file(const struct folder *folder, struct folder_file *file)
 {
-    char name[2 * NAME_SIZE];
-
     if (!measure(folder, file))
         return 0;
-    for (size_t i = 0; i < COUNT_OF(companions); i++) {
-        (void)snprintf(name, sizeof(name), "%s%s", file->name, companions[i]);
-        unlinkat(folder->fd, name, 0);
-    }
+    place_remove_companions(&folder->place, file->name);
     return unlinkat(folder->fd, file->name, 0) < 0 && errno != ENOENT ? -errno : 0;
 }
 

@@ -10,7 +10,7 @@
 #define SET_ASIDE ".pending"
 #define LONGEST_SUFFIX ".partial-journal"
 
-static const char *const companions[] = STORE_COMPANIONS;
+static const char *const companions[] = PLACE_COMPANIONS;
 
 struct destination {
     struct place place;
@@ -55,15 +55,9 @@ static int move(const struct destination *destination, const char *from, const c
                             name_with(destination, to, "").text);
 }
 
-static void remove_companions(const struct destination *destination)
-{
-    for (size_t i = 0; i < COUNT_OF(companions); i++)
-        unlinkat(destination->place.dir_fd, name_with(destination, "", companions[i]).text, 0);
-}
-
 static void remove_file(struct destination *destination)
 {
-    remove_companions(destination);
+    place_remove_companions(&destination->place, destination->place.name);
     unlinkat(destination->place.dir_fd, destination->place.name, 0);
     destination->created = false;
 }
@@ -204,7 +198,7 @@ static int take_name(struct destination *destination)
     }
     destination->fd = take_fd(&fd);
     destination->created = true;
-    remove_companions(destination);
+    place_remove_companions(&destination->place, destination->place.name);
     return 0;
 }
 

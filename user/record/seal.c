@@ -3,17 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 
-static void remove_companions(const struct place *place, const char *name)
-{
-    static const char *const endings[] = STORE_COMPANIONS;
-    char companion[NAME_MAX + 16];
-
-    for (size_t i = 0; i < COUNT_OF(endings); i++) {
-        (void)snprintf(companion, sizeof(companion), "%s%s", name, endings[i]);
-        unlinkat(place->dir_fd, companion, 0);
-    }
-}
-
 /* The copy has the same pages, so whoever opens it beside the old log still reads it right. */
 static int replace_with_copy(struct store_writer *store, const struct place *place, int *fd)
 {
@@ -29,7 +18,7 @@ static int replace_with_copy(struct store_writer *store, const struct place *pla
     if (result == 0 &&
         (fsync(copy) < 0 || renameat(place->dir_fd, name, place->dir_fd, place->name) < 0))
         result = -errno;
-    remove_companions(place, result == 0 ? place->name : name);
+    place_remove_companions(place, result == 0 ? place->name : name);
     if (result < 0) {
         unlinkat(place->dir_fd, name, 0);
         return result;
@@ -55,7 +44,7 @@ int seal_recording(struct store_writer *store, const struct place *place, int *f
         return error_system(error, errno, "%s may not be whole: can't write it to the disk", label);
     /* SQLite leaves them while anyone has the file open. */
     if (stage == STORE_WHOLE)
-        remove_companions(place, place->name);
+        place_remove_companions(place, place->name);
     place_sync_folder(place);
     return 0;
 }

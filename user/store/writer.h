@@ -9,9 +9,6 @@
 #include "base/error.h"
 #include "store/rows.h"
 
-/* What SQLite keeps beside a database that is being written. */
-#define STORE_COMPANIONS {"-wal", "-shm", "-journal"}
-
 enum store_stage {
     STORE_UNFINISHED,
     STORE_ENDS_IN_LOG, /* finished, but a reader of an older commit keeps the rest out of the file
