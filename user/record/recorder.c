@@ -2,103 +2,32 @@
 
 #include "base/clock.h"
 #include "base/errand.h"
+#include "record/handover.h"
 #include "record/reader.h"
-#include "record/scribe.h"
 
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
-#include <sys/eventfd.h>
 #include <sys/resource.h>
 
 /* Among thousands of runnable threads, an ordinary share of the CPU wouldn't empty the ring. */
 #define READER_NICE (-20)
 #define SCRIBE_NICE (-10)
-/* Past this even small entries wait, and the ring's own losses take over. */
-#define MAX_QUEUE (96U << 20)
 
+/* The threads only read this, and change nothing but what handover.h says is theirs. */
 struct recorder {
-    struct scribe_options scribe_options;
+    struct handover *handover;
     struct reader *reader;
     struct scribe *scribe; /* until its thread takes it */
+    struct scribe_options scribe_options;
     struct store_writer *first_store;
-    int64_t started_ns, started_unix_ns, deadline_ns;
+    int64_t started_unix_ns, deadline_ns;
+
+    /* The caller's alone. */
+    struct pauses pauses;
     pthread_t threads[2];
     int thread_count;
-    int wake_fd, news_fd;
-
-    pthread_mutex_t lock; /* of the rest */
-    pthread_cond_t changed;
-    struct batch queue;
-    size_t being_written;
-    bool close_wanted, quitting;
-    struct store_writer *next_store;
-    int64_t closings, scribe_lost, paused_ns, paused_at_ns;
-    struct recorder_status status;
-    int failure;
-    struct error error;
 };
-
-static void unlock_p(struct recorder **recorder)
-{
-    pthread_mutex_unlock(&(*recorder)->lock);
-}
-
-/* Holds the lock to the end of the scope. */
-#define LOCKED(recorder)                                                 \
-    CLEANUP(unlock_p) __attribute__((unused)) struct recorder *locked_ = \
-        (pthread_mutex_lock(&(recorder)->lock), (recorder))
-
-static void fail(struct recorder *recorder, int result, const struct error *error)
-{
-    LOCKED(recorder);
-
-    if (!recorder->failure) {
-        recorder->failure = result;
-        recorder->error = *error;
-    }
-    recorder->quitting = true;
-    pthread_cond_broadcast(&recorder->changed);
-    eventfd_write(recorder->news_fd, 1);
-}
-
-static int64_t enqueue(void *context, struct batch *batch)
-{
-    struct recorder *recorder = context;
-    LOCKED(recorder);
-
-    while (recorder->thread_count && recorder->queue.bytes.len > MAX_QUEUE && !recorder->quitting)
-        pthread_cond_wait(&recorder->changed, &recorder->lock);
-    if (recorder->quitting)
-        return -ECANCELED;
-    if (batch_move(&recorder->queue, batch) < 0)
-        return -ENOMEM;
-    pthread_cond_broadcast(&recorder->changed);
-    return (int64_t)(recorder->queue.bytes.len + recorder->being_written);
-}
-
-/* Reports on the last batch, and waits for the next. False when it is time to quit. */
-static bool dequeue(struct recorder *recorder, const struct scribe_counters *counters,
-                    struct batch *batch)
-{
-    LOCKED(recorder);
-
-    if (counters->commits != recorder->status.commits) {
-        recorder->status.commits = counters->commits;
-        recorder->closings = counters->closings;
-        recorder->scribe_lost = counters->lost_samples;
-        pthread_cond_broadcast(&recorder->changed);
-        eventfd_write(recorder->news_fd, 1);
-    }
-    recorder->being_written = 0;
-    while (!recorder->queue.bytes.len && !recorder->quitting)
-        pthread_cond_wait(&recorder->changed, &recorder->lock);
-    if (recorder->queue.bytes.len > MAX_QUEUE)
-        pthread_cond_broadcast(&recorder->changed);
-    (void)batch_move(batch, &recorder->queue); /* into an empty batch, which can't fail */
-    recorder->being_written = batch->bytes.len;
-    return !recorder->quitting;
-}
 
 static void become(const char *name, int nice)
 {
@@ -119,71 +48,59 @@ static void *run_scribe(void *context)
 
     become("dwell-scribe", SCRIBE_NICE);
     errands_begin();
-    while (result == 0 && dequeue(recorder, scribe_counters(scribe), &batch)) {
+    while (result == 0 && handover_receive(recorder->handover, scribe_counters(scribe), &batch)) {
         result = scribe_write(scribe, &batch, &error);
         batch_clear(&batch);
     }
     if (result < 0)
-        fail(recorder, result, &error);
+        handover_fail(recorder->handover, result, &error);
     batch_free(&batch);
     scribe_free(scribe);
     errands_end();
     return NULL;
 }
 
-struct orders {
-    bool quit, close;
-    struct store_writer *next;
-    int64_t paused_ns;
-};
-
-/* Publishes how the reader is doing, and takes its orders. */
-static struct orders check_in(struct recorder *recorder)
+static void update_report(struct reader *reader, struct reader_report *report)
 {
-    struct capture *capture = reader_capture(recorder->reader);
-    struct recorder_status *status = &recorder->status;
-    bool gone = capture_target_has_gone(capture);
-    eventfd_t ignored;
-    LOCKED(recorder);
-    uint64_t ticks = status->counters.ticks;
+    struct capture *capture = reader_capture(reader);
+    uint64_t ticks = report->counters.ticks;
 
-    capture_count(capture, &status->counters);
-    if (status->counters.ticks != ticks)
-        status->counted_ns = monotonic_ns();
-    status->samples = reader_samples(recorder->reader);
-    if (gone && !status->target_gone)
-        eventfd_write(recorder->news_fd, 1);
-    status->target_gone |= gone;
+    report->target_gone |= capture_target_has_gone(capture);
+    capture_count(capture, &report->counters);
+    if (report->counters.ticks != ticks)
+        report->counted_ns = monotonic_ns();
+    report->samples = reader_samples(reader);
+}
 
-    struct orders orders = {recorder->quitting, recorder->close_wanted, recorder->next_store,
-                            recorder->paused_ns};
-    if (status->paused)
-        orders.paused_ns += MIN(monotonic_ns(), recorder->deadline_ns) - recorder->paused_at_ns;
-    if (recorder->close_wanted)
-        eventfd_read(recorder->wake_fd, &ignored);
-    recorder->close_wanted = false;
-    return orders;
+static int64_t time_paused(const struct recorder *recorder, struct pauses pauses)
+{
+    int64_t now = MIN(monotonic_ns(), recorder->deadline_ns);
+
+    return pauses.ended_ns + (pauses.since_ns ? now - pauses.since_ns : 0);
 }
 
 static void *run_reader(void *context)
 {
     struct recorder *recorder = context;
+    struct reader_report report = {0};
     struct error error = {0};
-    int result = 0;
+    int order_fd = handover_order_fd(recorder->handover), result = 0;
 
     become("dwell-reader", READER_NICE);
     errands_begin();
     for (bool done = false; !done && result == 0;) {
-        struct orders orders = check_in(recorder);
+        update_report(recorder->reader, &report);
+        struct order order = handover_take_order(recorder->handover, &report);
+        int64_t paused_ns = time_paused(recorder, order.pauses);
 
-        done = orders.quit || (orders.close && !orders.next);
-        if (orders.close)
-            result = reader_close(recorder->reader, orders.next, orders.paused_ns, &error);
-        else if (!done)
-            result = reader_step(recorder->reader, recorder->wake_fd, orders.paused_ns, &error);
+        if (order.kind == ORDER_STEP)
+            result = reader_step(recorder->reader, order_fd, paused_ns, &error);
+        else if (order.kind == ORDER_CLOSE)
+            result = reader_close(recorder->reader, order.next, paused_ns, &error);
+        done = order.kind != ORDER_STEP && !order.next;
     }
     if (result < 0 && result != -ECANCELED)
-        fail(recorder, result, &error);
+        handover_fail(recorder->handover, result, &error);
     capture_detach(reader_capture(recorder->reader));
     errands_end();
     return NULL;
@@ -222,8 +139,8 @@ static int make_both(struct recorder *recorder, const struct recorder_options *o
     if (result)
         return error_system(error, result, "can't start a thread");
     errands_begin();
-    result = reader_new(&options->capture, &(struct outlet){enqueue, recorder}, &recorder->reader,
-                        error);
+    result = reader_new(&options->capture, &(struct outlet){handover_send, recorder->handover},
+                        &recorder->reader, error);
     errands_end(); /* the helper has the privileges that dwell is about to drop */
     pthread_join(thread, &scribe);
     recorder->scribe = scribe;
@@ -247,15 +164,11 @@ int recorder_new(const struct recorder_options *options, struct recorder **out, 
 
     if (!recorder)
         return -ENOMEM;
-    recorder->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    recorder->changed = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
-    recorder->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    recorder->news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (recorder->wake_fd < 0 || recorder->news_fd < 0)
-        return error_system(error, errno, "can't make an eventfd");
     allow_many_files();
 
-    int result = make_both(recorder, options, error);
+    int result = handover_new(&recorder->handover, error);
+    if (result == 0)
+        result = make_both(recorder, options, error);
     if (result < 0)
         return result;
     recorder->scribe_options = (struct scribe_options){
@@ -268,18 +181,10 @@ int recorder_new(const struct recorder_options *options, struct recorder **out, 
     return 0;
 }
 
-static void dismiss_threads(struct recorder *recorder)
-{
-    LOCKED(recorder);
-
-    recorder->quitting = true;
-    pthread_cond_broadcast(&recorder->changed);
-    eventfd_write(recorder->wake_fd, 1);
-}
-
 static void join_threads(struct recorder *recorder)
 {
-    dismiss_threads(recorder);
+    if (recorder->thread_count)
+        handover_dismiss(recorder->handover);
     for (int i = 0; i < recorder->thread_count; i++)
         pthread_join(recorder->threads[i], NULL);
     recorder->thread_count = 0;
@@ -291,12 +196,10 @@ void recorder_free(struct recorder *recorder)
         return;
     join_threads(recorder);
     errands_begin(); /* to close the target's files */
-    batch_free(&recorder->queue);
+    handover_free(recorder->handover);
     scribe_free(recorder->scribe);
     reader_free(recorder->reader);
     errands_end();
-    close_p(&recorder->wake_fd);
-    close_p(&recorder->news_fd);
     free(recorder);
 }
 
@@ -305,15 +208,16 @@ int recorder_start(struct recorder *recorder, struct store_writer *store, int64_
 {
     void *(*const mains[])(void *) = {run_scribe, run_reader};
     int result = 0;
-    LOCKED(recorder);
 
     recorder->first_store = store;
     recorder->started_unix_ns = clock_ns(CLOCK_REALTIME);
-    recorder->paused_at_ns = recorder->started_ns = monotonic_ns();
-    recorder->deadline_ns = duration_ns ? recorder->started_ns + duration_ns : INT64_MAX;
-    recorder->status.paused = paused;
+    int64_t now = monotonic_ns();
+    recorder->deadline_ns = duration_ns ? now + duration_ns : INT64_MAX;
+    recorder->pauses.since_ns = paused ? now : 0;
     if (!paused)
         capture_resume(reader_capture(recorder->reader), duration_ns ? duration_ns : INT64_MAX);
+    handover_set_pauses(recorder->handover, recorder->pauses);
+    handover_start(recorder->handover);
 
     for (size_t i = 0; i < COUNT_OF(mains) && result == 0; i++) {
         result = start_thread(&recorder->threads[i], mains[i], recorder);
@@ -325,63 +229,59 @@ int recorder_start(struct recorder *recorder, struct store_writer *store, int64_
 void recorder_set_paused(struct recorder *recorder, bool paused)
 {
     struct capture *capture = reader_capture(recorder->reader);
-    LOCKED(recorder);
+    struct pauses *pauses = &recorder->pauses;
     int64_t now = monotonic_ns();
 
-    if (paused == recorder->status.paused || now >= recorder->deadline_ns)
+    if (paused == (pauses->since_ns != 0) || now >= recorder->deadline_ns)
         return;
-    recorder->status.paused = paused;
     if (paused) {
         capture_pause(capture);
-        recorder->paused_at_ns = now;
     } else {
         capture_resume(capture, recorder->deadline_ns == INT64_MAX ? INT64_MAX
                                                                    : recorder->deadline_ns - now);
-        recorder->paused_ns += now - recorder->paused_at_ns;
+        pauses->ended_ns += now - pauses->since_ns;
     }
+    pauses->since_ns = paused ? now : 0;
+    handover_set_pauses(recorder->handover, *pauses);
 }
 
 int recorder_fd(const struct recorder *recorder)
 {
-    return recorder->news_fd;
+    return handover_news_fd(recorder->handover);
 }
 
 void recorder_status(struct recorder *recorder, struct recorder_status *out)
 {
-    eventfd_t ignored;
-    LOCKED(recorder);
+    struct handover_news news = handover_read_news(recorder->handover);
 
-    eventfd_read(recorder->news_fd, &ignored);
-    *out = recorder->status;
-    out->recorded_ns = capture_now(reader_capture(recorder->reader));
-    out->lost_samples = (int64_t)out->counters.losses[LOST_SAMPLES] + recorder->scribe_lost;
-    out->failed = recorder->failure != 0;
+    *out = (struct recorder_status){
+        .recorded_ns = capture_now(reader_capture(recorder->reader)),
+        .samples = news.reader.samples,
+        .lost_samples =
+            (int64_t)news.reader.counters.losses[LOST_SAMPLES] + news.scribe.lost_samples,
+        .commits = news.scribe.commits,
+        .counters = news.reader.counters,
+        .counted_ns = news.reader.counted_ns,
+        .paused = recorder->pauses.since_ns != 0,
+        .target_gone = news.reader.target_gone,
+        .failed = news.failed,
+    };
 }
 
 int recorder_rotate(struct recorder *recorder, struct store_writer *next, struct error *error)
 {
-    LOCKED(recorder);
-    int64_t closings = recorder->closings;
-
-    recorder->close_wanted = true;
-    recorder->next_store = next;
-    eventfd_write(recorder->wake_fd, 1);
-    while (recorder->closings == closings && !recorder->failure)
-        pthread_cond_wait(&recorder->changed, &recorder->lock);
-    if (recorder->failure)
-        *error = recorder->error;
-    return recorder->failure;
+    return handover_close(recorder->handover, next, error);
 }
 
 int recorder_stop(struct recorder *recorder, struct error *error)
 {
     capture_pause(reader_capture(recorder->reader));
 
-    int result = recorder_rotate(recorder, NULL, error);
+    int result = handover_close(recorder->handover, NULL, error);
     /* After a failure the scribe may still be using the store. */
     if (result < 0)
         join_threads(recorder);
     else
-        dismiss_threads(recorder);
+        handover_dismiss(recorder->handover);
     return result;
 }

@@ -1,6 +1,6 @@
 /*
  * A running recording: the reader and the scribe, each on a thread of its own, from the kernel to
- * the store. One other thread calls these functions.
+ * the store. One other thread calls these functions; handover.h says which of the three owns what.
  */
 #pragma once
 
