@@ -6,6 +6,7 @@
 #pragma once
 
 #include "kernel.h"
+#include "ledger.h"
 #include "records.h"
 #include "settings.h"
 
@@ -16,46 +17,6 @@
 #include <bpf/bpf_core_read.h>
 
 #define READ_ONCE(place) (*(const volatile __typeof__(place) *)&(place))
-
-enum ledger_status {
-    LEDGER_UNUSED,
-    LEDGER_CLAIMED, /* being set up, or ended */
-    LEDGER_ACTIVE,
-};
-
-/* Picks one point, at random, in each tick of a thread's waiting. */
-struct sampler {
-    __s64 until_point_ns;
-    __s64 phase_ns;
-};
-
-/*
- * A thread's task storage. The scheduler's hooks are its only writers, and the run queue's lock
- * orders them. Others read it between two equal, even values of `sequence`.
- */
-struct ledger {
-    __u32 status;
-    __u32 sequence;
-    __u32 state;
-    __u32 blocked_state;
-    __s64 since_ns;
-    __u64 wait; /* counts them */
-    __s64 wait_start_ns;
-    __s64 blocked_ns;
-    __s64 weighed_ns;     /* how much of blocked_ns the waker's hook has already sampled */
-    __u64 announced_wait; /* a sweep has sent its stack, so its end must be sent too */
-    __u64 run_delay;      /* the scheduler's own count, as the wait began */
-    struct sampler by_tick;
-    struct totals totals;
-    struct sample_part parts[SAMPLE_PARTS]; /* of the wait that is about to be captured */
-
-    struct sampler by_budget;
-    __u32 announced_sequence;
-    __u32 held_level;
-    __u64 held_wait;
-    __u64 mm; /* differs from the task's in the middle of an exec */
-    struct identity identity;
-};
 
 /* What to send. Records are built in the ring, since a program has 512 bytes of stack in all. */
 struct request {
@@ -121,7 +82,7 @@ __hidden bool admit(struct task_struct *task);
 
 /* sampling.bpf.c */
 __hidden void sampler_start(struct sampler *sampler);
-/* Adds to the part's weight what `weight_ns` comes to at this level: itself, a wide tick, or 0. */
+/* Sets the part's weight to what `weight_ns` comes to at this level: itself, a wide tick, or 0. */
 int thin(struct ledger *ledger, struct sample_part *part, __s64 weight_ns, __u32 level);
 int weigh(struct ledger *ledger, struct sample_part *part, __s64 length_ns);
 
@@ -130,11 +91,18 @@ int weigh(struct ledger *ledger, struct sample_part *part, __s64 length_ns);
 __u32 budget_level(__u32 budget, __s64 monotonic_ns);
 int budget_charge(__u32 budget, int pages, __s64 start_ns);
 
-/* waits.bpf.c */
+/* waits.bpf.c. These work on the ledger's `parts`, for the wait that has just ended. */
+/* Chooses whether to sample it, and sets the stage. */
+__hidden void plan_capture(struct ledger *ledger);
 __hidden void capture_wait(void *ctx, struct task_struct *task, struct ledger *ledger);
-__hidden void plan_capture(struct task_struct *task, struct ledger *ledger);
-__hidden void hold_stack(void *ctx, struct task_struct *task, struct ledger *ledger);
-__hidden void lose_sample(struct ledger *ledger, struct sample_part *part);
+__hidden void abandon_capture(struct ledger *ledger);
+/* Each part weighs 2^level times its length. */
+__hidden void weigh_wait_by_length(struct ledger *ledger, __u32 level);
+/* Adds their times and states to their weights. Returns whether either has any. */
+__hidden bool finish_parts(struct ledger *ledger);
+/* Sends the current task's stacks, as those of whoever is ending the sleeper's wait. */
+__hidden void capture_waker(void *ctx, struct ledger *sleeper);
+__hidden void lose_sample(struct ledger *ledger, const struct sample_part *part);
 
 /*
  * snapshot.bpf.c. These send the request with its task's stacks, and return how many pages of user

@@ -39,28 +39,24 @@ __noinline int thin(struct ledger *ledger, struct sample_part *part, __s64 weigh
         return 0;
     if (weight_ns < wide_tick)
         weight_ns = sampler_advance(&ledger->by_budget, weight_ns >> level) * wide_tick;
-    part->weight_ns += weight_ns;
+    part->weight_ns = weight_ns;
     part->level = level;
     return 0;
 }
 
-/* Adds to the part's weight what `length_ns` more of it comes to. */
 __noinline int weigh(struct ledger *ledger, struct sample_part *part, __s64 length_ns)
 {
     __s64 tick = (__s64)settings.tick_ns;
 
     if (!ledger || !part)
         return 0;
-    if (part->measured) {
-        part->weight_ns += length_ns;
-        return 0;
-    }
-    __s64 weight =
+    part->measured = false;
+    part->weight_ns =
         length_ns >= tick ? length_ns : sampler_advance(&ledger->by_tick, length_ns) * tick;
-    if (!weight)
+    if (!part->weight_ns)
         return 0;
 
     __u32 level = budget_level(wait_budget(length_ns), (__s64)bpf_ktime_get_ns());
-    part->measured = length_ns >= tick << level && !ledger->weighed_ns;
-    return thin(ledger, part, weight, level);
+    part->measured = length_ns >= tick << level;
+    return thin(ledger, part, part->weight_ns, level);
 }

@@ -99,8 +99,7 @@ static __noinline int announce_wait(struct task_struct *task, struct ledger *led
         return 0;
     describe_wait(ledger, &request);
     /* Should the thread wake from here on, its switch-in records the whole wait. */
-    if (!settings.at_switch_out)
-        __sync_lock_test_and_set(&ledger->announced_wait, request.wait);
+    __sync_lock_test_and_set(&ledger->announced_wait, request.wait);
     request.memory_is_stuck = is_stuck(ledger->identity.process.pid);
     visit.reading_pid = ledger->identity.process.pid;
 
@@ -112,9 +111,8 @@ static __noinline int announce_wait(struct task_struct *task, struct ledger *led
     ledger->announced_sequence = sequence + (shared.sweep.kind == SWEEP_PEEK);
     if (pages == SNAPSHOT_NO_ROOM)
         send_sample(&request);
-    /* With no switch-in hook the end has no stack of its own, so it must wait for this one. */
-    if (settings.at_switch_out && pages != SNAPSHOT_TORN)
-        ledger->announced_wait = request.wait;
+    if (pages != SNAPSHOT_TORN)
+        ledger->swept_wait = request.wait;
     return pages;
 }
 

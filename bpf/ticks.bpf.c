@@ -1,6 +1,11 @@
 /* On-CPU stacks, from one cpu-clock event on each CPU. */
 #include "dwell.h"
 
+/* A correction makes up this fraction of what a thread's samples are off by. */
+#define CORRECTION_DIVISOR 16
+/* In ticks. Past it, so few ticks find the thread that they can't speak for the rest. */
+#define LARGEST_CORRECTION 15
+
 /*
  * The timer skips the ticks that pass while a hypervisor has the CPU, or interrupts are off. The
  * ledger counts that time, so the late sample stands for it. Returns how many ticks were skipped.
@@ -15,6 +20,57 @@ static __always_inline __u64 skipped_ticks(struct cpu_state *cpu, __s64 monotoni
     cpu->next_tick_ns = (in_step ? cpu->next_tick_ns : monotonic_ns) + (__s64)(skipped + 1) * tick;
     cpu->ticks++;
     return skipped;
+}
+
+/*
+ * A timer is a fair sampler only of what is independent of it, and short stretches on a CPU are
+ * not. A sleep with timer slack ends on the tick's own interrupt, so the thread runs just after a
+ * tick and is gone before the next. A tick holds up a thread on one CPU, so the next CPU's tick
+ * finds its partner waiting. Such a thread can get a quarter of the ticks that it should, or too
+ * many.
+ *
+ * So a stretch's first tick also makes up a part of the gap between the thread's ledger and its
+ * samples, as that was before the stretch began. Where ticks are fair, the gap is as likely to lie
+ * either way, and this adds no bias. Returns how many ticks to add: -1 or more.
+ */
+static __always_inline __s64 correction(struct ledger *ledger, __s64 stretch_ns)
+{
+    struct coverage *coverage = &ledger->coverage;
+    __s64 tick = (__s64)settings.tick_ns, before_ns = ledger->totals.ns[STATE_CPU];
+    __u64 stretches = ledger->wait - coverage->wait;
+
+    /* A stretch much longer than those that were missed is other work, which the timer does see. */
+    if (!stretches || stretch_ns * (__s64)stretches > 2 * (before_ns - coverage->cpu_ns))
+        return 0;
+
+    __s64 gap_ns = before_ns - coverage->sampled_ns;
+    __s64 widest_ns = tick * LARGEST_CORRECTION * CORRECTION_DIVISOR;
+    if (gap_ns > widest_ns) {
+        coverage->sampled_ns += gap_ns - widest_ns;
+        gap_ns = widest_ns;
+    }
+    __s64 owed_ns = coverage->owed_ns + (gap_ns >> __builtin_ctz(CORRECTION_DIVISOR));
+    __s64 ticks = owed_ns <= -tick ? -1 : owed_ns > 0 ? (__s64)((__u64)owed_ns / (__u64)tick) : 0;
+    owed_ns -= ticks * tick;
+    coverage->owed_ns = owed_ns > -tick ? owed_ns : -tick;
+    return ticks;
+}
+
+/* What a tick weighs, which with those that were skipped stands for `ticks`. */
+static __always_inline __s64 weigh_tick(struct ledger *ledger, __s64 ticks, __s64 now)
+{
+    struct coverage *coverage = &ledger->coverage;
+    __s64 stretch_ns = now - ledger->since_ns;
+
+    /* The kernel skipped the hook for its switch-in, so the stretch's start isn't known yet. */
+    bool known = ledger->state == STATE_CPU;
+    __s64 weight_ns =
+        (ticks + (known ? correction(ledger, stretch_ns) : 0)) * (__s64)settings.tick_ns;
+
+    coverage->sampled_ns += weight_ns;
+    coverage->cpu_ns = ledger->totals.ns[STATE_CPU] + (known ? stretch_ns : 0);
+    coverage->wait = ledger->wait;
+    return weight_ns;
 }
 
 SEC("perf_event")
@@ -38,7 +94,7 @@ int dwell_tick(void *ctx)
     __u64 own =
         due_ns > ledger->since_ns ? (__u64)(due_ns - ledger->since_ns) / settings.tick_ns : 0;
     struct request request = {.task = task, .ledger = ledger, .purpose = PURPOSE_SAMPLE};
-    __s64 weight_ns = (__s64)((1 + (skipped < own ? skipped : own)) * settings.tick_ns);
+    __s64 weight_ns = weigh_tick(ledger, 1 + (__s64)(skipped < own ? skipped : own), now);
 
     request.parts[0] = (struct sample_part){.state = STATE_CPU, .time_ns = now};
     thin(ledger, &request.parts[0], weight_ns, budget_level(BUDGET_TICKS, monotonic_ns));

@@ -37,7 +37,6 @@ struct settings {
     __u32 no_children;
     __u32 own_pid;
     __u32 wakers;
-    __u32 at_switch_out; /* there is no switch-in hook */
 };
 
 /*

@@ -41,6 +41,15 @@ def test_short_waits_keep_their_share_and_their_wakers(tmp_path):
     assert float(rig.run("sqlite3", "-readonly", recording.path, query).stdout) <= 0
 
 
+@pytest.mark.parametrize("hook", ["", "switch-out"])
+def test_a_thread_that_is_woken_on_its_way_to_sleep_has_no_sleep_without_a_waker(tmp_path, hook):
+    options = ("--wakers", "-F", 4999, "--", rig.workload("fast_switches"), "stream")
+    recording = rig.record(tmp_path, *options, env=os.environ | {"DWELL_HOOK": hook})
+    reading = recording.stacks("--wakers", "--comm", "^consumer$").under(re.compile("pipe_read"))
+    asleep = reading.under("[sleep]")
+    assert asleep.under("[woken by producer]", "produce") == asleep != {}
+
+
 def test_without_the_option_nothing_is_recorded(tmp_path):
     recording = rig.record(tmp_path, "--", "sleep", 0.1)
     assert recording.stacks("--wakers").time("[sleep]") >= 0.1

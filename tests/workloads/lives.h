@@ -8,6 +8,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 static inline pthread_t start_thread(void *(*run)(void *), void *argument)
@@ -30,6 +31,19 @@ static inline uint64_t runqueue_ns(void)
     close(fd);
     require(sscanf(text, "%*u %" SCNu64, &waited) == 1, "schedstat");
     return waited;
+}
+
+/* How long a hypervisor has had the CPUs, all added up. It moves in steps of 10 ms. */
+static inline uint64_t stolen_ns(void)
+{
+    char text[256] = "";
+    uint64_t steps = 0;
+    int fd = open("/proc/stat", O_RDONLY);
+
+    require(fd >= 0 && read(fd, text, sizeof(text) - 1) > 0, "/proc/stat");
+    close(fd);
+    require(sscanf(text, "cpu %*u %*u %*u %*u %*u %*u %*u %" SCNu64, &steps) == 1, "/proc/stat");
+    return steps * SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
 }
 
 /*
@@ -65,6 +79,17 @@ static inline cpu_set_t allowed_cpu(int index)
     return one;
 }
 
+/* Keeps the calling thread on that CPU, ahead of every ordinary thread. */
+static inline void take_cpu(int index, int priority)
+{
+    cpu_set_t cpu = allowed_cpu(index);
+
+    require(sched_setaffinity(0, sizeof(cpu), &cpu) == 0, "sched_setaffinity");
+    require(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = priority}) ==
+                0,
+            "sched_setscheduler");
+}
+
 /*
  * No thread sees its own birth and death, so its lifetime is known to lie between two times: NAME.
  * least, from inside, and NAME.most, from its creator. They differ by little on a quiet machine.
@@ -78,6 +103,8 @@ struct life {
     uint64_t least;
     uint64_t runqueue;
     uint64_t cpu;
+    uint64_t stolen_before;
+    long sleeps;
 };
 
 static inline void *life_run(void *argument)
@@ -85,12 +112,15 @@ static inline void *life_run(void *argument)
     struct life *life = argument;
     uint64_t before_start = runqueue_ns();
     uint64_t start = wall_ns();
+    struct rusage usage;
 
     life->tid = gettid();
     pthread_setname_np(pthread_self(), life->name);
     life->run();
     /* Or it could wait for a CPU after its id has gone, when nothing can time it any more. */
     sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
+    require(getrusage(RUSAGE_THREAD, &usage) == 0, "getrusage");
+    life->sleeps = usage.ru_nvcsw;
     life->runqueue = runqueue_ns();
     life->cpu = cpu_ns();
     life->least = before_start + wall_ns() - start;
@@ -99,7 +129,8 @@ static inline void *life_run(void *argument)
 
 static inline void life_start(struct life *life, const char *name, void (*run)(void))
 {
-    *life = (struct life){.name = name, .run = run, .created = wall_ns()};
+    *life = (struct life){.name = name, .run = run, .stolen_before = stolen_ns()};
+    life->created = wall_ns();
     life->thread = start_thread(life_run, life);
 }
 
@@ -136,6 +167,9 @@ static inline void life_finish(const struct life *life)
     print_time_of(life->name, "least", life->least);
     print_time_of(life->name, "runqueue", life->runqueue);
     print_time_of(life->name, "cpu", life->cpu);
+    print_time_of(life->name, "stolen", stolen_ns() - life->stolen_before);
+    /* The longest that a scheduler's tick can be, for each time that it was woken. */
+    print_time_of(life->name, "waking", (uint64_t)life->sleeps * 10 * MILLISECOND);
 }
 
 /* Says "ready", and waits for the test to write a line or to close standard input. */

@@ -22,7 +22,7 @@ static const struct {
 
 DEFINE_CLEANUP(struct dwell_bpf, dwell_bpf__destroy)
 
-static struct settings choose_settings(const struct programs_options *options, enum hook hook)
+static struct settings choose_settings(const struct programs_options *options)
 {
     struct settings settings = {
         .tick_ns = (uint64_t)options->tick_ns,
@@ -32,7 +32,6 @@ static struct settings choose_settings(const struct programs_options *options, e
         .no_children = options->no_children,
         .own_pid = (uint32_t)getpid(),
         .wakers = options->wakers,
-        .at_switch_out = hook == HOOK_SWITCH_OUT,
     };
     int64_t online = MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
 
@@ -47,13 +46,17 @@ static struct settings choose_settings(const struct programs_options *options, e
 static void configure(struct dwell_bpf *bpf, const struct programs_options *options, enum hook hook)
 {
     const struct target_spec *spec = target_spec(options->target);
+    bool fallback = hook == HOOK_SWITCH_OUT;
 
-    bpf->rodata->settings = choose_settings(options, hook);
+    bpf->rodata->settings = choose_settings(options);
     bpf_map__set_max_entries(bpf->maps.ring, options->ring_size);
     bpf_map__set_max_entries(bpf->maps.wanted, (uint32_t)MAX(spec->id_count, 1));
     bpf_program__set_autoload(bpf->progs.dwell_switched_in, hook == HOOK_TRACEPOINT);
     bpf_program__set_autoload(bpf->progs.dwell_finish_switch, hook == HOOK_KPROBE);
-    bpf_program__set_autoload(bpf->progs.dwell_waking, options->wakers);
+    bpf_program__set_autoload(bpf->progs.dwell_switch, !fallback);
+    bpf_program__set_autoload(bpf->progs.dwell_waking, !fallback && options->wakers);
+    bpf_program__set_autoload(bpf->progs.dwell_switch_out, fallback);
+    bpf_program__set_autoload(bpf->progs.dwell_waking_out, fallback && options->wakers);
     bpf_program__set_autoload(bpf->progs.dwell_cgroup_move, spec->kind == TARGET_CGROUP);
 }
 
