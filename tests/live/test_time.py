@@ -185,8 +185,31 @@ def spinners(recording):
 @pytest.mark.core
 def test_four_spinners_ledgers_add_up(four_states):
     for thread in spinners(four_states):
-        assert_ledger(thread, four_states.measured)
+        assert_ledger(thread, four_states.measured, sleeps_as_fair=False)
         assert thread["sleep_ns"] == 0
+
+
+@pytest.mark.core
+def test_a_woken_thread_that_is_kept_from_its_cpu_is_in_the_run_queue(four_states):
+    thread = four_states.thread("held")
+    assert_ledger(thread, four_states.measured, sleeps_as_fair=False)
+    # It can't have run while its competitor burned this much.
+    assert seconds(thread, "runqueue") >= 0.3
+    stacks = four_states.stacks(*OFF_CPU, "-t", thread["tid"]).under("be_held")
+    assert stacks.time(re.compile("sem_wait"), "[runqueue]") >= 0.3
+
+
+@pytest.mark.parametrize(("source", "to"), itertools.permutations(("cpu", "runqueue", "sleep"), 2))
+def test_the_ledger_check_notices_time_in_the_wrong_state(source, to):
+    true = {"least": 2, "most": 2, "cpu": 0.375, "runqueue": 1.125, "stolen": 0, "waking": 0.02}
+    measured = {f"t.{part}": time for part, time in true.items()}
+    times = {"cpu": 375, "runqueue": 1125, "sleep": 500, "uninterruptible": 0, "wall": 2000}
+    thread = {"name": "t"} | {f"{state}_ns": ms * 10**6 for state, ms in times.items()}
+    assert_ledger(thread, measured, sleeps_as_fair=False)
+    thread[f"{source}_ns"] -= 10**8
+    thread[f"{to}_ns"] += 10**8
+    with pytest.raises(AssertionError):
+        assert_ledger(thread, measured, sleeps_as_fair=False)
 
 
 def test_four_spinners_get_their_shares_of_one_cpu(four_states):
@@ -213,6 +236,19 @@ def test_the_ledger_counts_every_short_sleep(short_sleeps):
     thread = short_sleeps.thread("sleeper")
     assert_ledger(thread, short_sleeps.measured)
     assert thread["switches"] == pytest.approx(10_000, rel=0.1)
+
+
+@pytest.mark.real_machine
+def test_a_thread_that_wakes_in_step_with_the_timer_gets_its_cpu_samples(tmp_path):
+    hz = 4999
+    recording = rig.record(tmp_path, "-F", hz, "--", rig.workload("fast_switches"), "nap")
+    thread = recording.thread("napper")
+    stacks = recording.stacks("--mode", "cpu", "-t", thread["tid"])
+    rig.assert_sampled(stacks.time(), seconds(thread, "cpu"), hz)
+    # What the timer missed of the short stretches doesn't go to the long ones.
+    computed, stolen = recording.measured["compute"], recording.measured["napper.stolen"]
+    assert abs(stacks.time("compute") - computed) <= rig.sampling_error(computed, hz) + stolen
+    assert "warning" not in recording.stderr
 
 
 def anonymous_bytes(pid):

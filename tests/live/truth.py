@@ -24,17 +24,24 @@ def assert_lifetime(thread, measured):
     assert least - error <= seconds(thread, *rig.STATES) <= most + error
 
 
-def assert_ledger(thread, measured):
-    """The states add up to the thread's lifetime, and `runqueue` fits the scheduler's own count.
+def assert_ledger(thread, measured, sleeps_as_fair=True):
+    """Each state fits the kernel's own counts. No tolerance comes from the recording.
 
-    The scheduler's clock stands still from a wake-up to the switch that it causes, however long a
-    hypervisor makes that. The time moves between schedstat and the thread's CPU clock, so that
-    clock bounds schedstat's error.
+    The scheduler's clock stands still from a wake-up to the switch that it causes, which is for a
+    scheduler's tick at most. That time moves from schedstat to the thread's CPU clock, so it is no
+    more than that clock either. Time that a hypervisor took may be in neither.
+
+    In the 6.12 guest, the fair scheduler's schedstat has taken in the whole of a wait that was
+    certainly blocked. For a thread that sleeps under that scheduler, it is only an upper bound.
     """
     assert_lifetime(thread, measured)
-    queued, cpu = (measured[f"{thread['name']}.{part}"] for part in ("runqueue", "cpu"))
-    error = LEDGER_ERROR * seconds(thread, *rig.STATES) + max(cpu, seconds(thread, "cpu"))
-    assert seconds(thread, "runqueue") <= queued + error
-    # In the 6.12 guest, schedstat has taken in the whole of a wait that was certainly blocked.
-    blocked = seconds(thread, "sleep", "uninterruptible") if rig.IN_GUEST else 0
-    assert seconds(thread, "runqueue") >= queued - error - blocked
+    parts = ("least", "most", "cpu", "runqueue", "stolen", "waking")
+    least, most, cpu, queued, stolen, waking = (measured[f"{thread['name']}.{p}"] for p in parts)
+    unseen = most - least
+    error = LEDGER_ERROR * least + LONG_WAIT_ERROR * queued + unseen + stolen + min(cpu, waking)
+    doubtful = queued if rig.IN_GUEST and sleeps_as_fair else 0
+    blocked = least - cpu - queued
+    assert cpu - error <= seconds(thread, "cpu") <= cpu + error
+    assert queued - doubtful - error <= seconds(thread, "runqueue") <= queued + error
+    found = seconds(thread, "sleep", "uninterruptible")
+    assert blocked - error <= found <= blocked + doubtful + error

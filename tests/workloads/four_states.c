@@ -66,6 +66,35 @@ static void wake_on_each_cpu(void)
     life_finish(&life);
 }
 
+static FRAME void be_held(void)
+{
+    take_cpu(0, 1);
+    sem_post(&awake);
+    sem_wait(&wakeup);
+    burn_ns(100 * MILLISECOND);
+}
+
+/* Wakes a thread whose only CPU it then keeps for itself. */
+static FRAME void compete(void)
+{
+    take_cpu(0, 2);
+    sem_wait(&awake);
+    sleep_ns(200 * MILLISECOND);
+    sem_post(&wakeup);
+    burn_ns(300 * MILLISECOND);
+}
+
+static void hold_in_the_queue(void)
+{
+    struct life held;
+    struct life competitor;
+
+    life_start(&held, "held", be_held);
+    life_start(&competitor, "competitor", compete);
+    life_finish(&competitor);
+    life_finish(&held);
+}
+
 /* The parent of a vfork waits uninterruptibly until its child ends. */
 static FRAME void wait_for_vfork(void)
 {
@@ -93,6 +122,7 @@ static void block_uninterruptibly(void)
 int main(void)
 {
     wake_on_each_cpu();
+    hold_in_the_queue();
     block_uninterruptibly();
     share_one_cpu();
     return 0;
