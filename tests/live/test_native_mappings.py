@@ -21,6 +21,12 @@ def on_cpu(recording):
     return recording.stacks("--mode", "cpu", "--no-kernel")
 
 
+def assert_spun(recording, *stacks):
+    """Each stack has the time that the workload measured in its last frame."""
+    for frames in stacks:
+        rig.assert_sampled(on_cpu(recording).time(*frames), recording.measured[frames[-1]], HZ)
+
+
 def record_when_told(folder, process):
     """Attaches to `places told` or `places leader`, lets it spin, and records until it ends."""
     path = folder / "attached.dwell"
@@ -32,7 +38,7 @@ def record_when_told(folder, process):
         dwell.send_signal(signal.SIGINT)
         _, errors = dwell.communicate(timeout=rig.TIMEOUT)
     assert dwell.returncode == 0, errors
-    return rig.Recording(path)
+    return rig.Recording(path, process.stdout.read())
 
 
 def has_samples(path):
@@ -45,7 +51,7 @@ def has_samples(path):
 def test_hundreds_of_short_lived_children(tmp_path):
     script = f"for i in $(seq 100); do {PLACES} plain 20 & {PLACES} plain 20; wait; done"
     recording = rig.record(tmp_path, "-F", HZ, "--", "sh", "-c", script)
-    rig.assert_sampled(on_cpu(recording).time(*HERE), 200 * 0.02, HZ)
+    assert_spun(recording, HERE)
     samples = recording.json()["samples"]
     assert samples["complete"] >= 0.995 * samples["total"], recording.stacks().under("[truncated]")
 
@@ -53,10 +59,9 @@ def test_hundreds_of_short_lived_children(tmp_path):
 def test_each_image_of_an_exec_has_its_own_names(tmp_path):
     first, second = NATIVE / "places-static", NATIVE / "places-static-other"
     command = (first, "exec", 200, second, "plain", 400)
-    stacks = on_cpu(rig.record(tmp_path, "-F", HZ, "--", *command))
-    rig.assert_sampled(stacks.time("then_exec", "spin_here"), 0.2, HZ)
-    rig.assert_sampled(stacks.time(*ELSEWHERE), 0.4, HZ)
-    assert not stacks.under("then_exec", "spin_elsewhere")
+    recording = rig.record(tmp_path, "-F", HZ, "--", *command)
+    assert_spun(recording, ("then_exec", "spin_here"), ELSEWHERE)
+    assert not on_cpu(recording).under("then_exec", "spin_elsewhere")
 
 
 def test_a_pid_that_is_used_again(tmp_path):
@@ -72,10 +77,8 @@ def test_a_pid_that_is_used_again(tmp_path):
             assert os.wait() == (500, 0)"""
     path = tmp_path / "reused.dwell"
     command = (rig.DWELL, "record", "-F", HZ, "-o", path, "--", "/usr/bin/python3", "-c", script)
-    rig.run(*rig.NAMESPACE, *command)
-    stacks = on_cpu(rig.Recording(path))
-    rig.assert_sampled(stacks.time(*HERE), 0.2, HZ)
-    rig.assert_sampled(stacks.time(*ELSEWHERE), 0.4, HZ)
+    recording = rig.Recording(path, rig.run(*rig.NAMESPACE, *command).stdout)
+    assert_spun(recording, HERE, ELSEWHERE)
 
 
 def test_libraries_loaded_at_one_address_in_turn(tmp_path):
@@ -83,7 +86,7 @@ def test_libraries_loaded_at_one_address_in_turn(tmp_path):
     recording = rig.record(tmp_path, "-F", HZ, "--", PLACES, "plugins", 20, *plugins)
     assert len({line for line in recording.stdout.split("\n") if line.startswith("at ")}) == 1
     for name in ("spin_one", "spin_two"):
-        rig.assert_sampled(on_cpu(recording).time("_start", "in_plugins", "run", name), 0.2, HZ)
+        assert_spun(recording, ("_start", "in_plugins", "run", name))
 
 
 @pytest.mark.parametrize(("running", "other"), [("bfd", "other"), ("no-id", "other-no-id")])
@@ -95,8 +98,7 @@ def test_deleted_or_replaced_executable(tmp_path, running, other, replaced):
         program.unlink()
         if replaced:
             shutil.copy(NATIVE / f"places-{other}", program)
-        stacks = on_cpu(record_when_told(tmp_path, process))
-    rig.assert_sampled(stacks.time(*HERE), 0.2, HZ)
+        assert_spun(record_when_told(tmp_path, process), HERE)
 
 
 def test_program_overwritten_between_runs(tmp_path):
@@ -105,18 +107,17 @@ def test_program_overwritten_between_runs(tmp_path):
         cp {NATIVE}/places-no-id places; ./places plain 200
         until ls -l /proc/$PPID/fd | grep -q memfd:binary; do sleep 0.01; done
         cp {NATIVE}/places-other-no-id places; ./places plain 400"""
-    stacks = on_cpu(rig.record(tmp_path, "-F", HZ, "--", "sh", "-ec", script, cwd=tmp_path))
-    rig.assert_sampled(stacks.time(*HERE), 0.2, HZ)
-    rig.assert_sampled(stacks.time(*ELSEWHERE), 0.4, HZ)
+    recording = rig.record(tmp_path, "-F", HZ, "--", "sh", "-ec", script, cwd=tmp_path)
+    assert_spun(recording, HERE, ELSEWHERE)
 
 
 def test_leader_that_exited_before_the_recording(tmp_path):
     with rig.background(PLACES, "leader", 200, stdin=subprocess.PIPE) as process:
         rig.read_line(process)
         rig.wait_until(lambda: rig.process_state(process.pid) == "Z", "the leader's exit")
-        stacks = on_cpu(record_when_told(tmp_path, process)).under("after_leader", "spin_here")
-    rig.assert_sampled(stacks.time(), 0.2, HZ)
-    assert not stacks.under("[truncated]")
+        recording = record_when_told(tmp_path, process)
+    assert_spun(recording, ("after_leader", "spin_here"))
+    assert not on_cpu(recording).under("after_leader", "spin_here").under("[truncated]")
 
 
 @pytest.mark.parametrize(("host", "inside"), [("bfd", "other"), ("no-id", "other-no-id")])
@@ -131,9 +132,8 @@ def test_ended_container_with_another_file_at_a_host_path(tmp_path, host, inside
         app/places plain 400"""
     script = 'unshare --mount sh -ec "$0"; app/places plain 200'
     command = ("sh", "-ec", script, container)
-    stacks = on_cpu(rig.record(tmp_path, "-F", HZ, "--", *command, cwd=tmp_path))
-    rig.assert_sampled(stacks.time(*ELSEWHERE), 0.4, HZ)
-    rig.assert_sampled(stacks.time(*HERE), 0.2, HZ)
+    recording = rig.record(tmp_path, "-F", HZ, "--", *command, cwd=tmp_path)
+    assert_spun(recording, ELSEWHERE, HERE)
 
 
 def test_chroot(tmp_path):
@@ -141,8 +141,8 @@ def test_chroot(tmp_path):
     (root / "bin").mkdir(parents=True)
     shutil.copy(NATIVE / "places-static", root / "bin/sh")
     command = (shutil.which("chroot", path="/usr/sbin:/usr/bin"), root, "/bin/sh", "plain", 200)
-    stacks = on_cpu(rig.record(tmp_path, "-F", HZ, "--", *command))
-    rig.assert_sampled(stacks.time(*HERE), 0.2, HZ)
+    recording = rig.record(tmp_path, "-F", HZ, "--", *command)
+    assert_spun(recording, HERE)
 
 
 def test_a_process_that_is_gone_has_its_cgroup(tmp_path):

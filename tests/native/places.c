@@ -10,11 +10,26 @@
 
 static uint64_t duration_ns;
 static char **arguments;
+static const char *spun_in;
+static uint64_t spun_ns;
 
 /* Some builds give this another name. */
 static FRAME void spin_here(void)
 {
+    uint64_t start = cpu_ns();
+
     burn_ns(duration_ns);
+    spun_ns = cpu_ns() - start;
+    spun_in = __func__;
+}
+
+/* In a guest it can be far longer than was asked: the clock runs while the other CPU has a turn. */
+static void print_spun(void)
+{
+    if (spun_in)
+        print_time(spun_in, spun_ns);
+    spun_in = NULL;
+    require(fflush(stdout) == 0, "stdout");
 }
 
 static FRAME void handle(int number)
@@ -165,6 +180,7 @@ static FRAME void *after_leader(void *unused)
     print_ready();
     (void)getchar();
     spin_here();
+    print_spun();
     return unused;
 }
 
@@ -184,6 +200,7 @@ static FRAME void when_told(void)
 static FRAME void then_exec(void)
 {
     spin_here();
+    print_spun();
     execv(arguments[0], arguments);
     require(0, "execv");
 }
@@ -233,6 +250,7 @@ int main(int count, char **words)
             duration_ns = strtoull(words[2], NULL, 10) * MILLISECOND;
             arguments = words + 3;
             places[i].run();
+            print_spun();
             return 0;
         }
     }

@@ -5,7 +5,11 @@ void run(uint64_t ns);
 
 static FRAME void spin(uint64_t ns)
 {
+    uint64_t start = cpu_ns();
+
     burn_ns(ns);
+    /* In a guest this can be far longer: the clock runs on while the other CPU has its turn. */
+    print_time(__func__, cpu_ns() - start);
 }
 
 void run(uint64_t ns)
