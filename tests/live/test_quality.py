@@ -6,6 +6,7 @@ import re
 import pytest
 
 import rig
+import synthetic
 
 pytestmark = pytest.mark.real_machine
 
@@ -100,18 +101,33 @@ def test_c_called_from_go_is_explained_by_gos_stacks(tmp_path, tmp_path_factory)
     assert sum(each["condition"] for each in parked) > sum(each["lock"] for each in parked)
 
 
-@pytest.mark.parametrize(
-    "command",
-    [
-        ("openssl", "speed", "-seconds", 1, "-bytes", 16384, "-evp", "aes-256-gcm"),
-        ("/usr/bin/python3", SOURCES / "greenlets.py"),
-    ],
-    ids=["openssl", "gevent"],
-)
-def test_no_remedy_is_given_that_would_not_help(tmp_path, command):
-    recording = record(tmp_path, *command)
+def test_openssls_assembly_needs_no_advice(tmp_path):
+    cipher = ("-bytes", 16384, "-evp", "aes-256-gcm")
+    recording = record(tmp_path, "openssl", "speed", "-seconds", 1, *cipher)
     assert not warnings(recording)
     assert not COMPILER_ADVICE.search(all_said(recording))
+
+
+def test_a_greenlets_short_stack_is_explained_and_is_no_warning(tmp_path):
+    recording = record(tmp_path, "/usr/bin/python3", SOURCES / "greenlets.py")
+    assert re.search(r"unwinding stopped .*: a greenlet, as in gevent", all_said(recording))
+    assert not warnings(recording)
+    assert not COMPILER_ADVICE.search(all_said(recording))
+
+
+def test_one_poor_sample_is_counted_and_changes_nothing_else(tmp_path):
+    builder = synthetic.Builder(tmp_path / "a.dwell")
+    thread = builder.thread(1, "app", 1, "app")
+    for _ in range(100):
+        builder.spend(thread, 0.01, ["main"])
+    builder.spend(thread, 0.01, ["main", "asm_sysvec_call_function_[k]", "irqentry_exit_[k]"])
+    builder.insert("loss", "python_missed", 1, "stacks lack their Python frames")
+    recording = builder.finish()
+    result = rig.dwell("report", recording.path)
+    assert result.stderr == ""
+    assert "- 1 stack lacks its Python frames" in result.stdout
+    assert "irqentry_exit" not in result.stdout
+    assert recording.json()["losses"] == {"python_missed": 1}
 
 
 def test_a_clean_run_warns_of_nothing(tmp_path):

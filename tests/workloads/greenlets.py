@@ -1,4 +1,4 @@
-"""Spends its time in one of gevent's greenlets."""
+"""Spends its time in gevent's greenlets, which outlive the calls that started them."""
 
 import time
 
@@ -6,9 +6,18 @@ import gevent
 
 
 def work():
-    while time.process_time() < 0.6:
-        sum(range(10000))
-    gevent.sleep(0.3)
+    while time.process_time() < 0.8:
+        sum(range(100000))
+        gevent.sleep(0.001)
 
 
-gevent.spawn(work).join()
+def start(depth):
+    """Calls itself through C code, so that each greenlet begins deep in the native stack."""
+    if depth:
+        return next(map(start, [depth - 1]))
+    greenlet = gevent.spawn(work)
+    gevent.sleep(0)
+    return greenlet
+
+
+gevent.joinall([start(depth) for depth in (9, 4)])
