@@ -81,6 +81,34 @@ def test_split_paths_keeps_each_paths_own_time(recording):
     assert {path: found[path] for path in PATHS} == PATHS
 
 
+def python_entries(recording, *view):
+    stats = pstats.Stats(str(recording.export(".pstats", "--python", *view))).stats
+    return {name: entry[3] for (file, _, name), entry in stats.items() if file == "/src/app.py"}
+
+
+def test_pstats_splits_only_the_function_that_would_mislead(recording):
+    whole = {"main": 12, "b": 5, "c": 5, "d": 5}
+    found = python_entries(recording)
+    assert {name: found[name] for name in found if name[0] in "ab"} == {
+        "a [via main]": 5,
+        "a [via b]": 5,
+        "b": 5,
+    }
+    assert found["main"] == 12
+    assert python_entries(recording, "--merge-paths") == whole | {"a": 10}
+    both = rig.dwell("report", recording.path, "--merge-paths", "--split-paths", check=False)
+    assert both.returncode == 2
+
+
+@pytest.mark.parametrize(("seconds", "is_split"), [(0.1, False), (3, True)])
+def test_pstats_splits_only_above_1_percent(builder, seconds, is_split):
+    thread = builder.thread(1, "app", 1, "app")
+    builder.spend(thread, 100, (MAIN,))
+    builder.spend(thread, seconds, (MAIN, A, C))
+    builder.spend(thread, seconds, (MAIN, B, A, D))
+    assert ("a" not in python_entries(builder.finish())) == is_split
+
+
 def test_names_in_any_script_reach_pstats_exactly(builder):
     frames = [("/é.py", 1, name) for name in ("größe", "функция", "函数", "𠮷")]
     builder.spend(builder.thread(1, "[all]", 1, "t"), 1, frames)

@@ -195,7 +195,7 @@ static void mark_wrong_boxes(struct splitter *splitter, bool careful)
 
         piece_of(splitter, i)->open++;
         splitter->edges.items[box->edge].open++;
-        large = box->first_child && MAX(box->ns, box->drawn_ns) > splitter->limit_ns;
+        large = MAX(box->ns, box->drawn_ns) > splitter->limit_ns;
         if (large && (draw_children(splitter, i) > splitter->limit_ns || !careful))
             mend(splitter, i);
     }
