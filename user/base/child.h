@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include "base/family.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -36,14 +38,3 @@ int child_ask_for_fd(int socket_fd, const void *request, size_t size);
 
 /* Limits how long receiving on the socket waits. */
 void child_set_patience(int socket_fd, int seconds);
-
-/* Starts or stops counting a process as part of dwell. The functions above do so for theirs. */
-void child_count(pid_t pid, bool counted);
-void child_count_sharer(pid_t pid, bool counted); /* one whose memory is dwell's own */
-
-/* The CPU time of any process, until it is reaped; otherwise 0. */
-int64_t process_cpu_ns(pid_t pid);
-
-/* Of dwell with its children. The time includes those that have ended. */
-int64_t own_cpu_ns(void);
-int64_t own_resident_bytes(void);

@@ -1,8 +1,8 @@
 #include "base/errand.h"
 
 #include "base/array.h"
-#include "base/child.h"
 #include "base/clock.h"
+#include "base/family.h"
 #include "base/macros.h"
 
 #include <errno.h>

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/errand.h"
 #include "base/text.h"
-#include "process/processes.h"
+#include "process/image_info.h"
 
 #include <dirent.h>
 #include <errno.h>

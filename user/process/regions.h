@@ -3,7 +3,7 @@
 
 #include "base/array.h"
 #include "process/files.h"
-#include "process/processes.h"
+#include "process/image_info.h"
 
 struct region {
     struct mapping mapping; /* the owner fills in the binary */

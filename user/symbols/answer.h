@@ -1,8 +1,10 @@
 /* A resolution while it is being built, with room for its text. */
 #pragma once
 
+#include "base/error.h"
 #include "base/text.h"
-#include "symbols/symbols.h"
+#include "process/binary.h"
+#include "symbols/resolution.h"
 
 struct answer {
     struct resolution *resolution;
