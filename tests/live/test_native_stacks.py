@@ -76,7 +76,7 @@ def test_32_bit_process_is_truncated_without_garbage(tmp_path):
     assert stacks.time() > 0.05
     assert {stack[1:3] for stack in stacks} == {(TRUNCATED, "spin_here")}
     summary = " ".join(recording.report("--mode", "cpu").split())
-    assert re.search(r"unwinding stopped in places-32 for .*: it takes 64-bit code", summary)
+    assert re.search(r"unwinding stopped in places-32 .*: it takes 64-bit code", summary)
 
 
 def test_redis_server(tmp_path):
