@@ -18,7 +18,11 @@ ELSEWHERE = ("_start", "main", "spin_elsewhere")
 
 
 def on_cpu(recording):
-    return recording.stacks("--mode", "cpu", "--no-kernel")
+    """Without the labels that tell apart namesakes, such as each program's `_start`."""
+    stacks = rig.Stacks()
+    for stack, time in recording.stacks("--mode", "cpu", "--no-kernel").items():
+        stacks.add([frame.split(" (")[0] for frame in stack], time)
+    return stacks
 
 
 def assert_spun(recording, *stacks):
