@@ -20,7 +20,7 @@ HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection -fcf-protec
 DWELL_CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -DDWELL_VERSION='"$(VERSION)"' -Iuser -Iinclude \
 	-isystem $(BUILD)/generated
 DWELL_LDFLAGS := -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed
-LIBS := -lbpf -lcap -ldw -lelf -llzma -liberty -lsqlite3 -lyajl -lprotobuf-c -lz -lncursesw \
+LIBS := -lbpf -lcap -ldw -lelf -llzma -liberty -lsqlite3 -lyajl -lprotobuf-c -lz -lzstd -lncursesw \
 	-ltinfo -lmicrohttpd -lZydis -lseccomp -lm -pthread
 
 BPF_CFLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Wall -Wextra -Wno-unused-parameter \

@@ -104,13 +104,53 @@ def test_dwz_shared_file(cpp, tmp_path):
     assert len(warnings) == 1
 
 
-def test_split_dwarf_file_is_never_opened(tmp_path):
-    binary = sym.build_c(tmp_path / "program", "-g", "-gsplit-dwarf")
-    (dwo,) = tmp_path.glob("*.dwo")
-    dwo.unlink()
-    os.mkfifo(dwo)
-    chains, _ = sym.symbolize(binary, sym.functions(binary)["hot"])
-    assert all(chain[0].name == "hot" and chain[0].line > 0 for chain in chains)
+@pytest.mark.parametrize("compressor", ["objcopy", "lld"])
+def test_zstd_sections_are_read(cpp, tmp_path, compressor):
+    binary = tmp_path / "program"
+    if compressor == "objcopy":
+        rig.run("objcopy", "--compress-debug-sections=zstd", cpp, binary)
+    else:
+        sym.build_cpp(binary, "-g", *sym.use_linker("lld"), "-Wl,--compress-debug-sections=zstd")
+    assert "ZSTD" in rig.run("readelf", "-t", binary).stdout
+    assert_agrees_with_llvm(binary)
+
+    sym.overwrite(binary, sym.sections(binary)[".debug_info"].offset + 24, b"junk")
+    chains, (warning,) = sym.symbolize(binary, sym.functions(binary)["main"])
+    assert "damaged" in warning
+    assert {frame.name for chain in chains for frame in chain} == {"main"}
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++-19"])
+def test_openmp_regions_stay_apart(tmp_path, compiler):
+    region = "\n#pragma omp parallel\nwork(%d);\n"
+    source = f"void work(int); namespace a {{ void solve() {{ {region % 1} {region % 2} }} }}"
+    rig.run(
+        compiler,
+        "-O2",
+        "-fopenmp",
+        "-fPIC",
+        "-c",
+        "-oa.o",
+        "-xc++",
+        "-",
+        input=source,
+        cwd=tmp_path,
+    )
+    rig.run("gcc", "-shared", "-o", tmp_path / "a.so", tmp_path / "a.o")
+    spans = {
+        name: span for name, span in sym.functions(tmp_path / "a.so").items() if "solve" in name
+    }
+    assert len(spans) == 3
+    for name, span in spans.items():
+        assert sym.names_at(tmp_path / "a.so", span) == {name.replace("_ZN1a5solveEv", "a::solve")}
+
+
+def test_only_a_haskell_program_has_haskell_names(program):
+    rig.run("objcopy", "--strip-debug", "--redefine-sym=hot=Main_zdwgozq_info", program)
+    span = sym.functions(program)["Main_zdwgozq_info"]
+    assert sym.names_at(program, span) == {"Main_zdwgozq_info"}
+    rig.run("objcopy", "--add-symbol=stg_upd_frame_info=0", program)
+    assert sym.names_at(program, span) == {"Main.go'"}
 
 
 @pytest.mark.parametrize("flags", [(), ("-buildmode=pie",)])

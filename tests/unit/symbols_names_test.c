@@ -1,5 +1,6 @@
 #include "base/macros.h"
 #include "symbols/names.h"
+#include "symbols/spellings.h"
 
 #include <criterion/criterion.h>
 
@@ -100,4 +101,33 @@ Test(names, the_plainest_alias_wins)
     cr_expect(name_is_better("open", "open64"));
     cr_expect(name_is_better("abc", "abd"));
     cr_expect(!name_is_better("_a", "a_long_name"));
+}
+
+Test(names, of_ocaml_and_haskell_read_as_in_the_source)
+{
+    static const char *const cases[][3] = {
+        {"camlStr__add_range_283", "Str.add_range", "_283"},
+        {"camlStdlib__List__map_236", "Stdlib.List.map", "_236"},
+        {"camlStdlib__List.a__b_7", "Stdlib.List.a__b", "_7"},
+        {"camlFib__$5e$2a_272", "Fib.^*", "_272"},
+        {"camlFib.entry", "Fib.entry", ""},
+        {"camlCase_2", "camlCase_2", ""},
+        {"caml_system__code_begin", "caml_system__code_begin", ""},
+        {"base_GHCziShow_showListzuzu_info", "GHC.Show.showList__", ""},
+        {"ghczmprim_GHCziTypes_ZC_con_info", "GHC.Types.:", "_con"},
+        {"HUnitzm1zi6_TestziHUnit_zgzgze_info", "Test.HUnit.>>=", ""},
+        {"Gizzmo_zdwzdsz3bbU_s1Ab_info", "Gizmo.λ", "_s1Ab"},
+        {"stg_upd_frame_info", "stg_upd_frame_info", ""},
+        {"Main_info", "Main_info", ""},
+        {"Main_az_info", "Main_az_info", ""},
+    };
+    char name[TEXT_MAX], signature[TEXT_MAX];
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        (void)snprintf(name, sizeof(name), "%s", cases[i][0]);
+        if (!spelling_from_ghc(name, signature))
+            name_demangle(name, signature);
+        cr_expect_str_eq(name, cases[i][1]);
+        cr_expect_str_eq(signature, cases[i][2]);
+    }
 }

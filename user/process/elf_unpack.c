@@ -7,6 +7,11 @@
 #include <lzma.h>
 #include <string.h>
 #include <zlib.h>
+#include <zstd.h>
+
+#ifndef ELFCOMPRESS_ZSTD
+#define ELFCOMPRESS_ZSTD 2
+#endif
 
 /* The older form starts with this mark and a big-endian size. */
 #define OLD_MARK "ZLIB"
@@ -49,7 +54,8 @@ static int flush(struct transfer *transfer, size_t size)
 }
 
 /* Returns the size of a compressed section's header, or a negative errno. */
-static int read_header(const struct elf_file *file, const Elf64_Shdr *section, uint64_t *size)
+static int read_header(const struct elf_file *file, const Elf64_Shdr *section, uint64_t *size,
+                       bool *is_zstd)
 {
     union {
         Elf64_Chdr wide;
@@ -60,11 +66,12 @@ static int read_header(const struct elf_file *file, const Elf64_Shdr *section, u
 
     if (!elf_file_read(file, section->sh_offset, &header, MIN(length, section->sh_size)))
         return -EBADMSG;
+    *is_zstd = header.narrow.ch_type == ELFCOMPRESS_ZSTD;
     if (memcmp(header.old, OLD_MARK, strlen(OLD_MARK)) == 0) {
         memcpy(size, header.old + strlen(OLD_MARK), sizeof(*size));
         *size = be64toh(*size);
         length = OLD_HEADER_SIZE;
-    } else if (header.narrow.ch_type == ELFCOMPRESS_ZLIB) {
+    } else if (header.narrow.ch_type == ELFCOMPRESS_ZLIB || *is_zstd) {
         *size = file->is_64bit ? header.wide.ch_size : header.narrow.ch_size;
     } else {
         return -ENOTSUP;
@@ -76,20 +83,15 @@ int elf_unpacked_size(const struct elf_file *file, const Elf64_Shdr *section, ui
 {
     *size = section->sh_size;
 
-    int status = elf_is_packed(section) ? read_header(file, section, size) : 0;
+    int status = elf_is_packed(section) ? read_header(file, section, size, &(bool){0}) : 0;
     return MIN(status, 0);
 }
 
 static int inflate_all(struct transfer *transfer)
 {
-    uint64_t size;
-    int header_size = read_header(transfer->file, transfer->section, &size);
     z_stream stream = {0};
     int status = Z_OK, err = 0;
 
-    if (header_size < 0)
-        return header_size;
-    transfer->offset = header_size;
     if (inflateInit(&stream) != Z_OK)
         return -ENOMEM;
     while (status == Z_OK && err == 0) {
@@ -103,16 +105,48 @@ static int inflate_all(struct transfer *transfer)
         err = flush(transfer, CHUNK - stream.avail_out);
     }
     inflateEnd(&stream);
-    if (err == -ENOSPC)
-        return err;
-    return err == 0 && status == Z_STREAM_END && transfer->room == 0 ? 0 : -EBADMSG;
+    return err < 0 || status == Z_STREAM_END ? err : -EBADMSG;
+}
+
+/* A linker that compresses in parallel writes several frames. */
+static int unzstd_all(struct transfer *transfer)
+{
+    ZSTD_DStream *stream = ZSTD_createDStream();
+    ZSTD_inBuffer in = {.src = transfer->in};
+    size_t unfinished = 0;
+    int err = stream ? 0 : -ENOMEM;
+
+    while (err == 0 && (unfinished || transfer->room > 0)) {
+        ZSTD_outBuffer out = {.dst = transfer->out, .size = CHUNK};
+
+        if (in.pos == in.size)
+            in = (ZSTD_inBuffer){.src = transfer->in, .size = refill(transfer)};
+        unfinished = ZSTD_decompressStream(stream, &out, &in);
+        err = ZSTD_isError(unfinished) || (!in.size && !out.pos) ? -EBADMSG
+                                                                 : flush(transfer, out.pos);
+    }
+    ZSTD_freeDStream(stream);
+    return err;
+}
+
+static int unpack_all(struct transfer *transfer)
+{
+    uint64_t size;
+    bool is_zstd;
+    int header_size = read_header(transfer->file, transfer->section, &size, &is_zstd);
+
+    if (header_size < 0)
+        return header_size;
+    transfer->offset = header_size;
+
+    int err = is_zstd ? unzstd_all(transfer) : inflate_all(transfer);
+    return err == -EFBIG || (err == 0 && transfer->room > 0) ? -EBADMSG : err;
 }
 
 int elf_unpack_to_file(const struct elf_file *file, const Elf64_Shdr *section, uint64_t size,
                        int fd)
 {
-    return inflate_all(
-        &(struct transfer){.file = file, .section = section, .room = size, .fd = fd});
+    return unpack_all(&(struct transfer){.file = file, .section = section, .room = size, .fd = fd});
 }
 
 int elf_unpack(const struct elf_file *file, const Elf64_Shdr *section, size_t limit, uint8_t **out,
@@ -130,7 +164,7 @@ int elf_unpack(const struct elf_file *file, const Elf64_Shdr *section, size_t li
     if (!bytes)
         return -ENOMEM;
     if (elf_is_packed(section))
-        err = inflate_all(
+        err = unpack_all(
             &(struct transfer){.file = file, .section = section, .room = length, .memory = bytes});
     else if (!elf_file_read(file, section->sh_offset, bytes, length))
         err = -EBADMSG;

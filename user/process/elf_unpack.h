@@ -8,7 +8,7 @@ static inline bool elf_is_packed(const Elf64_Shdr *section)
     return section->sh_flags & SHF_COMPRESSED;
 }
 
-/* The size of a section's contents once unpacked. -EBADMSG; -ENOTSUP for a method but zlib. */
+/* The size of a section's contents once unpacked. -EBADMSG; -ENOTSUP but for zlib and zstd. */
 int elf_unpacked_size(const struct elf_file *file, const Elf64_Shdr *section, uint64_t *size);
 
 /* Appends the `size` bytes of a compressed section to `fd`. -EBADMSG, -ENOSPC or -ENOMEM. */

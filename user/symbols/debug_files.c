@@ -18,6 +18,9 @@ struct wanted {
     bool has_crc;
     uint32_t crc;
     const struct object *binary; /* which the file must add something to; or NULL */
+    /* If it is set, this decides instead. */
+    bool (*suits)(const struct object *file, void *context);
+    void *context;
 
     struct object *found;
     int error;
@@ -43,6 +46,8 @@ static bool crc_matches(const struct object *file, uint32_t expected)
 
 static bool matches(const struct wanted *wanted, const struct object *file)
 {
+    if (wanted->suits)
+        return wanted->suits(file, wanted->context);
     /* A link may lead back to the binary itself. */
     if (wanted->binary && !object_section(file, ".debug_info") &&
         (!object_section_of_type(file, SHT_SYMTAB) ||
@@ -159,6 +164,49 @@ int debug_file_find_shared(struct debug_search *search, const struct object *deb
             try_path(search, &wanted, root, "%.*s%s", folder, search->path, name))
             break;
     return conclude(&wanted, out);
+}
+
+static bool is_package(const struct object *file, void *context)
+{
+    (void)context;
+    return object_section(file, ".debug_cu_index") != NULL;
+}
+
+struct object *debug_file_find_package(const char *binary_path, const char *debug_path)
+{
+    struct wanted wanted = {.suits = is_package};
+    struct debug_search search;
+    int stem =
+        (int)(strlen(debug_path) - (text_ends_with(debug_path, ".debug") ? strlen(".debug") : 0));
+
+    for (int root = 0; root < DEBUG_ROOT_COUNT; root++)
+        if (try_path(&search, &wanted, root, "%s.dwp", binary_path) ||
+            try_path(&search, &wanted, root, "%s.dwp", debug_path) ||
+            try_path(&search, &wanted, root, "%.*s.dwp", stem, debug_path) ||
+            try_path(&search, &wanted, root, DEBUG_FOLDER "%s.dwp", binary_path))
+            break;
+    return wanted.found;
+}
+
+struct object *debug_file_find_unit(const char *binary_path, const char *directory,
+                                    const char *name,
+                                    bool (*suits)(const struct object *file, void *context),
+                                    void *context)
+{
+    struct wanted wanted = {.suits = suits, .context = context};
+    struct debug_search search;
+    int folder = folder_length(binary_path);
+
+    if (name[0] == '/')
+        directory = "/";
+    /* Where it was written; then beside the binary, for a build that was moved. */
+    for (int root = 0; root < DEBUG_ROOT_COUNT; root++)
+        if (try_path(&search, &wanted, root, "%.*s%s/%s", directory[0] == '/' ? 0 : folder,
+                     binary_path, directory, name) ||
+            try_path(&search, &wanted, root, "%.*s%s", folder, binary_path, name) ||
+            try_path(&search, &wanted, root, "%.*s%s", folder, binary_path, text_basename(name)))
+            break;
+    return wanted.found;
 }
 
 int debug_file_unpack_mini(const struct object *binary, struct object **out)

@@ -19,5 +19,15 @@ int debug_file_find(struct debug_search *search, const struct object *binary, st
 int debug_file_find_shared(struct debug_search *search, const struct object *debug,
                            struct object **out);
 
+/* The .dwp file that goes with a binary or with its debug file, or NULL. */
+struct object *debug_file_find_package(const char *binary_path, const char *debug_path);
+
+/* The .dwo file `name` of a unit that was compiled in `directory`, if `suits` takes one; or NULL.
+ */
+struct object *debug_file_find_unit(const char *binary_path, const char *directory,
+                                    const char *name,
+                                    bool (*suits)(const struct object *file, void *context),
+                                    void *context);
+
 /* The symbols packed into .gnu_debugdata, or -ENOENT. */
 int debug_file_unpack_mini(const struct object *binary, struct object **out);

@@ -5,6 +5,7 @@
 #include "symbols/dwarf_names.h"
 #include "symbols/line_table.h"
 #include "symbols/ranges.h"
+#include "symbols/split_dwarf.h"
 
 #include <dwarf.h>
 #include <errno.h>
@@ -20,10 +21,16 @@
 #define MAX_PARSED (80 << 20)
 #define PARSED_PER_UNIT 1200
 #define PARSED_PER_USED_UNIT (16 << 10)
+#define PARSED_PER_SPLIT_UNIT (128 << 10)
 
 /* Mapped pages count as the parser's memory, so they are given back as it goes. */
 #define RELEASE_BYTES (16 << 20)
 #define MAPPED_PER_LOOKUP (256 << 10)
+
+struct used_unit {
+    struct ranges functions;  /* values are offsets of entries */
+    struct split_unit *split; /* if it is a skeleton whose rest was found */
+};
 
 struct debug_info {
     struct dwarf_image *image, *shared_image;
@@ -32,9 +39,14 @@ struct debug_info {
     struct ranges listed;   /* units' code by .debug_aranges; values are offsets of entries */
     struct ranges unlisted; /* the same, from the units that .debug_aranges leaves out */
     bool has_unlisted;
-    int lines_error;
-    struct map functions;   /* a unit's offset -> struct ranges of its functions */
+    int lines_error, split_error;
+    struct map used;        /* a unit's offset -> struct used_unit */
     struct map line_tables; /* a libdw unit -> struct line_table *, NULL if it has none */
+
+    char *path;
+    struct split_files split_files;
+    const struct split_unit *split; /* of the address that is being described, or NULL */
+    Dwarf_CU *skeleton;             /* and what stands for that in the binary */
 
     Dwarf_CU *last_unit; /* how far libdw has read the units' headers */
     Dwarf_Off last_offset;
@@ -50,6 +62,8 @@ void debug_info_rest(struct debug_info *info)
         return;
     dwarf_image_release(info->image);
     dwarf_image_release(info->shared_image);
+    map_each (struct used_unit, unit, &info->used)
+        dwarf_image_release(unit->split ? unit->split->image : NULL);
     info->mapped = 0;
 }
 
@@ -62,9 +76,11 @@ static void count_mapped(struct debug_info *info, size_t size)
 
 static void stop_libdw(struct debug_info *info)
 {
-    map_each (struct ranges, functions, &info->functions)
-        ranges_free(functions);
-    map_free(&info->functions);
+    map_each (struct used_unit, unit, &info->used) {
+        ranges_free(&unit->functions);
+        split_unit_free(unit->split);
+    }
+    map_free(&info->used);
     map_each (struct line_table *, table, &info->line_tables)
         line_table_free(*table);
     map_free(&info->line_tables);
@@ -101,6 +117,13 @@ static int add_range(struct ranges *ranges, Dwarf_Addr start, Dwarf_Addr end, Dw
     return ranges->all.len < MAX_RANGES ? ranges_add(ranges, start, end - start, entry) : -EFBIG;
 }
 
+static ptrdiff_t next_range(const struct debug_info *info, Dwarf_Die *die, ptrdiff_t next,
+                            Dwarf_Addr *base, Dwarf_Addr *start, Dwarf_Addr *end)
+{
+    return info->split ? split_unit_ranges(info->split, die, next, base, start, end)
+                       : dwarf_ranges(die, next, base, start, end);
+}
+
 static int add_ranges_of(struct debug_info *info, Dwarf_Die *die, struct ranges *ranges)
 {
     Dwarf_Addr base, start, end;
@@ -108,7 +131,7 @@ static int add_ranges_of(struct debug_info *info, Dwarf_Die *die, struct ranges 
     int err = 0;
 
     while (err == 0 && info->steps_left-- > 0 &&
-           (next = dwarf_ranges(die, next, &base, &start, &end)) > 0)
+           (next = next_range(info, die, next, &base, &start, &end)) > 0)
         err = add_range(ranges, start, end, dwarf_dieoffset(die));
     return err;
 }
@@ -133,7 +156,8 @@ static int read_listed_units(struct debug_info *info)
     return err;
 }
 
-int debug_info_open(const struct object *file, const struct object *shared, struct debug_info **out)
+int debug_info_open(const struct object *file, const struct object *shared, const char *path,
+                    const char *binary_path, struct debug_info **out)
 {
     CLEANUP(debug_info_free_p) struct debug_info *info = calloc(1, sizeof(*info));
     const Elf64_Shdr *aranges = object_section(file, ".debug_aranges");
@@ -141,11 +165,14 @@ int debug_info_open(const struct object *file, const struct object *shared, stru
 
     if (!info)
         return -ENOMEM;
-    info->functions = MAP_OF(uint32_t, struct ranges);
+    info->used = MAP_OF(uint32_t, struct used_unit);
     info->line_tables = MAP_OF(Dwarf_CU *, struct line_table *);
-    err = dwarf_image_new(file, &info->image);
+    info->path = strdup(path);
+    err = info->path ? dwarf_image_new(file, DWARF_PLAIN, &info->image) : -ENOMEM;
+    info->split_files = (struct split_files){
+        .binary_path = binary_path, .debug_path = info->path, .skeletons = info->image};
     if (err == 0 && shared)
-        err = dwarf_image_new(shared, &info->shared_image);
+        err = dwarf_image_new(shared, DWARF_PLAIN, &info->shared_image);
     if (err == 0)
         err = restart_libdw(info);
     if (err == 0 && aranges && aranges->sh_size <= MAX_RANGES * sizeof(struct range))
@@ -162,6 +189,8 @@ void debug_info_free(struct debug_info *info)
     if (!info)
         return;
     stop_libdw(info);
+    split_files_free(&info->split_files);
+    free(info->path);
     dwarf_image_free(info->image);
     dwarf_image_free(info->shared_image);
     ranges_free(&info->listed);
@@ -265,22 +294,30 @@ static int index_functions(struct debug_info *info, Dwarf_Die *scope, int depth,
 static int find_function(struct debug_info *info, Dwarf_Die *unit, uint64_t address, Dwarf_Die *out)
 {
     bool added;
-    struct ranges *functions =
-        map_put(&info->functions, &(uint32_t){dwarf_dieoffset(unit)}, &added);
-    const struct range *range;
+    struct used_unit *used = map_put(&info->used, &(uint32_t){dwarf_dieoffset(unit)}, &added);
 
-    if (!functions)
+    if (!used)
         return -ENOMEM;
+    if (added)
+        info->split_error =
+            split_unit_open(&info->split_files, unit, &used->split) ?: info->split_error;
+    if (used->split && split_unit_changed(&info->split_files, used->split))
+        return -ESTALE;
+    info->split = used->split;
+    info->skeleton = unit->cu;
     if (added) {
-        int err = index_functions(info, unit, 0, functions);
+        int err =
+            index_functions(info, used->split ? &used->split->entry : unit, 0, &used->functions);
 
         if (err < 0)
             return err;
-        ranges_sort(functions);
-        info->parsed += PARSED_PER_USED_UNIT + functions->all.cap * sizeof(struct range);
+        ranges_sort(&used->functions);
+        info->parsed += (used->split ? PARSED_PER_SPLIT_UNIT : PARSED_PER_USED_UNIT) +
+                        used->functions.all.cap * sizeof(struct range);
     }
-    range = ranges_find(functions, address);
-    return range && dwarf_offdie(info->dwarf, range->value, out);
+
+    const struct range *range = ranges_find(&used->functions, address);
+    return range && dwarf_offdie(used->split ? used->split->dwarf : info->dwarf, range->value, out);
 }
 
 static bool holds_address(struct debug_info *info, Dwarf_Die *die, uint64_t address)
@@ -288,7 +325,7 @@ static bool holds_address(struct debug_info *info, Dwarf_Die *die, uint64_t addr
     Dwarf_Addr base, start, end;
     ptrdiff_t next = 0;
 
-    while (info->steps_left-- > 0 && (next = dwarf_ranges(die, next, &base, &start, &end)) > 0)
+    while (info->steps_left-- > 0 && (next = next_range(info, die, next, &base, &start, &end)) > 0)
         if (address >= start && address < end)
             return true;
     return false;
@@ -361,7 +398,7 @@ static void offer_file(struct debug_info *info, Dwarf_Attribute *attribute, char
     Dwarf_Word index;
 
     if (!path[0] && dwarf_formudata(attribute, &index) == 0 &&
-        (table = lines_of(info, attribute->cu)))
+        (table = lines_of(info, info->split ? info->skeleton : attribute->cu)))
         line_table_file(table, index, path);
 }
 
@@ -374,7 +411,7 @@ static bool has_scopes(Dwarf_Die *unit)
            language == DW_LANG_Rust;
 }
 
-static void describe_functions(struct debug_info *info, Dwarf_Die *unit, Dwarf_Die function,
+static void describe_functions(struct debug_info *info, Dwarf_Die unit, Dwarf_Die function,
                                uint64_t address, struct answer *answer)
 {
     struct symbol *frame = &answer->resolution->symbols[0];
@@ -382,7 +419,7 @@ static void describe_functions(struct debug_info *info, Dwarf_Die *unit, Dwarf_D
 
     for (size_t i = 0;; i++) {
         if (!answer->names[i][0])
-            dwarf_function_name(&function, has_scopes(unit), answer->names[i],
+            dwarf_function_name(&function, has_scopes(&unit), answer->names[i],
                                 answer->signatures[i]);
         if (i > 0 && !answer->names[i][0])
             frame->name = "[inlined]";
@@ -427,12 +464,14 @@ int debug_info_describe(struct debug_info *info, uint64_t address, struct answer
     Dwarf_Die unit, function;
 
     info->steps_left = MAX_STEPS;
+    info->split = NULL;
     if (status == 0)
         status = find_unit(info, address, &unit);
     if (status > 0) {
         status = find_function(info, &unit, address, &function);
         if (status > 0)
-            describe_functions(info, &unit, function, address, answer);
+            describe_functions(info, info->split ? info->split->entry : unit, function, address,
+                               answer);
         if (status >= 0)
             describe_line(info, &unit, address, answer);
     }
@@ -445,11 +484,17 @@ int debug_info_lines_error(const struct debug_info *info)
     return info->lines_error;
 }
 
+int debug_info_split_error(const struct debug_info *info)
+{
+    return info->split_error;
+}
+
 size_t debug_info_memory(const struct debug_info *info)
 {
     if (!info)
         return 0;
-    return dwarf_image_memory(info->image) + dwarf_image_memory(info->shared_image) + info->parsed +
+    return dwarf_image_memory(info->image) + dwarf_image_memory(info->shared_image) +
+           dwarf_image_memory(info->split_files.package_image) + info->parsed +
            info->unit_count * PARSED_PER_UNIT +
            (info->listed.all.len + info->unlisted.all.len) * sizeof(struct range);
 }

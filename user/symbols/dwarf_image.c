@@ -5,6 +5,7 @@
 #include "symbols/exchange.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -12,116 +13,143 @@
 #define MAX_UNPACKED_IN_MEMORY (16 << 20)
 
 static const char *const section_names[] = {
-    [DWARF_LINE] = ".debug_line",
-    [DWARF_LINE_STR] = ".debug_line_str",
-    [DWARF_STR] = ".debug_str",
-    ".debug_info",
-    ".debug_abbrev",
-    ".debug_rnglists",
-    ".debug_ranges",
-    ".debug_aranges",
-    ".debug_addr",
-    ".debug_str_offsets",
+    [DWARF_LINE] = ".debug_line",         [DWARF_LINE_STR] = ".debug_line_str",
+    [DWARF_STR] = ".debug_str",           [DWARF_INFO] = ".debug_info",
+    [DWARF_ABBREV] = ".debug_abbrev",     [DWARF_RNGLISTS] = ".debug_rnglists",
+    [DWARF_RANGES] = ".debug_ranges",     [DWARF_ARANGES] = ".debug_aranges",
+    [DWARF_ADDR] = ".debug_addr",         [DWARF_STR_OFFSETS] = ".debug_str_offsets",
+    [DWARF_CU_INDEX] = ".debug_cu_index",
 };
-
-#define SECTIONS COUNT_OF(section_names)
 
 /* The image's first page. Sections 0 and 1 are the null section and the names. */
 struct headers {
     Elf64_Ehdr file;
-    Elf64_Shdr sections[2 + SECTIONS];
+    Elf64_Shdr sections[2 + DWARF_SECTION_COUNT];
     char names[256];
 };
 
 struct part {
-    const Elf64_Shdr *section; /* NULL if absent; used only while loading */
-    uint64_t size;
+    int fd; /* borrowed */
+    uint64_t offset, size;
     uint8_t *bytes;
 };
 
 struct dwarf_image {
     uint8_t *base;
     size_t size, page_size, unpacked_in_memory;
-    struct part parts[SECTIONS];
+    int file_fd, scratch_fd; /* what the parts are in; -1 in a joined image */
+    uint16_t machine;
+    struct part parts[DWARF_SECTION_COUNT];
     Elf *elf;
 };
 
 DEFINE_CLEANUP(struct dwarf_image, dwarf_image_free)
 
+static struct dwarf_image *allocate(uint16_t machine)
+{
+    struct dwarf_image *image = malloc(sizeof(*image));
+
+    if (image)
+        *image = (struct dwarf_image){
+            .page_size = getpagesize(), .file_fd = -1, .scratch_fd = -1, .machine = machine};
+    return image;
+}
+
 /* Room to start anywhere in a page, and a page of zeroes that ends any unterminated string. */
 static size_t room_for(const struct dwarf_image *image, const struct part *part)
 {
-    return roundup(part->size, image->page_size) + 2 * image->page_size;
+    return part->size ? roundup(part->size, image->page_size) + 2 * image->page_size : 0;
 }
 
-static int measure(struct dwarf_image *image, const struct object *file, uint64_t *unpacked)
+/* GCC gives each of a .dwo file's type units a section of the same name, before the main one. */
+static const Elf64_Shdr *find_section(const struct object *file, enum dwarf_set set,
+                                      enum dwarf_section which)
 {
-    image->size = image->page_size;
-    for (size_t i = 0; i < SECTIONS; i++) {
-        struct part *part = &image->parts[i];
-        int err;
+    const Elf64_Shdr *last = NULL;
+    char name[32];
 
-        part->section = object_section(file, section_names[i]);
-        if (!part->section)
+    if (set == DWARF_PLAIN)
+        return which == DWARF_CU_INDEX ? NULL : object_section(file, section_names[which]);
+    (void)snprintf(name, sizeof(name), "%s%s", section_names[which],
+                   which == DWARF_CU_INDEX ? "" : ".dwo");
+    array_each (section, &file->sections.all)
+        if (elf_section_has_contents(section) &&
+            strcmp(elf_sections_name(&file->sections, section), name) == 0)
+            last = section;
+    return last;
+}
+
+/* Says where each part is, or will be once unpacked. */
+static int measure(struct dwarf_image *image, const struct object *file, enum dwarf_set set,
+                   uint64_t *unpacked)
+{
+    uint64_t total = 0;
+
+    for (enum dwarf_section i = 0; i < DWARF_SECTION_COUNT; i++) {
+        const Elf64_Shdr *section = find_section(file, set, i);
+        struct part *part = &image->parts[i];
+
+        if (!section)
             continue;
-        if (!object_holds(file, part->section))
+        if (!object_holds(file, section))
             return -EBADMSG;
-        err = elf_unpacked_size(&file->elf, part->section, &part->size);
+
+        int err = elf_unpacked_size(&file->elf, section, &part->size);
         if (err < 0)
             return err;
-        if (MAX(part->size, part->section->sh_size) > DWARF_IMAGE_MAX_SIZE)
+        if (MAX(part->size, section->sh_size) > DWARF_IMAGE_MAX_SIZE)
             return -EFBIG;
-        image->size += room_for(image, part);
-        if (elf_is_packed(part->section))
+        total += part->size;
+        part->fd = image->file_fd;
+        part->offset = elf_is_packed(section) ? *unpacked : section->sh_offset;
+        if (elf_is_packed(section))
             *unpacked += part->size;
     }
-    return image->size > DWARF_IMAGE_MAX_SIZE ? -EFBIG : 0;
+    return total > DWARF_IMAGE_MAX_SIZE ? -EFBIG : 0;
 }
 
-static int open_scratch(struct dwarf_image *image, uint64_t size)
+static int unpack(struct dwarf_image *image, const struct object *file, enum dwarf_set set,
+                  uint64_t size)
 {
-    if (size <= MAX_UNPACKED_IN_MEMORY) {
-        image->unpacked_in_memory = size;
-        return memfd_create("dwell-dwarf", MFD_CLOEXEC);
-    }
-    return exchange_request(&(struct parser_request){.kind = REQUEST_SCRATCH, .number = size});
-}
-
-static int map_part(const struct dwarf_image *image, struct part *part, uint8_t *place, int fd,
-                    uint64_t offset)
-{
-    size_t lead = offset % image->page_size;
-
-    part->bytes = place + lead;
-    if (part->size > 0 && mmap(place, lead + part->size, PROT_READ, MAP_PRIVATE | MAP_FIXED, fd,
-                               (off_t)(offset - lead)) == MAP_FAILED)
-        return -errno;
-    return 0;
-}
-
-static int map_parts(struct dwarf_image *image, const struct object *file, int scratch)
-{
-    uint8_t *place = image->base + image->page_size;
-    uint64_t unpacked = 0;
     int err = 0;
 
-    for (struct part *part = image->parts; err == 0 && part < image->parts + SECTIONS; part++) {
-        if (!part->section)
-            continue;
-        if (elf_is_packed(part->section)) {
-            err = elf_unpack_to_file(&file->elf, part->section, part->size, scratch);
-            if (err == 0)
-                err = map_part(image, part, place, scratch, unpacked);
-            unpacked += part->size;
-        } else {
-            err = map_part(image, part, place, file->elf.fd, part->section->sh_offset);
+    image->unpacked_in_memory = size <= MAX_UNPACKED_IN_MEMORY ? size : 0;
+    image->scratch_fd =
+        image->unpacked_in_memory
+            ? memfd_create("dwell-dwarf", MFD_CLOEXEC)
+            : exchange_request(&(struct parser_request){.kind = REQUEST_SCRATCH, .number = size});
+    if (image->scratch_fd < 0)
+        return -ENOSPC;
+    for (enum dwarf_section i = 0; err == 0 && i < DWARF_SECTION_COUNT; i++) {
+        const Elf64_Shdr *section = find_section(file, set, i);
+
+        if (section && elf_is_packed(section)) {
+            image->parts[i].fd = image->scratch_fd;
+            err = elf_unpack_to_file(&file->elf, section, image->parts[i].size, image->scratch_fd);
         }
-        place += room_for(image, part);
     }
     return err;
 }
 
-static void write_headers(struct dwarf_image *image, uint16_t machine)
+static int map_parts(struct dwarf_image *image)
+{
+    uint8_t *place = image->base + image->page_size;
+
+    for (struct part *part = image->parts; part < image->parts + DWARF_SECTION_COUNT; part++) {
+        size_t lead = part->offset % image->page_size;
+
+        if (part->size == 0)
+            continue;
+        if (mmap(place, lead + part->size, PROT_READ, MAP_PRIVATE | MAP_FIXED, part->fd,
+                 (off_t)(part->offset - lead)) == MAP_FAILED)
+            return -errno;
+        part->bytes = place + lead;
+        place += room_for(image, part);
+    }
+    return 0;
+}
+
+static void write_headers(struct dwarf_image *image)
 {
     struct headers *headers = (struct headers *)image->base;
     char *name = headers->names + 1;
@@ -130,7 +158,7 @@ static void write_headers(struct dwarf_image *image, uint16_t machine)
     headers->sections[1] = (Elf64_Shdr){.sh_type = SHT_STRTAB,
                                         .sh_offset = offsetof(struct headers, names),
                                         .sh_size = sizeof(headers->names)};
-    for (size_t i = 0; i < SECTIONS; i++) {
+    for (size_t i = 0; i < DWARF_SECTION_COUNT; i++) {
         if (image->parts[i].size == 0)
             continue;
         headers->sections[count++] = (Elf64_Shdr){.sh_name = name - headers->names,
@@ -140,41 +168,70 @@ static void write_headers(struct dwarf_image *image, uint16_t machine)
                                                   .sh_addralign = 1};
         name = stpcpy(name, section_names[i]) + 1;
     }
-    headers->file = elf_header_make(machine, offsetof(struct headers, sections), count);
+    headers->file = elf_header_make(image->machine, offsetof(struct headers, sections), count);
 }
 
-int dwarf_image_new(const struct object *file, struct dwarf_image **out)
+static int lay_out(struct dwarf_image *image)
 {
-    CLEANUP(dwarf_image_free_p) struct dwarf_image *image = calloc(1, sizeof(*image));
-    CLEANUP(close_p) int scratch = -1;
-    uint64_t unpacked = 0;
-    void *base;
-    int err;
+    image->size = image->page_size;
+    for (size_t i = 0; i < DWARF_SECTION_COUNT; i++)
+        image->size += room_for(image, &image->parts[i]);
 
-    if (!image)
-        return -ENOMEM;
-    image->page_size = getpagesize();
-    err = measure(image, file, &unpacked);
-    if (err < 0)
-        return err;
-    if (unpacked > 0 && (scratch = open_scratch(image, unpacked)) < 0)
-        return -ENOSPC;
-    base = mmap(NULL, image->size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *base = mmap(NULL, image->size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (base == MAP_FAILED)
         return -EFBIG;
     image->base = base;
     if (mprotect(base, image->page_size, PROT_READ | PROT_WRITE) < 0)
         return -ENOMEM;
-    err = map_parts(image, file, scratch);
+
+    int err = map_parts(image);
     if (err < 0)
         return err;
-    write_headers(image, file->elf.header.e_machine);
+    write_headers(image);
     elf_version(EV_CURRENT);
     image->elf = elf_memory(base, image->size);
-    if (!image->elf)
+    return image->elf ? 0 : -ENOMEM;
+}
+
+int dwarf_image_new(const struct object *file, enum dwarf_set set, struct dwarf_image **out)
+{
+    CLEANUP(dwarf_image_free_p) struct dwarf_image *image = allocate(file->elf.header.e_machine);
+    uint64_t unpacked = 0;
+
+    if (!image)
         return -ENOMEM;
-    *out = TAKE(image);
-    return 0;
+    image->file_fd = fcntl(file->elf.fd, F_DUPFD_CLOEXEC, 0);
+
+    int err = image->file_fd < 0 ? -EMFILE : measure(image, file, set, &unpacked);
+    if (err == 0 && unpacked > 0)
+        err = unpack(image, file, set, unpacked);
+    if (err == 0 && (err = lay_out(image)) == 0)
+        *out = TAKE(image);
+    return err;
+}
+
+int dwarf_image_join(const struct dwarf_slice slices[DWARF_SECTION_COUNT], struct dwarf_image **out)
+{
+    CLEANUP(dwarf_image_free_p) struct dwarf_image *image = allocate(EM_NONE);
+
+    if (!image)
+        return -ENOMEM;
+    for (size_t i = 0; i < DWARF_SECTION_COUNT; i++) {
+        const struct dwarf_slice *slice = &slices[i];
+        const struct part *whole = slice->from ? &slice->from->parts[i] : NULL;
+
+        if (!whole || slice->offset >= whole->size)
+            continue;
+        image->machine = slice->from->machine;
+        image->parts[i] = (struct part){.fd = whole->fd,
+                                        .offset = whole->offset + slice->offset,
+                                        .size = MIN(slice->size, whole->size - slice->offset)};
+    }
+
+    int err = lay_out(image);
+    if (err == 0)
+        *out = TAKE(image);
+    return err;
 }
 
 void dwarf_image_free(struct dwarf_image *image)
@@ -184,6 +241,8 @@ void dwarf_image_free(struct dwarf_image *image)
     elf_end(image->elf);
     if (image->base)
         munmap(image->base, image->size);
+    close_p(&image->file_fd);
+    close_p(&image->scratch_fd);
     free(image);
 }
 

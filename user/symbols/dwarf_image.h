@@ -13,17 +13,41 @@
 /* Of the sections that naming needs, once unpacked. */
 #define DWARF_IMAGE_MAX_SIZE (UINT64_C(2) << 30)
 
-/* The sections that dwell reads without libdw. */
 enum dwarf_section {
     DWARF_LINE,
     DWARF_LINE_STR,
     DWARF_STR,
+    DWARF_INFO,
+    DWARF_ABBREV,
+    DWARF_RNGLISTS,
+    DWARF_RANGES,
+    DWARF_ARANGES,
+    DWARF_ADDR,
+    DWARF_STR_OFFSETS,
+    DWARF_CU_INDEX,
+    DWARF_SECTION_COUNT
+};
+
+/* One file may have both sets. */
+enum dwarf_set {
+    DWARF_PLAIN,
+    DWARF_SPLIT, /* the sections that end in ".dwo", and their index */
 };
 
 struct dwarf_image;
 
 /* -EBADMSG, -EFBIG, -ENOTSUP for an unknown compression, -ENOSPC if it can't be unpacked. */
-int dwarf_image_new(const struct object *file, struct dwarf_image **out);
+int dwarf_image_new(const struct object *file, enum dwarf_set set, struct dwarf_image **out);
+
+/* Part of a section, cut to what there is. */
+struct dwarf_slice {
+    const struct dwarf_image *from; /* NULL for none; not itself joined */
+    uint64_t offset, size;
+};
+
+/* Makes each section of a slice of the same section of another image, which may then be freed. */
+int dwarf_image_join(const struct dwarf_slice slices[DWARF_SECTION_COUNT],
+                     struct dwarf_image **out);
 void dwarf_image_free(struct dwarf_image *image);
 
 /* Owned by the image. */

@@ -29,7 +29,7 @@ struct jit {
     struct source sources[2];
     int64_t looked_ns, paused_until_ns;
     unsigned slow_looks;
-    bool look_again;
+    bool look_again, ended;
     struct error trouble;
 };
 
@@ -111,19 +111,23 @@ static int catch_up(struct jit *jit, struct source *source)
     if (source->log.fd < 0 || file_status(source->log.fd, &now) < 0)
         return 0;
     same_file = now.st_ino == source->seen.st_ino && now.st_dev == source->seen.st_dev;
-    if (same_file && now.st_size == source->seen.st_size &&
-        memcmp(&now.st_mtim, &source->seen.st_mtim, sizeof(now.st_mtim)) == 0)
+
+    bool changed = !same_file || now.st_size != source->seen.st_size ||
+                   memcmp(&now.st_mtim, &source->seen.st_mtim, sizeof(now.st_mtim)) != 0;
+    if (!changed && source->log.finished == jit->ended)
         return 0;
     /* A JVM writes its whole map anew each time; others only append. */
-    if (!same_file || now.st_size <= source->seen.st_size ||
-        (!source->refused && hash_tail(&source->log) != source->tail_hash)) {
+    if (changed && (!same_file || now.st_size <= source->seen.st_size ||
+                    (!source->refused && hash_tail(&source->log) != source->tail_hash))) {
         start_over(source);
         source->refused = false;
     }
     source->seen = now;
+    source->log.finished = jit->ended;
     if (source->refused)
         return 0;
-    source->log.not_before_ns = jit->looked_ns;
+    if (changed)
+        source->log.not_before_ns = jit->looked_ns;
     err = (uint64_t)now.st_size > source->format->max_size
               ? -EFBIG
               : source->format->read_records(&source->log, now.st_size);
@@ -176,6 +180,12 @@ int jit_find(struct jit *jit, uint64_t address, int64_t time_ns, char name[TEXT_
 void jit_look_again(struct jit *jit)
 {
     jit->look_again = true;
+}
+
+void jit_end(struct jit *jit)
+{
+    jit->look_again |= !jit->ended;
+    jit->ended = true;
 }
 
 const char *jit_trouble(const struct jit *jit)

@@ -19,6 +19,9 @@ void jit_free(struct jit *jit);
 int jit_find(struct jit *jit, uint64_t address, int64_t time_ns, char name[TEXT_MAX]);
 void jit_look_again(struct jit *jit);
 
+/* Says that the process has ended, so that its files are whole. */
+void jit_end(struct jit *jit);
+
 /* The first thing that went wrong, as a line for the user; or NULL. */
 const char *jit_trouble(const struct jit *jit);
 

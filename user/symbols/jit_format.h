@@ -9,6 +9,7 @@ struct jit_log {
     uint64_t consumed;     /* up to the end of the last whole record */
     int64_t not_before_ns; /* what is new in the file was written after this */
     bool own_clock;        /* the file's times aren't CLOCK_MONOTONIC */
+    bool finished;         /* its process has ended, so no more is to come */
     struct code_history history;
 };
 

@@ -5,6 +5,7 @@
 #include "symbols/golang.h"
 #include "symbols/names.h"
 #include "symbols/plt.h"
+#include "symbols/spellings.h"
 #include "symbols/symtab.h"
 
 #include <errno.h>
@@ -45,7 +46,9 @@ static const char *cause_of(int err)
     case EINVAL:
         return "not a regular file";
     case ENOTSUP:
-        return "compressed by a method other than zlib";
+        return "compressed by a method other than zlib or zstd";
+    case ENODATA:
+        return "missing, or from another build";
     case ENOSPC:
         return "no room to unpack it; set TMPDIR to a folder that has some";
     default:
@@ -127,11 +130,15 @@ static void load_debug_info(struct module *module)
     }
     if (!source || !object_section(source, ".debug_info"))
         return;
+
+    const struct debug_search found = search;
     /* Without the shared file, inlined functions would have no names. */
     if (debug_file_find_shared(&search, source, &shared) < 0)
         note(module, "shared (dwz) debug file", -ENODATA);
     else
-        note(module, "debug information", debug_info_open(source, shared, &module->debug_info));
+        note(
+            module, "debug information",
+            debug_info_open(source, shared, found.path, module->binary->path, &module->debug_info));
     object_free(shared);
 }
 
@@ -169,7 +176,9 @@ static struct symtab *find_symbol(struct module *module, uint64_t address, uint6
             continue;
         status = symtab_find(module->tables[table], address, function_start, name);
         if (status > 0) {
-            name_demangle(name, signature);
+            if (!text_ends_with(name, GHC_ENDING) || !symtab_is_ghcs(module->tables[table]) ||
+                !spelling_from_ghc(name, signature))
+                name_demangle(name, signature);
             return module->tables[table];
         }
         note(module, "symbols", status);
@@ -238,6 +247,8 @@ static void describe_native(struct module *module, uint64_t address, uint64_t fu
         find_symbol(module, address, function_start, answer->names[0], answer->signatures[0]);
     } else if (module->debug_info) {
         note(module, "line tables", debug_info_lines_error(module->debug_info));
+        note(module, "split debug information (.dwo or .dwp)",
+             debug_info_split_error(module->debug_info));
     }
     if (table && !outermost->first_line) {
         note(module, "symbols", symtab_unit(table, address, answer->unit));

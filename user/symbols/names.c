@@ -1,6 +1,7 @@
 #include "symbols/names.h"
 
 #include "base/macros.h"
+#include "symbols/spellings.h"
 
 #include <ctype.h>
 #include <libiberty/demangle.h>
@@ -107,6 +108,14 @@ static bool run_demanglers(struct attempt *attempt, const char *name, int option
     return cplus_demangle_v3_callback(name, options | DMGL_NO_RECURSE_LIMIT, on_output, attempt);
 }
 
+/* Where the mark of a part that was made a function of its own starts; or the name's end. */
+static size_t outlined_mark(const char *name)
+{
+    const char *mark = strstr(name, "._omp_") ?: strstr(name, ".omp_outlined") ?: strstr(name, "._loopfn.");
+
+    return mark ? (size_t)(mark - name) : strlen(name);
+}
+
 void name_demangle(char name[TEXT_MAX], char *signature)
 {
     struct attempt bare, full;
@@ -114,10 +123,15 @@ void name_demangle(char name[TEXT_MAX], char *signature)
     name_strip_suffixes(name);
     if (signature)
         signature[0] = '\0';
-    if (!name_is_mangled(name) || (name_guard && !name_guard(true)))
+    if (spelling_from_ocaml(name, signature) || !name_is_mangled(name) ||
+        (name_guard && !name_guard(true)))
         return;
-    if (run_demanglers(&bare, name, DMGL_NO_OPTS) && bare.length > 0) {
-        if (signature && run_demanglers(&full, name, DMGL_PARAMS | DMGL_RET_DROP) &&
+
+    size_t length = outlined_mark(name);
+    char mangled[TEXT_MAX];
+    (void)snprintf(mangled, sizeof(mangled), "%.*s", (int)length, name);
+    if (run_demanglers(&bare, mangled, DMGL_NO_OPTS) && bare.length > 0) {
+        if (signature && run_demanglers(&full, mangled, DMGL_PARAMS | DMGL_RET_DROP) &&
             full.length > 0) {
             size_t same = 0;
 
@@ -125,7 +139,8 @@ void name_demangle(char name[TEXT_MAX], char *signature)
                 same++;
             (void)snprintf(signature, TEXT_MAX, "%s", full.text + same);
         }
-        (void)snprintf(name, TEXT_MAX, "%s", bare.text);
+        strncat(bare.text, name + length, TEXT_MAX - 1 - strlen(bare.text));
+        memcpy(name, bare.text, strlen(bare.text) + 1);
     }
     if (name_guard)
         name_guard(false);

@@ -33,8 +33,8 @@ bool name_is_better(const char *name, const char *other);
 extern bool (*name_guard)(bool starting);
 
 /*
- * Strips suffixes and demangles C++ and Rust, in place, without parameters or hashes. A name that
- * can't be demangled stays as it is. `signature`, unless it is NULL, gets
- * what sets a C++ function apart from its overloads, as in "(int) const"; or "".
+ * Strips suffixes and demangles C++, Rust and OCaml, in place, without parameters or hashes. An
+ * OpenMP region keeps its mark. A name that can't be demangled stays as it is. `signature`, unless
+ * it is NULL, gets what sets a function apart from its overloads, as in "(int) const"; or "".
  */
 void name_demangle(char name[TEXT_MAX], char *signature);

@@ -46,16 +46,24 @@ static int read_lines(struct jit_log *log, char *text, const char *end)
 
 static int read_records(struct jit_log *log, uint64_t size)
 {
-    char chunk[MAX_LINE];
+    char chunk[MAX_LINE + 1];
 
     while (log->consumed < size) {
         uint64_t before = log->consumed;
-        ssize_t length = pread(log->fd, chunk, MIN(sizeof(chunk), size - before), (off_t)before);
-        int err = length < 0 ? -EBADMSG : read_lines(log, chunk, chunk + length);
+        ssize_t length = pread(log->fd, chunk, MIN(MAX_LINE, size - before), (off_t)before);
 
+        if (length < 0)
+            return -EBADMSG;
+
+        /* Until the process has ended, a line without an end may be half written. */
+        bool is_last = log->finished && before + length == size;
+        chunk[length] = '\n';
+
+        int err = read_lines(log, chunk, chunk + length + is_last);
+        log->consumed = MIN(log->consumed, size);
         if (err < 0)
             return err;
-        if (log->consumed == before && length == sizeof(chunk))
+        if (log->consumed == before && length == MAX_LINE)
             return -EBADMSG;
         if (log->consumed == before)
             break;
@@ -74,7 +82,10 @@ static bool read_name(const struct jit_log *log, const struct code_entry *entry,
     if (length <= 0)
         return false;
     line[length] = '\0';
-    line[strcspn(line, "\r\n")] = '\0';
+    length = (ssize_t)strcspn(line, "\r\n");
+    while (length > 0 && isblank((unsigned char)line[length - 1]))
+        length--;
+    line[length] = '\0';
     found = parse_line(line, &start, &size);
     /* The file may have been written anew since it was read. */
     if (!found || start != entry->start || size != entry->size)

@@ -4,6 +4,7 @@
 #include "symbols/arch.h"
 #include "symbols/names.h"
 #include "symbols/ranges.h"
+#include "symbols/spellings.h"
 #include "symbols/statics.h"
 
 #include <errno.h>
@@ -23,6 +24,7 @@ struct symtab {
     struct statics statics;
     bool has_local_functions;
     bool skip_weak;
+    bool searched_for_ghc, is_ghcs;
 };
 
 DEFINE_CLEANUP(struct symtab, symtab_free)
@@ -48,8 +50,9 @@ static int add_symbol(struct symtab *table, const Elf64_Sym *symbol)
 
     if (type == STT_FILE && table->statics.files.len < SYMTAB_MAX_FUNCTIONS)
         return statics_add(&table->statics, symbol);
-    if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) || !symbol->st_name ||
-        symbol->st_shndx == SHN_UNDEF || symbol->st_shndx >= table->file->sections.all.len ||
+    if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE && type != STT_OBJECT) ||
+        !symbol->st_name || symbol->st_shndx == SHN_UNDEF ||
+        symbol->st_shndx >= table->file->sections.all.len ||
         (table->skip_weak && binding == STB_WEAK))
         return 0;
     if (symbol->st_name >= table->strings->sh_size)
@@ -57,6 +60,9 @@ static int add_symbol(struct symtab *table, const Elf64_Sym *symbol)
     section = &table->file->sections.all.items[symbol->st_shndx];
     offset = symbol->st_value - section->sh_addr;
     if (!(section->sh_flags & SHF_EXECINSTR) || offset >= section->sh_size)
+        return 0;
+    /* GHC lists some of its code as data. */
+    if (type == STT_OBJECT && !symtab_is_ghcs(table))
         return 0;
     if (table->sized.all.len + table->labels.all.len == SYMTAB_MAX_FUNCTIONS)
         return -EFBIG;
@@ -231,6 +237,22 @@ int symtab_unit(struct symtab *table, uint64_t address, char unit[TEXT_MAX])
 
     unit[0] = '\0';
     return best > 0 ? statics_unit(&table->statics, last - (best - 1), name, unit) : 0;
+}
+
+bool symtab_is_ghcs(struct symtab *table)
+{
+    char chunk[64 << 10];
+
+    for (uint64_t at = 0;
+         !table->searched_for_ghc && !table->is_ghcs && at < table->strings->sh_size;
+         at += sizeof(chunk) - sizeof(GHC_MARK)) {
+        size_t size = MIN(sizeof(chunk), table->strings->sh_size - at);
+
+        table->is_ghcs = object_read(table->file, table->strings, at, chunk, size) == 0 &&
+                         memmem(chunk, size, GHC_MARK, sizeof(GHC_MARK));
+    }
+    table->searched_for_ghc = true;
+    return table->is_ghcs;
 }
 
 size_t symtab_memory(const struct symtab *table)

@@ -29,4 +29,7 @@ int symtab_find(const struct symtab *table, uint64_t address, uint64_t function_
 /* Writes the unit (see statics.h) of the function that holds `address`. Returns 0 or -ENOMEM. */
 int symtab_unit(struct symtab *table, uint64_t address, char unit[TEXT_MAX]);
 
+/* Whether it is the table of a file that has Haskell code. */
+bool symtab_is_ghcs(struct symtab *table);
+
 size_t symtab_memory(const struct symtab *table);
