@@ -15,10 +15,10 @@ BEGIN {
     stage("capture", "")
     stage("process", "capture")
     stage("unwind", "capture process")
-    stage("python", "capture process unwind")
     stage("symbols", "capture process unwind")
+    stage("runtimes", "capture process unwind symbols")
     stage("store", "")
-    stage("record", "capture process unwind python symbols store")
+    stage("record", "capture process unwind symbols runtimes store")
     # These read a recording, so they know nothing of the machine. Only profile/ knows the store.
     stage("profile", "store")
     stage("page", "profile")
@@ -32,14 +32,17 @@ BEGIN {
 
 FNR == 1 {
     count = split(FILENAME, parts, "/")
-    folder = parts[count - 1]
+    folder = parts[2]
+    # A runtime includes its own files as "NAME/FILE", and no other runtime's.
+    own = count > 3 ? parts[3] : ""
     if (!(folder in may_include))
         complain(folder "/ has no place in the pipeline")
 }
 
-/^#include "[^"]*\// {
+# Any stage may ask the table, whose hooks lead back down the pipeline.
+/^#include "[^"]*\// && $2 != "\"runtimes/runtime.h\"" {
     split($2, parts, /["\/]/)
-    if (!index(may_include[folder], " " parts[2] " "))
+    if (parts[2] != own && !index(may_include[folder], " " parts[2] " "))
         complain(folder "/ may not include " parts[2] "/")
 }
 

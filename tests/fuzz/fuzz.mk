@@ -8,6 +8,7 @@
 #
 # A *.mk file in this folder sets, for each target:
 #   FUZZ_USES_NAME     the folders of user/, or single C files, that it needs besides base
+#                      and the runtimes, with the stages that those use
 #   FUZZ_SEEDS_NAME    first inputs that the build makes, besides those in seeds/NAME/
 #   FUZZ_RUNS_NAME     the length of its brief run, which should take about two seconds
 #   FUZZ_FLAGS_NAME    more options for libFuzzer
@@ -22,7 +23,8 @@ FUZZ_CFLAGS := -O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefine
 
 CI_TARGETS += fuzz-brief
 
-fuzz_sources = $(foreach use,base $(FUZZ_USES_$(1)),$(filter user/$(use)/% $(use),$(SOURCES)))
+fuzz_sources = $(foreach use,base capture process unwind runtimes $(FUZZ_USES_$(1)), \
+	$(filter user/$(use)/% $(use),$(SOURCES)))
 fuzz_objects = $(patsubst %.c,$(FUZZ_BUILD)/obj/%.o,$(sort $(call fuzz_sources,$(1))))
 fuzz_seeds = $(wildcard tests/fuzz/seeds/$(1)/*) $(FUZZ_SEEDS_$(1))
 

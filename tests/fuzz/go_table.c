@@ -1,7 +1,7 @@
 /* A Go program, of whose table both rules and names are wanted. */
 #include "fuzz.h"
-#include "symbols/golang.h"
-#include "unwind/go_frames.h"
+#include "go/frames.h"
+#include "go/names.h"
 
 #include <string.h>
 
@@ -16,7 +16,7 @@ static void ask(const struct go_table *table, uint64_t address, enum position po
 
     if (go_frames_rule(table, address, position, &rule, &start) && rule.kind == RULE_OFFSETS)
         REQUIRE(rule.cfa_offset > 0);
-    if (golang_describe(table, address, &answer) <= 0)
+    if (go_names_describe(table, address, &answer) <= 0)
         return;
     for (size_t i = 0; i < resolution.count; i++)
         REQUIRE(answer.names[i][0] && strlen(answer.names[i]) < TEXT_MAX &&

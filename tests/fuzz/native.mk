@@ -1,13 +1,10 @@
 # The targets for what unwinding and naming read.
 
-FUZZ_USES_unwind := process unwind
 FUZZ_RUNS_unwind := 3000
 FUZZ_FLAGS_unwind := -max_len=8300
-FUZZ_USES_cfi := process unwind
 FUZZ_RUNS_cfi := 400
-FUZZ_USES_symbols := process symbols
+FUZZ_USES_symbols := symbols
 FUZZ_RUNS_symbols := 1500
-FUZZ_USES_go_table := process user/symbols/golang.c user/unwind/go_frames.c
 FUZZ_RUNS_go_table := 5000
 FUZZ_USES_perf_map := user/symbols/perf_map.c user/symbols/code_history.c
 FUZZ_RUNS_perf_map := 10000

@@ -1,13 +1,9 @@
 # The targets for what is read from an interpreter's memory and from its binary.
 
-FUZZ_USES_python_code := user/runtimes/python/code.c user/runtimes/python/lines.c
 FUZZ_RUNS_python_code := 50000
-FUZZ_USES_python_stack := runtimes/python user/process/elf_file.c
 FUZZ_RUNS_python_stack := 50000
-FUZZ_USES_python_binary := runtimes/python user/process/elf_file.c user/process/binary.c
 FUZZ_RUNS_python_binary := 3000
 FUZZ_SEEDS_python_binary := $(addprefix $(BUILD)/fuzz/seeds/python-,shared stripped fixed)
-FUZZ_USES_python_tables := runtimes/python user/process/elf_file.c
 FUZZ_RUNS_python_tables := 3000
 FUZZ_SEEDS_python_tables := $(BUILD)/fuzz/seeds/python-extension
 

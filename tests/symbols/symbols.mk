@@ -2,9 +2,8 @@
 # under the sanitizers.
 workloads: $(BUILD)/workloads/symbolize
 
-SYMBOLIZE_SOURCES := tests/symbols/symbolize.c $(wildcard user/base/*.c user/symbols/*.c) \
-	$(addprefix user/process/,binary.c elf_file.c elf_unpack.c go_table.c) \
-	$(addprefix user/capture/,broker.c events.c kernel.c privileges.c)
+SYMBOLIZE_SOURCES := tests/symbols/symbolize.c \
+	$(filter $(foreach stage,base capture process unwind symbols runtimes,user/$(stage)/%),$(SOURCES))
 
 $(BUILD)/workloads/symbolize: $(SYMBOLIZE_SOURCES:%.c=$(BUILD)/asan/%.o)
 	@mkdir -p $(@D)

@@ -45,11 +45,11 @@ Test(profile, python_views_keep_the_runtime_markers_and_all_time)
 {
     const char *path = python_program();
 
-    cr_assert_str_eq(script_stacks(path, VIEW(.code = CODE_PYTHON, .by = BY_NONE, .lines = true)),
+    cr_assert_str_eq(script_stacks(path, VIEW(.code = CODE_SCRIPT, .by = BY_NONE, .lines = true)),
                      "[sleep] 5000\n"
                      "f (/a.py:7);g (json/x.py:9);<GC> 2000\n"
                      "f (/a.py:8);<GIL wait>;[sleep] 3000\n");
-    cr_assert_str_eq(script_stacks(path, VIEW(.code = CODE_PYTHON_AND_NATIVE, .no_gc = true)),
+    cr_assert_str_eq(script_stacks(path, VIEW(.code = CODE_SCRIPT_AND_NATIVE, .no_gc = true)),
                      "cron;<native>;[sleep] 5000\n"
                      "py;<native>;f (/a.py:1);<GIL wait>;<native>;[sleep] 3000\n"
                      "py;<native>;f (/a.py:1);<native>;g (json/x.py:1);<native> 2000\n");
@@ -327,7 +327,7 @@ Test(profile, the_summary_gives_a_wait_no_class_that_it_only_partly_has)
 
     cr_assert_holds(text, "2.00 ms  child       f (a.py:1)");
     cr_assert_holds(text, "3.00 ms  3.00 ms  f (a.py:1)");
-    text = script_export(script_load(path, VIEW(.code = CODE_PYTHON)), "text",
+    text = script_export(script_load(path, VIEW(.code = CODE_SCRIPT)), "text",
                          (struct export_options){0}, NULL);
     cr_assert_holds(text, "3.00 ms  several     f (a.py:1)");
 }
@@ -354,7 +354,7 @@ Test(profile, activities_count_nested_frames_once_and_parked_helpers_not_at_all)
     script_spend(&script, helper, STATE_CPU, 16 * MS, "run");
     script_spend(&script, helper, STATE_SLEEP, 32 * MS, "run;pthread_cond_wait");
     const struct profile *profile =
-        script_load(script_finish(&script), VIEW(.code = CODE_PYTHON, .no_gc = true,
+        script_load(script_finish(&script), VIEW(.code = CODE_SCRIPT, .no_gc = true,
                                                  .activities = own, .activity_count = 3));
 
     cr_assert_eq(activity_ns(profile, 0, "compile"), 1 * MS);

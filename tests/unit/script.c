@@ -76,7 +76,7 @@ static uint32_t add_frame(struct script *script, uint32_t parent, char *text)
         *line = '\0';
     if (file) {
         *file = '\0';
-        function.kind = FUNCTION_PYTHON;
+        function.kind = FUNCTION_SCRIPT;
         function.file = file + 1;
         function.first_line = 1;
     } else if (kernel) {

@@ -9,7 +9,7 @@
 #define MARKER_SKIPPED "[skipped frames]"
 /* Above a language's frame that native code called. Only views that sum up such code show it. */
 #define MARKER_NATIVE "<native>"
-/* The Python runtime. */
+/* A runtime's collector, and its global lock. */
 #define MARKER_GC "<GC>"
 #define MARKER_GIL_WAIT "<GIL wait>"
 /* The module of all generated code, and the name of what its runtime hasn't listed. */
@@ -28,6 +28,6 @@ enum stop_cause {
     STOP_UNREADABLE = 4, /* in a file that couldn't be opened */
     STOP_32_BIT = 5,
     STOP_TOO_DEEP = 6,
-    STOP_PYTHON = 7, /* the native stack was whole, and the interpreter's wasn't */
+    STOP_SCRIPT = 7, /* the native stack was whole, and the interpreter's wasn't */
     STOP_CAUSE_COUNT,
 };

@@ -13,6 +13,7 @@ enum {
     OPTION_BY,
     OPTION_HIDE_IDLE,
     OPTION_NO_KERNEL,
+    OPTION_SCRIPT,
     OPTION_PYTHON,
     OPTION_NATIVE,
     OPTION_NO_GC,
@@ -35,6 +36,7 @@ static const struct option long_options[] = {
     {"by", required_argument, NULL, OPTION_BY},
     {"hide-idle", no_argument, NULL, OPTION_HIDE_IDLE},
     {"no-kernel", no_argument, NULL, OPTION_NO_KERNEL},
+    {"script", no_argument, NULL, OPTION_SCRIPT},
     {"python", no_argument, NULL, OPTION_PYTHON},
     {"native", no_argument, NULL, OPTION_NATIVE},
     {"no-gc", no_argument, NULL, OPTION_NO_GC},
@@ -57,8 +59,9 @@ const char exports_view_help[] =
     "                               the frames that stacks start with (default process)\n"
     "  --hide-idle                  leave out threads that never ran\n"
     "  --no-kernel                  leave out kernel frames\n"
+    "  --script                     frames of interpreted and JIT-compiled languages only\n"
     "  --python                     Python frames only\n"
-    "  --native                     as --python, with <native> for each run of other code\n"
+    "  --native                     as --script, with <native> for each run of other code\n"
     "  --no-gc                      no <GC> frames\n"
     "  --lines                      split functions by source line\n"
     "  --wakers                     continue each wait with the stack that ended it\n"
@@ -198,9 +201,11 @@ int view_options_take(struct view_options *options, const char *command, int opt
             return 0;
         }
     }
-    if (option != OPTION_PYTHON && option != OPTION_NATIVE)
+    if (option == OPTION_PYTHON)
+        view->language = "python";
+    else if (option != OPTION_SCRIPT && option != OPTION_NATIVE)
         return take_value(options, command, option, argument);
-    view->code = MAX(view->code, option == OPTION_PYTHON ? CODE_PYTHON : CODE_PYTHON_AND_NATIVE);
+    view->code = MAX(view->code, option == OPTION_NATIVE ? CODE_SCRIPT_AND_NATIVE : CODE_SCRIPT);
     return 0;
 }
 

@@ -21,7 +21,7 @@ struct merger {
 
 static bool is_in_library(const struct profile *profile, const struct profile_frame *frame)
 {
-    if (frame->kind == FRAME_PYTHON)
+    if (frame->kind == FRAME_SCRIPT)
         return strcmp(frame->file, frame->short_file) != 0;
     return frame->module == PROFILE_NONE ||
            strstr(text_basename(profile->modules.items[frame->module].path), ".so");
@@ -54,7 +54,7 @@ static bool is_user_code(const struct diff *diff, uint32_t node)
 {
     enum frame_kind kind = diff->frames.items[diff->nodes.items[node].frame].kind;
 
-    return kind == FRAME_NATIVE || kind == FRAME_PYTHON;
+    return kind == FRAME_NATIVE || kind == FRAME_SCRIPT;
 }
 
 static bool starts_foreign_work(const struct diff *diff, uint32_t parent, uint32_t frame)

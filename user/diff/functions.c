@@ -46,7 +46,7 @@ static void matcher_free(struct matcher *matcher)
 static bool is_named_function(const struct profile_frame *frame)
 {
     return !frame->unnamed && (frame->kind == FRAME_NATIVE || frame->kind == FRAME_KERNEL ||
-                               frame->kind == FRAME_PYTHON);
+                               frame->kind == FRAME_SCRIPT);
 }
 
 static const char *package_path(const struct profile_frame *frame)
@@ -105,7 +105,7 @@ static bool may_have_changed(const struct match_candidate *a, const struct match
     bool overloads =
         a->is.signature != b->is.signature && *a->is.signature && *b->is.signature && namesakes > 2;
 
-    return a->is.kind != FRAME_PYTHON && !overloads &&
+    return a->is.kind != FRAME_SCRIPT && !overloads &&
            (a->is.place == b->is.place || !a->file_is_shared || !b->file_is_shared);
 }
 
@@ -160,7 +160,7 @@ static const char *label_of(struct strtab *texts, const struct profile_frame *fr
 {
     const char *path = namesake->path;
 
-    if (frame->kind == FRAME_PYTHON || frame->line) {
+    if (frame->kind == FRAME_SCRIPT || frame->line) {
         const char *usual = package_path(frame) ?: text_basename(frame->file);
 
         path = path && strlen(path) >= strlen(usual) ? path : usual;

@@ -105,7 +105,7 @@ static int add_paths(struct diff *diff)
 static int interest(const struct diff *diff, const struct diff_row *row)
 {
     const struct diff_frame *frame = &diff->frames.items[diff->nodes.items[row->node].frame];
-    int of_kind = frame->kind == FRAME_PYTHON ? 4 : frame->kind == FRAME_NATIVE ? 2 : 0;
+    int of_kind = frame->kind == FRAME_SCRIPT ? 4 : frame->kind == FRAME_NATIVE ? 2 : 0;
 
     return of_kind + (of_kind && !frame->in_library);
 }

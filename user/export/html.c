@@ -42,7 +42,7 @@ static void add_names(struct page *page, const struct profile *profile)
 {
     json_open_array(page->json, "frames");
     array_each (frame, &profile->frames) {
-        bool by_module = frame->kind != FRAME_PYTHON && frame->module != PROFILE_NONE;
+        bool by_module = frame->kind != FRAME_SCRIPT && frame->module != PROFILE_NONE;
 
         page_frame(page, frame->kind, frame->label,
                    by_module ? profile->modules.items[frame->module].path : frame->file);

@@ -90,7 +90,7 @@ static int entry_for(struct stats *stats, const struct profile_frame *frame, con
         (void)snprintf(number, sizeof(number), " #%u", copy);
     /* A Python function has cProfile's key, in which the file and the line set it apart. */
     (void)snprintf(name, sizeof(name), "%s%s%s",
-                   frame->kind == FRAME_PYTHON ? frame->name : frame->brief, mark, number);
+                   frame->kind == FRAME_SCRIPT ? frame->name : frame->brief, mark, number);
 
     char *end = put_string(put_word(key, '(', 3), *file ? file : "~");
     end = put_word(end, 'i', frame->line ? frame->line : frame->first_line);

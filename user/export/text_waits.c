@@ -159,7 +159,7 @@ static int compare_waits(const void *a, const void *b)
                                  : memcmp(&left->key, &right->key, sizeof(left->key));
 }
 
-/* Only the innermost Python frame gets its file, to leave room for callers. */
+/* Only the innermost of a script's frames gets its file, to leave room for callers. */
 static void put_chain(const struct text_page *page, const struct chain *chain, int room)
 {
     bool located = false;
@@ -171,7 +171,7 @@ static void put_chain(const struct text_page *page, const struct chain *chain, i
         room -= fprintf(page->out, "%s", i ? " < " : "");
         bool whole = !located && text_columns(frame->label) <= room;
         room -= page_fit(page, whole ? frame->label : frame->brief, room);
-        located |= frame->kind == FRAME_PYTHON || frame->line;
+        located |= frame->kind == FRAME_SCRIPT || frame->line;
     }
 }
 

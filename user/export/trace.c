@@ -18,8 +18,8 @@
 #define MANY_EVENTS 3000000
 
 static const char *const categories[] = {
-    [FRAME_NATIVE] = "native", [FRAME_KERNEL] = "kernel", [FRAME_PYTHON] = "python",
-    [FRAME_MARKER] = "marker", [FRAME_STATE] = "state",   [FRAME_WAKER] = "waker",
+    [FRAME_NATIVE] = "native", [FRAME_KERNEL] = "kernel", [FRAME_MARKER] = "marker",
+    [FRAME_STATE] = "state",   [FRAME_WAKER] = "waker",
 };
 
 static const struct profile_frame no_frames = {.kind = FRAME_MARKER, .label = PROFILE_NO_FRAMES};
@@ -138,8 +138,8 @@ static void print_slice(struct tracer *tracer, uint32_t thread, const struct sli
     fprintf(tracer->out,
             ",\"cat\":\"%s\",\"ts\":%" PRId64 ",\"dur\":%" PRId64
             ",\"args\":{\"sampled_ns\":%" PRId64,
-            categories[frame->kind], slice->start_us, slice->end_us - slice->start_us,
-            slice->sampled_ns);
+            categories[frame->kind] ?: frame->language, slice->start_us,
+            slice->end_us - slice->start_us, slice->sampled_ns);
     if (frame->kind == FRAME_STATE && slice->waker != PROFILE_NONE)
         print_string(tracer, ",\"waker\":", frames[slice->waker].label);
     fputs("}}", tracer->out);

@@ -144,7 +144,7 @@ int counters_follow(struct counters *counters, const char *path, struct error *e
 {
     /* Activities see whole stacks whatever the view, so it keeps as few frames as it can. */
     struct view view = {.by = BY_NONE,
-                        .code = CODE_PYTHON,
+                        .code = CODE_SCRIPT,
                         .no_kernel = true,
                         .activities = counters->options.activities,
                         .activity_count = counters->options.activity_count};

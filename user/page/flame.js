@@ -29,7 +29,7 @@ const THINNEST_STRIPE = 0.3;
 /** After merging this many nodes, layout goes no further than the rows in view. */
 const LAYOUT_BUDGET = 400_000;
 /** @type {Record<string, string>} */
-const FONT_OF_KIND = { kernel: "italic", python: "600", root: "600", waker: "600" };
+const FONT_OF_KIND = { kernel: "italic", script: "600", root: "600", waker: "600" };
 
 export class Flame {
   /** @param {FlameStyle} style @param {Branch} root */
@@ -196,7 +196,7 @@ export class Flame {
     // A file's folders would crowd out the rest.
     let name = this.nameOf(branch).replace(/ \(\/[^()]*\/([^/()]+\))$/, " ($1");
     pen.font = `${FONT_OF_KIND[kind] ?? ""} ${CANVAS_FONT}`;
-    if (kind === "python" && pen.measureText(name).width > room) name = name.replace(/ \(.*/, "");
+    if (kind === "script" && pen.measureText(name).width > room) name = name.replace(/ \(.*/, "");
     writeFitted(pen, name, x, y, room);
     if (room < 110) return;
     const used = pen.measureText(name).width;

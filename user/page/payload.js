@@ -5,7 +5,7 @@ import { byId } from "./dom.js";
 /**
  * @typedef {object} Frame
  * @property {string} label
- * @property {"native" | "kernel" | "python" | "marker" | "state" | "waker" | "root"} kind
+ * @property {"native" | "kernel" | "script" | "marker" | "state" | "waker" | "root"} kind
  * @property {string} where its file or module, or ""
  */
 

@@ -100,7 +100,7 @@ class Report {
     for (const id of ["kernel", "native", "wakers", "fold"]) {
       byId(id).addEventListener("change", () => this.reshape());
     }
-    for (const kind of ["python", "waker"]) {
+    for (const kind of ["script", "waker"]) {
       const { frame, frames } = recording.tree;
       byId(`if-${kind}`).hidden = !frame.some((index) => frames[index]?.kind === kind);
     }
@@ -133,7 +133,7 @@ class Report {
   reshape() {
     this.recording.tree.reshape({
       kernel: inputById("kernel").checked,
-      native: inputById("native").checked || byId("if-python").hidden,
+      native: inputById("native").checked || byId("if-script").hidden,
       wakers: inputById("wakers").checked,
       recursion: !inputById("fold").checked,
     });

@@ -35,7 +35,7 @@ function placeName({ tree, site }, node) {
     if (kind !== "marker" && frame.kind !== kind) break;
     kind = frame.kind;
     // Only the first keeps its file, to leave room for its callers.
-    const bare = frame.kind === "python" && frames.length;
+    const bare = frame.kind === "script" && frames.length;
     frames.push(bare ? frame.label.replace(/ \(.*/, "") : frameName(frame));
   }
   return frames.join(" ‹ ");

@@ -1,5 +1,6 @@
 #include "profile/activities.h"
 
+#include "base/markers.h"
 #include "base/regex.h"
 #include "base/strtab.h"
 #include "base/text.h"
@@ -11,9 +12,25 @@
 #define RULE_MAX 64
 #define NAME_LIMIT 64
 
+/* In the order in which they are shown. A runtime's rules may add others. */
+static const char *const first_names[] = {"compile", "gc", "import", "gil-wait", "lock-wait"};
+
+/* Each runtime has more. */
+static const struct activity_rule common_rules[] = {
+    {"gc", ANY_STATE, .frames = MARKER_GC},
+    {"gil-wait", ANY_STATE, .frames = MARKER_GIL_WAIT},
+    /* Not every futex: a thread that waits on a condition is waiting for work. */
+    {"lock-wait", BLOCKED,
+     .frames = "*lll_lock_wait*|*pthread_mutex_lock*|*pthread_mutex_timedlock*|"
+               "*pthread_mutex_clocklock*|*pthread_rwlock_*|futex_lock_pi*|*_sys_flock|"
+               "fcntl_setlk*|*::lock_contended*|*::read_contended*|*::write_contended*",
+     .unless = MARKER_GIL_WAIT},
+    {0},
+};
+
 struct activities {
     struct strtab names;
-    unsigned rule_count; /* the built-in ones, then the view's */
+    unsigned rule_count, built_in_count; /* the view's come last */
     uint8_t activity_of[RULE_MAX];
     regex_t regexes[RULE_MAX]; /* for the view's */
     struct patterns frames, and_frames, unless, threads;
@@ -40,6 +57,29 @@ static int add_rule(struct activities *activities, const struct activity_rule *r
     for (int state = 0; state < STATE_COUNT; state++)
         activities->in_state[state] |= rule->states & IN_STATE(state) ? bit : 0;
     return 0;
+}
+
+static int add_rules(struct activities *activities, const struct activity_rule *rule)
+{
+    int result = 0;
+
+    for (; rule && rule->activity && result == 0; rule++) {
+        activities->built_in_count++;
+        result = add_rule(activities, rule, false);
+    }
+    return result;
+}
+
+static int add_built_in_rules(struct activities *activities)
+{
+    for (size_t i = 0; i < COUNT_OF(first_names); i++)
+        if (strtab_add(&activities->names, first_names[i]) < 0)
+            return -ENOMEM;
+
+    int result = add_rules(activities, common_rules);
+    for (size_t i = 0; runtime_table[i] && result == 0; i++)
+        result = add_rules(activities, runtime_table[i]->activities);
+    return result;
 }
 
 static int add_users_rule(struct activities *activities, const char *text, struct error *error)
@@ -72,8 +112,8 @@ int activities_new(const struct view *view, struct activities **out, struct erro
     CLEANUP(activities_free_p) struct activities *activities = calloc(1, sizeof(*activities));
     int result = activities ? 0 : -ENOMEM;
 
-    for (size_t i = 0; i < activity_rule_count && result == 0; i++)
-        result = add_rule(activities, &activity_rules[i], false);
+    if (result == 0)
+        result = add_built_in_rules(activities);
     for (size_t i = 0; i < view->activity_count && result == 0; i++)
         result = add_users_rule(activities, view->activities[i], error);
     if (result == 0)
@@ -85,7 +125,7 @@ void activities_free(struct activities *activities)
 {
     if (!activities)
         return;
-    for (size_t i = activity_rule_count; i < activities->rule_count; i++)
+    for (size_t i = activities->built_in_count; i < activities->rule_count; i++)
         regfree(&activities->regexes[i]);
     patterns_free(&activities->frames);
     patterns_free(&activities->and_frames);
@@ -113,9 +153,9 @@ struct activity_marks activities_mark(const struct activities *activities, const
                                    patterns_match(&activities->and_frames, name, length),
                                    patterns_match(&activities->unless, name, length)};
 
-    for (size_t i = activity_rule_count; i < activities->rule_count; i++) {
+    for (size_t i = activities->built_in_count; i < activities->rule_count; i++) {
         const regex_t *regex = &activities->regexes[i];
-        /* Trying the name too lets "^f$" find the Python function "f (a.py:1)". */
+        /* Trying the name too lets "^f$" find a script's function "f (a.py:1)". */
         if (regexec(regex, label, 0, NULL, 0) == 0 ||
             (label[length] && regexec(regex, name, 0, NULL, 0) == 0))
             marks.found |= UINT64_C(1) << i;

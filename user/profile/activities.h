@@ -5,25 +5,7 @@
 #pragma once
 
 #include "profile/profile.h"
-
-#define IN_STATE(state) (1U << (state))
-#define RUNNABLE (IN_STATE(STATE_CPU) | IN_STATE(STATE_RUNQUEUE))
-#define BLOCKED (IN_STATE(STATE_SLEEP) | IN_STATE(STATE_UNINTERRUPTIBLE))
-#define ANY_STATE (RUNNABLE | BLOCKED)
-
-/* A sample counts if it meets every part that isn't NULL. patterns.h describes the lists. */
-struct activity_rule {
-    const char *activity;
-    unsigned states;
-    const char *frames;     /* one of these is in its stack */
-    const char *and_frames; /* and so is one of these */
-    const char *unless;     /* none of these is */
-    const char *threads;    /* its thread has one of these names */
-};
-
-/* The built-in table. */
-extern const struct activity_rule activity_rules[];
-extern const size_t activity_rule_count;
+#include "runtimes/runtime.h"
 
 struct activities;
 

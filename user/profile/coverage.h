@@ -6,8 +6,8 @@
 
 #include "base/map.h"
 #include "base/markers.h"
-#include "base/runtimes.h"
 #include "profile/remarks.h"
+#include "runtimes/runtime.h"
 
 /* These go on from enum stop_cause. Their stacks reach the thread's start, but can't be trusted. */
 enum {
@@ -35,7 +35,7 @@ struct stack_traits {
 struct gap_key {
     uint32_t process, module; /* as in `processes` and `gap_module` */
     runtime_set runtimes;
-    uint16_t gap;
+    uint32_t gap;
 };
 
 struct process_signs {

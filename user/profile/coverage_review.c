@@ -176,7 +176,7 @@ static struct cause explain(const struct profile *profile, const struct gap_key 
         [STOP_UNREADABLE] = "the file couldn't be opened",
         [STOP_32_BIT] = "it takes 64-bit code",
         [STOP_TOO_DEEP] = "the stack is over 512 KB or 16,384 frames",
-        [STOP_PYTHON] = "the outer Python frames were too many, or couldn't be read",
+        [STOP_SCRIPT] = "the interpreter's outer frames were too many, or couldn't be read",
         [GAP_SKIPPED] = "that code keeps no frame pointers",
         [GAP_GUESSED] = "that code has neither names nor unwind rules",
     };

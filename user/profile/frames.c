@@ -3,7 +3,6 @@
 #include "profile/labels.h"
 #include "profile/loader.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <string.h>
 
@@ -14,41 +13,19 @@ struct frame_key {
     uint32_t kind, module, first_line, line;
 };
 
-/* What follows "/lib/python3.11/" or "/lib64/python3.13t/", or NULL. */
-static const char *after_standard_library(const char *file)
-{
-    for (const char *at = strstr(file, "/lib"); at; at = strstr(at + 1, "/lib")) {
-        const char *rest = at + strlen("/lib");
-        rest += strncmp(rest, "64", 2) == 0 ? 2 : 0;
-        if (strncmp(rest, "/python", 7) != 0 || !isdigit((unsigned char)rest[7]))
-            continue;
-        rest += 7 + strspn(rest + 7, "0123456789.t");
-        if (rest[0] == '/' && rest[1])
-            return rest + 1;
-    }
-    return NULL;
-}
-
 static const char *short_file(const struct source_function *function)
 {
-    static const char *const folders[] = {"/site-packages/", "/dist-packages/"};
-    const char *file = function->file;
+    const struct language *language =
+        *function->language ? runtime_first(runtimes_of_language(function->language))->language
+                            : NULL;
 
-    if (function->kind != FUNCTION_PYTHON)
-        return file;
-    for (size_t i = 0; i < COUNT_OF(folders); i++) {
-        const char *at = strstr(file, folders[i]);
-        if (at)
-            return at + strlen(folders[i]);
-    }
-    const char *rest = after_standard_library(file);
-    return rest ? rest : file;
+    return language && language->short_file ? language->short_file(function->file) : function->file;
 }
 
 const char *function_label(const struct source_function *function, uint32_t line, char *out,
                            size_t size)
 {
-    if (function->kind == FUNCTION_PYTHON)
+    if (function->kind == FUNCTION_SCRIPT)
         (void)snprintf(out, size, "%s (%s:%u)", function->name, short_file(function),
                        line ? line : function->first_line);
     else if (line)
@@ -91,7 +68,8 @@ uint32_t frame_named(struct profile *profile, enum frame_kind kind, const char *
     struct profile_frame frame = {.kind = kind, .module = PROFILE_NONE};
 
     frame.label = frame.brief = frame.name = name ? strtab_intern(texts, name) : NULL;
-    frame.file = frame.short_file = frame.signature = frame.place = strtab_intern(texts, "");
+    frame.language = frame.file = frame.short_file = frame.signature = frame.place =
+        strtab_intern(texts, "");
     return intern_frame(profile, &frame, NULL);
 }
 
@@ -113,12 +91,12 @@ static const char *module_path(struct profile *profile, uint32_t index)
 static const char *place_of(struct profile *profile, const struct source_function *function)
 {
     bool has_source =
-        function->kind == FUNCTION_PYTHON || (function->first_line && *function->file);
+        function->kind == FUNCTION_SCRIPT || (function->first_line && *function->file);
     const char *file = has_source ? function->file : function->unit, *module = "";
     char place[2 * TEXT_MAX + 1];
 
     /* A relative path could be any project's. */
-    if (function->kind != FUNCTION_PYTHON && *file != '/')
+    if (function->kind != FUNCTION_SCRIPT && *file != '/')
         module = module_path(profile, function->module);
     if (!module)
         return NULL;
@@ -132,7 +110,7 @@ uint32_t frame_of_function(struct profile *profile, const struct source_function
 {
     static const enum frame_kind kinds[] = {[FUNCTION_NATIVE] = FRAME_NATIVE,
                                             [FUNCTION_KERNEL] = FRAME_KERNEL,
-                                            [FUNCTION_PYTHON] = FRAME_PYTHON};
+                                            [FUNCTION_SCRIPT] = FRAME_SCRIPT};
     char text[3 * TEXT_MAX];
 
     if (function->kind == FUNCTION_MARKER) {
@@ -147,6 +125,7 @@ uint32_t frame_of_function(struct profile *profile, const struct source_function
         .name = function->name,
         .signature = function->signature,
         .place = place_of(profile, function),
+        .language = function->language,
         .file = function->file,
         .short_file = short_file(function),
         .first_line = function->first_line,
@@ -189,15 +168,15 @@ static int label_native(struct strtab *texts, struct profile_frame *frame,
     return frame->label ? 0 : -ENOMEM;
 }
 
-/* A Python label has its file already, but two installations may both have that in a library. */
-static int label_python(struct profile *profile, const struct namesake *namesakes)
+/* A script's label has its file already, but two installations may both have that in a library. */
+static int label_scripts(struct profile *profile, const struct namesake *namesakes)
 {
     CLEANUP(map_free) struct map places = MAP_OF(const char *, const char *); /* NULL if several */
 
     array_each (frame, &profile->frames) {
         bool added;
 
-        if (frame->kind != FRAME_PYTHON)
+        if (frame->kind != FRAME_SCRIPT)
             continue;
         const char **place = (const char **)map_put(&places, (const void *)&frame->label, &added);
         if (!place)
@@ -207,7 +186,7 @@ static int label_python(struct profile *profile, const struct namesake *namesake
     array_each (frame, &profile->frames) {
         const char *path = namesakes[frame - profile->frames.items].path;
 
-        if (frame->kind != FRAME_PYTHON || !path ||
+        if (frame->kind != FRAME_SCRIPT || !path ||
             *(const char **)map_get(&places, (const void *)&frame->label))
             continue;
         frame->label = label_intern(&profile->loader->texts, frame->name, "", path,
@@ -240,9 +219,9 @@ int frames_label(struct profile *profile)
         frames[i].brief = label_intern(texts, frames[i].name, namesake->signature, namesake->path,
                                        namesake->by_line ? frames[i].first_line : 0);
         if (!frames[i].brief ||
-            (frames[i].kind != FRAME_PYTHON && label_native(texts, &frames[i], namesake) < 0))
+            (frames[i].kind != FRAME_SCRIPT && label_native(texts, &frames[i], namesake) < 0))
             return -ENOMEM;
     }
     profile->loader->labelled = count;
-    return label_python(profile, namesakes);
+    return label_scripts(profile, namesakes);
 }

@@ -35,10 +35,12 @@ struct source_thread {
 struct source_function {
     const char *name, *file; /* NULL if the row is missing */
     const char *signature, *unit;
+    const char *language; /* the id of a FUNCTION_SCRIPT's, or "" */
     enum function_kind kind;
     uint32_t module, first_line;
     uint32_t frame; /* without a line, or PROFILE_NONE until it is needed */
     bool unnamed, builtin;
+    bool kept_script;         /* it is of a language that the view keeps */
     bool generated, plumbing; /* it is in no file; it only enters or leaves an interrupt */
     uint8_t stop;             /* of a MARKER_TRUNCATED */
     runtime_set runtimes;
@@ -121,8 +123,8 @@ struct profile_loader {
     int64_t rows_anywhere;   /* of samples, likewise */
     int64_t lost_rows, widest_tick_ns, bad_rows, overflowed_rows;
     double variance[STATE_COUNT]; /* of the sampled time */
-    bool cut_short, has_python;
-    struct error last_skipped; /* why a file in a folder was left out */
+    bool cut_short, has_script;   /* in a language that the view keeps */
+    struct error last_skipped;    /* why a file in a folder was left out */
 
     /* When following. */
     char *path_followed;

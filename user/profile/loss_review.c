@@ -41,10 +41,6 @@ static const struct loss_kind {
      "kernel stack was deeper than 127 frames, and lacks the outermost"},
     {"mappings", UNBOUNDED, "notice of an exec or mmap was lost, so some frames may lack names"},
     {"cpus", UNBOUNDED, "CPU came online, and had no on-CPU samples for up to a second"},
-    {"python_torn", OF_SAMPLES, "Python stack is truncated at a pointer that led to no frame"},
-    {"python_unnamed", OF_SAMPLES, "Python stack has a frame whose name couldn't be read or kept"},
-    {"python_missed", OF_SAMPLES,
-     "stack lacks its Python frames, as when the interpreter had only just started"},
 };
 
 int quality_add_loss(struct profile *profile, const struct loss_row *row)
@@ -85,6 +81,13 @@ static struct loss_kind kind_of(const struct profile_loss *loss)
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         if (strcmp(kinds[i].name, loss->name) == 0)
             return kinds[i];
+    for (size_t i = 0; runtime_table[i]; i++) {
+        const struct language *language = runtime_table[i]->language;
+
+        for (int fault = 0; language && fault < FAULT_COUNT; fault++)
+            if (strcmp(language->losses[fault].name, loss->name) == 0)
+                return (struct loss_kind){loss->name, OF_SAMPLES, language->losses[fault].one};
+    }
     return (struct loss_kind){.scale = UNBOUNDED};
 }
 

@@ -10,8 +10,8 @@
 #pragma once
 
 #include "base/array.h"
-#include "base/runtimes.h"
 #include "profile/view.h"
+#include "runtimes/runtime.h"
 #include "states.h"
 
 #define PROFILE_NONE UINT32_MAX
@@ -22,13 +22,13 @@
 #define PROFILE_NO_FRAMES "[no frames]"
 /* Stands in for the host of a recording that names none. */
 #define PROFILE_UNKNOWN_HOST "[unknown host]"
-/* Stands for a run of frames that aren't Python. */
+/* Stands for a run of frames that are no language's. */
 #define PROFILE_NATIVE "<native>"
 
 enum frame_kind {
     FRAME_NATIVE,
     FRAME_KERNEL,
-    FRAME_PYTHON,
+    FRAME_SCRIPT, /* of an interpreted or JIT-compiled language */
     FRAME_MARKER, /* [truncated], [lost], [no frames], <GC>, <GIL wait>, <native> */
     FRAME_STATE,  /* [sleep], [uninterruptible], [runqueue] */
     FRAME_WAKER,  /* [woken by NAME] */
@@ -71,7 +71,8 @@ struct profile_frame {
     const char *name;  /* the bare name */
     const char *signature, *place; /* as in a struct function_identity */
     const char *file;              /* in full, or "" */
-    const char *short_file;        /* without the prefix of Python's libraries */
+    const char *short_file;        /* without the prefix of its language's libraries */
+    const char *language;          /* the id of a FRAME_SCRIPT's, or "" */
     uint32_t first_line;
     uint32_t line;   /* 0 without --lines */
     uint32_t module; /* or PROFILE_NONE */

@@ -123,8 +123,12 @@ static void review_view(struct review *review)
 
     if (profile->loader->followed)
         return;
-    if (!profile->loader->has_python && (view->code != CODE_ALL || view->mode == MODE_GIL))
-        remark(review, true, "the recording holds no Python frames, only native and kernel ones");
+    if (!profile->loader->has_script && view->language)
+        remark(review, true, "the recording holds no %s frames",
+               runtime_first(runtimes_of_language(view->language))->language->name);
+    else if (!profile->loader->has_script && (view->code != CODE_ALL || view->mode == MODE_GIL))
+        remark(review, true,
+               "the recording holds no interpreter's frames, only native and kernel ones");
     else if (!profile->threads.len)
         remark(review, true, "the recording holds no threads");
     else if (!profile->loader->sampled_ns && view->mode != MODE_WALL)

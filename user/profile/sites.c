@@ -26,8 +26,8 @@ static bool is_system_source(const char *file)
 
 enum site_level frame_level(const struct profile *profile, const struct profile_frame *frame)
 {
-    if (frame->kind == FRAME_PYTHON)
-        return LEVEL_PYTHON;
+    if (frame->kind == FRAME_SCRIPT)
+        return LEVEL_SCRIPT;
     if (frame->kind != FRAME_NATIVE)
         return frame->kind == FRAME_KERNEL ? LEVEL_KERNEL : LEVEL_NONE;
     if (strcmp(frame->name, "_start") == 0 || text_ends_with(frame->name, STUB_ENDING) ||

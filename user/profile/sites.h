@@ -1,7 +1,7 @@
 /*
  * Where in the program a wait happened. Its innermost frames are the kernel's and the C library's,
- * the same for every caller, so people know it by the program's own frames above them: Python's if
- * the stack has any, and otherwise those of the best level that it has.
+ * the same for every caller, so people know it by the program's own frames above them: a script's
+ * if the stack has any, and otherwise those of the best level that it has.
  */
 #pragma once
 
@@ -12,7 +12,7 @@ enum site_level {
     LEVEL_KERNEL,
     LEVEL_LIBRARY,
     LEVEL_PROGRAM,
-    LEVEL_PYTHON,
+    LEVEL_SCRIPT,
 };
 
 /* These are nodes, or PROFILE_ROOT for none. In a waker's stack, they are the waker's. */

@@ -45,9 +45,11 @@ static void describe(const struct profile *profile, struct source_function *func
     if (function->kind == FUNCTION_KERNEL) {
         code = WAIT_IN_KERNEL;
         function->plumbing = is_interrupt_plumbing(function->name);
-    } else if (function->kind == FUNCTION_PYTHON) {
+    } else if (function->kind == FUNCTION_SCRIPT) {
         code = WAIT_IN_LANGUAGE;
-        function->runtimes = runtimes_of_python();
+        function->kept_script =
+            !profile->view.language || strcmp(profile->view.language, function->language) == 0;
+        function->runtimes = runtimes_of_language(function->language);
     } else if (function->kind == FUNCTION_MARKER) {
         uint8_t stop = (uint8_t)(flags >> FUNCTION_STOP_SHIFT);
 
@@ -61,6 +63,16 @@ static void describe(const struct profile *profile, struct source_function *func
         function->runtimes = module->runtimes | runtimes_of_function(function->name);
     }
     function->wait = wait_signs_of(&profile->loader->waits, code, label);
+}
+
+/* A later release may have written one that this doesn't know. */
+static const char *language_of(const struct function_row *row)
+{
+    if (row->kind != FUNCTION_SCRIPT)
+        return "";
+
+    const struct language *known = runtime_first(runtimes_of_language(row->language))->language;
+    return known ? known->id : row->language;
 }
 
 int source_take_function(void *context, const struct function_row *row)
@@ -81,6 +93,7 @@ int source_take_function(void *context, const struct function_row *row)
         .file = strtab_intern(&loader->texts, row->file),
         .signature = strtab_intern(&loader->texts, row->signature),
         .unit = strtab_intern(&loader->texts, row->unit),
+        .language = strtab_intern(&loader->texts, language_of(row)),
         .kind = row->kind,
         .module = (row->module < source->modules.len ? source->modules.items[row->module] : 0) - 1,
         .first_line = row->first_line,
@@ -88,13 +101,14 @@ int source_take_function(void *context, const struct function_row *row)
         .unnamed = row->flags & FUNCTION_UNNAMED,
         .builtin = row->flags & FUNCTION_BUILTIN,
     };
-    if (!function->name || !function->file || !function->signature || !function->unit)
+    if (!function->name || !function->file || !function->signature || !function->unit ||
+        !function->language)
         return -ENOMEM;
     const char *label = function_label(function, 0, text, sizeof(text));
     describe(source->profile, function, row->flags, label);
     errno = 0; /* glibc's regexec reports a lack of memory as no match */
     function->marks = activities_mark(loader->activities, name, label);
-    loader->has_python |= row->kind == FUNCTION_PYTHON;
+    loader->has_script |= function->kept_script;
     return errno == ENOMEM ? -ENOMEM : 0;
 }
 
@@ -127,7 +141,7 @@ static struct stack_traits add_traits(struct stack_traits traits,
         return traits;
     if (function->generated && function->unnamed)
         add_gap(&traits, GAP_GUESSED);
-    if (traits.quality == STACK_TRUNCATED && !traits.gap_module && traits.gap != STOP_PYTHON &&
+    if (traits.quality == STACK_TRUNCATED && !traits.gap_module && traits.gap != STOP_SCRIPT &&
         function->kind == FUNCTION_NATIVE)
         traits.gap_module = function->module + 1;
     traits.frames++;

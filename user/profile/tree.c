@@ -87,17 +87,18 @@ static uint32_t descend(struct source *source, uint32_t node, const struct sourc
     struct profile *profile = source->profile;
     const struct view *view = &profile->view;
     struct source_function *function = &source->functions.items[stack->function];
-    bool is_native = function->kind == FUNCTION_NATIVE || function->kind == FUNCTION_KERNEL;
+    /* To a view of one language, any other counts as native. */
+    bool is_native = function->kind != FUNCTION_MARKER && !function->kept_script;
 
     if (function->kind == FUNCTION_KERNEL && view->no_kernel)
         return node;
     if (function->kind == FUNCTION_MARKER && view->no_gc && strcmp(function->name, MARKER_GC) == 0)
         return node;
     if (function->kind == FUNCTION_MARKER && strcmp(function->name, MARKER_NATIVE) == 0)
-        return view->code == CODE_PYTHON_AND_NATIVE ? extend_native_run(profile, node) : node;
-    if (is_native && view->code == CODE_PYTHON)
+        return view->code == CODE_SCRIPT_AND_NATIVE ? extend_native_run(profile, node) : node;
+    if (is_native && view->code == CODE_SCRIPT)
         return node;
-    if (is_native && view->code == CODE_PYTHON_AND_NATIVE && !function->builtin)
+    if (is_native && view->code == CODE_SCRIPT_AND_NATIVE && !function->builtin)
         return is_in_builtin(profile, node) ? node : extend_native_run(profile, node);
     if (stack->line)
         return child_of(profile, node, frame_of_function(profile, function, stack->line));

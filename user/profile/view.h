@@ -25,8 +25,8 @@ enum view_roots {
 
 enum view_code {
     CODE_ALL,
-    CODE_PYTHON,
-    CODE_PYTHON_AND_NATIVE, /* one <native> frame for each run of other code */
+    CODE_SCRIPT,            /* only the frames of interpreted and JIT-compiled languages */
+    CODE_SCRIPT_AND_NATIVE, /* one <native> frame for each run of other code */
 };
 
 /* All pointers are borrowed, and must outlast any profile made with the view. */
@@ -34,6 +34,7 @@ struct view {
     enum view_mode mode;
     enum view_roots by;
     enum view_code code;
+    const char *language; /* the id of the only one that `code` keeps, or NULL for all */
 
     /* A thread is kept if it is in either list (or both are empty), and `comm` matches. */
     const uint32_t *pids, *tids;

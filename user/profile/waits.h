@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "base/runtimes.h"
 #include "profile/patterns.h"
 #include "profile/profile.h"
+#include "runtimes/runtime.h"
 
 struct wait_rules {
     struct patterns kernel, libraries, runtimes;

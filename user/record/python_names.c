@@ -31,8 +31,9 @@ uint32_t python_names_function(struct python_names *names, const struct python_c
         return *known;
 
     struct function_row row = {
-        .kind = code->is_builtin ? FUNCTION_NATIVE : FUNCTION_PYTHON,
+        .kind = code->is_builtin ? FUNCTION_NATIVE : FUNCTION_SCRIPT,
         .flags = code->is_builtin ? FUNCTION_BUILTIN : 0,
+        .language = "python",
         .name = code->name,
         .file = code->file,
         .first_line = code->first_line,

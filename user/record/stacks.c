@@ -196,7 +196,7 @@ const struct raw_stack *stacks_unwind(struct stacks *stacks, const struct snapsh
     struct raw_stack *raw = (struct raw_stack *)stacks->raw.items;
     *raw = (struct raw_stack){
         .taken_ns = snapshot->taken_ns,
-        .stop = stacks->native.complete ? STOP_PYTHON : stacks->native.stop,
+        .stop = stacks->native.complete ? STOP_SCRIPT : stacks->native.stop,
         .kernel_depth = (uint32_t)snapshot->kernel_depth,
     };
     if (is_python)

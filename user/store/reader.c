@@ -13,7 +13,7 @@
 #include <string.h>
 
 #define MAX_NUMBERS 9
-#define MAX_TEXTS 4
+#define MAX_TEXTS 5
 #define MAX_KEYLESS_ROWS 10000
 /* Rows may run ahead of the committed duration. */
 #define TIME_SLACK (60 * NS_PER_S)
@@ -170,6 +170,7 @@ static int take_function(struct store_reader *reader, const int64_t *n)
         .file = reader->texts[1],
         .signature = reader->texts[2],
         .unit = reader->texts[3],
+        .language = reader->texts[4],
     };
     return reader->visitor->function(reader->context, &row);
 }
@@ -242,9 +243,10 @@ static const struct table tables[TABLE_COUNT] = {
     [THREAD] = {"thread", "rowid, process, tid, name, title", 2, false, take_thread,
                 "rowid, process, tid, name, ''"},
     [MODULE] = {"module", "rowid, path, build_id, remedy", 3, false, take_module, NULL},
-    [FUNCTION] = {"function", "rowid, kind, flags, module, first_line, name, file, signature, unit",
-                  4, false, take_function,
-                  "rowid, kind, flags, module, first_line, name, file, '', ''"},
+    [FUNCTION] = {"function",
+                  "rowid, kind, flags, module, first_line, name, file, signature, unit, language",
+                  5, false, take_function,
+                  "rowid, kind, flags, module, first_line, name, file, '', '', ''"},
     [STACK] = {"stack", "rowid, parent, function, line", 0, false, take_stack, NULL},
     [LEDGER] = {"ledger",
                 "rowid, thread, start_ns, cpu_ns, runqueue_ns, sleep_ns, uninterruptible_ns, "

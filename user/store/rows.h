@@ -19,7 +19,7 @@
 enum function_kind {
     FUNCTION_NATIVE = 0,
     FUNCTION_KERNEL = 1,
-    FUNCTION_PYTHON = 2,
+    FUNCTION_SCRIPT = 2, /* of an interpreted or JIT-compiled language */
     FUNCTION_MARKER = 3, /* named in base/markers.h */
 };
 
@@ -63,6 +63,7 @@ struct function_row {
     const char *name;
     const char *file; /* in full, as the program has it; or "" */
     uint32_t first_line;
+    const char *language;  /* the id of the one that names it, or "" */
     const char *signature; /* a C++ function's parameters, or "" */
     const char *unit;      /* the source of a static function that has no first_line, or "" */
 };

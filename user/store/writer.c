@@ -17,7 +17,7 @@ static const char schema[] =
     " title TEXT);"
     "CREATE TABLE module (id INTEGER PRIMARY KEY, path TEXT, build_id TEXT, remedy TEXT);"
     "CREATE TABLE function (id INTEGER PRIMARY KEY, kind INTEGER, flags INTEGER, module INTEGER,"
-    " first_line INTEGER, name TEXT, file TEXT, signature TEXT, unit TEXT);"
+    " first_line INTEGER, name TEXT, file TEXT, signature TEXT, unit TEXT, language TEXT);"
     "CREATE TABLE stack (id INTEGER PRIMARY KEY, parent INTEGER, function INTEGER, line INTEGER);"
     "CREATE TABLE sample (thread INTEGER, state INTEGER, time_ns INTEGER, weight_ns INTEGER,"
     " flags INTEGER, stack INTEGER, waker INTEGER, waker_thread INTEGER);"
@@ -52,7 +52,7 @@ static const char *const statement_sql[STATEMENT_COUNT] = {
     [PUT_PROCESS] = "REPLACE INTO process VALUES (?, ?, ?, ?, ?, ?)",
     [PUT_THREAD] = "REPLACE INTO thread VALUES (?, ?, ?, ?, ?)",
     [ADD_MODULE] = "INSERT INTO module VALUES (?, ?, ?, ?)",
-    [PUT_FUNCTION] = "REPLACE INTO function VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    [PUT_FUNCTION] = "REPLACE INTO function VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     [ADD_STACK] = "INSERT INTO stack VALUES (?, ?, ?, ?)",
     [ADD_SAMPLE] = "INSERT INTO sample VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
     [ADD_LEDGER] = "INSERT INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?)",
@@ -60,7 +60,7 @@ static const char *const statement_sql[STATEMENT_COUNT] = {
     [CLEAR_ONGOING] = "DELETE FROM ongoing WHERE thread = ?",
 };
 
-#define MAX_TEXTS 4
+#define MAX_TEXTS 5
 #define READER_PATIENCE_MS 1000
 
 struct store_writer {
@@ -83,7 +83,7 @@ struct module_key {
 
 struct function_key {
     uint32_t kind, flags, module, first_line;
-    int name, file, signature, unit;
+    int name, file, signature, unit, language;
 };
 
 struct stack_key {
@@ -293,7 +293,7 @@ uint32_t store_put_function(struct store_writer *writer, const struct function_r
     uint32_t id = row->id ? row->id : ++writer->last_function;
 
     run(writer, PUT_FUNCTION, NUMBERS(id, row->kind, row->flags, row->module, row->first_line),
-        TEXTS(row->name, row->file, row->signature, row->unit));
+        TEXTS(row->name, row->file, row->signature, row->unit, row->language));
     return writer->failure ? 0 : id;
 }
 
@@ -308,6 +308,7 @@ uint32_t store_intern_function(struct store_writer *writer, const struct functio
         .file = text_id(writer, row->file),
         .signature = text_id(writer, row->signature),
         .unit = text_id(writer, row->unit),
+        .language = text_id(writer, row->language),
     };
     uint32_t *id = id_of(writer, &writer->functions, &key);
 

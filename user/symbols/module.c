@@ -1,8 +1,8 @@
 #include "symbols/module.h"
 
+#include "runtimes/runtime.h"
 #include "symbols/debug_files.h"
 #include "symbols/debug_info.h"
-#include "symbols/golang.h"
 #include "symbols/names.h"
 #include "symbols/plt.h"
 #include "symbols/spellings.h"
@@ -26,7 +26,7 @@ struct module {
     bool out_of_memory;
 
     struct object *file, *debug_file, *mini_file;
-    struct go_table go;
+    struct own_tables own;
     struct symtab *tables[TABLE_COUNT];
     struct debug_info *debug_info;
     bool tried_table[TABLE_COUNT], tried_debug_info;
@@ -83,7 +83,7 @@ static void drop_everything(struct module *module)
     drop_debug_file(module);
     for (enum table table = 0; table < TABLE_COUNT; table++)
         drop_table(module, table);
-    module->go = (struct go_table){0};
+    free(TAKE(module->own.tables));
     object_free(TAKE(module->mini_file));
     object_free(TAKE(module->file));
 }
@@ -103,7 +103,8 @@ struct module *module_new(const struct binary *binary)
         drop_everything(module);
     }
     if (module->file)
-        go_table_open(&module->go, &module->file->elf, &module->file->sections);
+        note(module, "symbols",
+             own_tables_open(&module->own, &module->file->elf, &module->file->sections));
     return module;
 }
 
@@ -218,13 +219,14 @@ static bool drop_changed_files(struct module *module)
     return false;
 }
 
-static bool describe_go(struct module *module, uint64_t address, struct answer *answer)
+static bool describe_own(struct module *module, uint64_t address, struct answer *answer)
 {
-    int status = golang_describe(&module->go, address, answer);
+    const struct own_tables *own = &module->own;
+    int status = own->tables ? own->hooks->describe(own->tables, address, answer) : 0;
 
     if (status < 0) {
-        note(module, "Go tables", status);
-        module->go = (struct go_table){0};
+        note(module, own->hooks->what, status);
+        free(TAKE(module->own.tables));
         answer_frame(answer, 0);
     }
     return status > 0;
@@ -264,7 +266,7 @@ int module_describe(struct module *module, uint64_t address, uint64_t function_s
         answer_frame(answer, 0);
         if (module->file && plt_holds(module->file, address))
             name_stub(module, address, answer->names[0]);
-        else if (module->file && !describe_go(module, address, answer))
+        else if (module->file && !describe_own(module, address, answer))
             describe_native(module, address, function_start, answer);
     } while (drop_changed_files(module));
     return module->out_of_memory ? -ENOMEM : 0;

@@ -2,8 +2,8 @@
 
 #include "base/map.h"
 #include "base/text.h"
+#include "runtimes/runtime.h"
 #include "unwind/cfi.h"
-#include "unwind/go_frames.h"
 #include "unwind/machine.h"
 
 #include <errno.h>
@@ -18,7 +18,7 @@
 struct module {
     struct elf_file file;
     struct cfi_table eh_frame, debug_frame;
-    struct go_table go;
+    struct own_tables own;
     bool has_tried_debug_frame;
     unsigned idle;
 };
@@ -50,6 +50,7 @@ static void module_free(struct module *module)
         return;
     cfi_table_close(&module->eh_frame);
     cfi_table_close(&module->debug_frame);
+    free(module->own.tables);
     free(module);
 }
 
@@ -88,9 +89,9 @@ static int open_tables(struct sites *sites, struct module *module, const struct 
 {
     CLEANUP(elf_sections_free) struct elf_sections sections = {0};
 
-    if (elf_sections_read(&sections, &module->file) == -ENOMEM)
+    if (elf_sections_read(&sections, &module->file) == -ENOMEM ||
+        own_tables_open(&module->own, &module->file, &sections) < 0)
         return -ENOMEM;
-    go_table_open(&module->go, &module->file, &sections);
     return forgive_size(sites, binary, cfi_table_open_eh(&module->eh_frame, &module->file));
 }
 
@@ -132,17 +133,18 @@ static int find_entry(struct sites *sites, struct module *module, const struct b
 static int read_rule(struct sites *sites, struct module *module, const struct binary *binary,
                      uint64_t pc, struct site *site)
 {
-    bool is_go =
-        go_frames_rule(&module->go, pc, site->position, &site->rule, &site->function_start);
-    int code = is_go ? 0 : find_entry(sites, module, binary, site->address);
+    bool is_own =
+        module->own.tables && module->own.hooks->rule(module->own.tables, pc, site->position,
+                                                      &site->rule, &site->function_start);
+    int code = is_own ? 0 : find_entry(sites, module, binary, site->address);
 
-    if (code == 0 && !is_go) {
+    if (code == 0 && !is_own) {
         site->function_start = sites->entry.start;
         code = cfi_rule(&sites->entry, site->address, &site->rule);
     }
     if (code == -ENOMEM)
         return code;
-    if ((code < 0 || is_go) && machine_is_sigreturn(&module->file, pc)) {
+    if ((code < 0 || is_own) && machine_is_sigreturn(&module->file, pc)) {
         site->rule = (struct rule){.kind = RULE_SIGRETURN, .is_signal_frame = true};
         site->function_start = 0;
     } else if (code < 0) {

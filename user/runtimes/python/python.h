@@ -5,8 +5,11 @@
 #pragma once
 
 #include "python/merge.h"
+#include "runtimes/runtime.h"
 
 struct python;
+
+extern const struct language python_language;
 
 struct python_options {
     int processes_fd, codes_fd; /* the BPF maps python_processes and python_codes; borrowed */

@@ -1,4 +1,4 @@
-#include "unwind/go_frames.h"
+#include "go/frames.h"
 
 #include <string.h>
 
@@ -29,8 +29,8 @@ static bool read_offsets(const struct go_table *table, const struct go_function 
     return true;
 }
 
-bool go_frames_rule(const struct go_table *table, uint64_t pc, enum position position,
-                    struct rule *rule, uint64_t *function_start)
+bool go_frames_rule(const void *table, uint64_t pc, unsigned position, struct rule *rule,
+                    uint64_t *function_start)
 {
     struct go_function function;
 

@@ -1,4 +1,4 @@
-#include "symbols/golang.h"
+#include "go/names.h"
 
 #include "base/macros.h"
 
@@ -31,7 +31,7 @@ static int find_inlined_calls(const struct go_table *table, const struct go_func
     return -1;
 }
 
-int golang_describe(const struct go_table *table, uint64_t address, struct answer *answer)
+int go_names_describe(const void *table, uint64_t address, struct answer *answer)
 {
     struct go_inlined_call calls[SYMBOLS_MAX_INLINES];
     struct go_function function;

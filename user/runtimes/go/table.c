@@ -1,4 +1,4 @@
-#include "process/go_table.h"
+#include "go/table.h"
 
 #include "base/macros.h"
 #include "process/cursor.h"

@@ -1,0 +1,55 @@
+/*
+ * Go. Its functions are machine code with ordinary frames, so they are native frames to dwell.
+ *
+ *   a goroutine's stack      runtime.goexit, main.f, ...       on the heap; it moves as it grows
+ *   a thread's own (g0)      runtime.mstart or mcall, ...      the scheduler, the collector, and C
+ *
+ * Each frame's size, and each function's name, lines and inlined calls, are in a table that
+ * survives stripping (table.c). frames.c turns it into unwinding rules, and names.c into names.
+ * Unwinding stops at a function that switches stacks. bpf/runtimes/go/ finds where a goroutine's
+ * stack ends.
+ */
+#include "runtimes/runtime.h"
+
+#include "go/frames.h"
+#include "go/names.h"
+
+#include <errno.h>
+
+static int open_table(const struct elf_file *file, const struct elf_sections *sections, void **out)
+{
+    struct go_table table;
+
+    go_table_open(&table, file, sections);
+    *out = table.file ? malloc(sizeof(table)) : NULL;
+    if (*out)
+        *(struct go_table *)*out = table;
+    return table.file && !*out ? -ENOMEM : 0;
+}
+
+static const struct file_hooks go_file_hooks = {
+    .what = "Go tables",
+    .open = open_table,
+    .rule = go_frames_rule,
+    .describe = go_names_describe,
+};
+
+static const struct activity_rule activities[] = {
+    {"gc", RUNNABLE,
+     .frames = "runtime.gcBgMarkWorker*|runtime.gcAssistAlloc*|runtime.gcDrain*|runtime.gcStart*|"
+               "runtime.gcMarkDone*|runtime.gcMarkTermination*|runtime.bgsweep|runtime.sweepone"},
+    {0},
+};
+
+const struct runtime go_runtime = {
+    .file = &go_file_hooks,
+    .activities = activities,
+    .functions = {"runtime.asmcgocall", "runtime.systemstack", "runtime.morestack"},
+    .own_stop = "Go runs C code and parts of its runtime on another stack, so this time is "
+                "not under the goroutine that asked for it",
+    .waits =
+        {
+            .lock = "runtime.lock2",
+            .condition = "runtime.notesleep|runtime.notetsleep*",
+        },
+};
