@@ -11,7 +11,8 @@
 #define MAX_LEVEL 20
 /* A capture counts once more for each so many pages of stack. */
 #define PAGES_PER_CAPTURE 16
-/* A deep Python stack takes a hundred times as long as most: each budget has an eighth of a CPU. */
+/* A script's deep stack takes a hundred times as long as most: each budget has an eighth of a CPU.
+ */
 #define CPU_SHARE 8
 /* Any longer, and a hypervisor had the CPU. */
 #define LONGEST_SNAPSHOT_NS 4000000LL

@@ -1,8 +1,8 @@
 /*
  * Builds a snapshot in the ring: the kernel stack, the user registers, the used user stack, and
- * any Python frames.
+ * the runtimes' sections.
  */
-#include "python/python.h"
+#include "runtimes/dispatch.h"
 #include "x86_64.h"
 
 #define PAGE_MASK (~(__u64)(STACK_PAGE_SIZE - 1))
@@ -12,9 +12,8 @@
 #define GUESSED_STACK_SIZE (64ULL << 10)
 #define INTERRUPTED_STACK_SIZE (128ULL << 10)
 
-#define MAX_SNAPSHOT_SIZE                                                 \
-    (sizeof(struct snapshot_record) + MAX_STACK_PAGES * STACK_PAGE_SIZE + \
-     sizeof(struct python_stack))
+#define MAX_SNAPSHOT_SIZE \
+    (sizeof(struct snapshot_record) + MAX_STACK_PAGES * STACK_PAGE_SIZE + MAX_SECTIONS_SIZE)
 
 /*
  * Where a sweep builds its snapshot. Reading another task's memory can block, and a record that was
@@ -51,17 +50,6 @@ static __always_inline bool is_top_of(__u64 top, __u64 sp)
     return top >= sp && top - sp < MAX_STACK_DISTANCE;
 }
 
-static __always_inline __u64 goroutine_top(const struct job *job, __u64 goroutine, __u64 sp)
-{
-    __u64 bounds[2];
-
-    if (read_user(job, bounds, sizeof(bounds), goroutine))
-        return 0;
-    __u64 size = bounds[1] - bounds[0];
-    return sp >= bounds[0] && sp < bounds[1] && size >= 2048 && !(size & (size - 1)) ? bounds[1]
-                                                                                     : 0;
-}
-
 static __always_inline struct copied_stack pages_between(__u64 low, __u64 top, __u64 most)
 {
     __u64 first = low & PAGE_MASK, pages = (top - first + STACK_PAGE_SIZE - 1) / STACK_PAGE_SIZE;
@@ -87,7 +75,7 @@ static __always_inline void choose_stacks(const struct job *job,
     }
 
     __u64 top =
-        is_top_of(first_top, sp) ? first_top : goroutine_top(job, goroutine_pointer(saved), sp);
+        is_top_of(first_top, sp) ? first_top : runtimes_stack_top(job->other ? task : NULL, saved);
     if (!top)
         top = is_top_of(own_top, sp) ? own_top : sp + GUESSED_STACK_SIZE;
     stacks[0] = pages_between(low, top, MAX_STACK_PAGES);
@@ -146,24 +134,6 @@ static long copy_page(__u64 index, void *context)
     return 0;
 }
 
-static __always_inline __u32 python_size(int slot)
-{
-    const struct python_stack *stack = python_stack_in(slot);
-
-    return stack ? offsetof(struct python_stack, frames) + stack->depth * sizeof(stack->frames[0])
-                 : 0;
-}
-
-static __always_inline void copy_python(struct bpf_dynptr *space, __u32 offset, int slot,
-                                        __u64 size)
-{
-    struct python_stack *stack = python_stack_in(slot);
-
-    barrier_var(size);
-    if (stack && size <= sizeof(*stack))
-        bpf_dynptr_write(space, offset, stack, size, 0);
-}
-
 static __always_inline long send_draft(__u64 size)
 {
     __u64 flag = ring_wakeup_flag(size);
@@ -174,8 +144,8 @@ static __always_inline long send_draft(__u64 size)
                                                 : -1;
 }
 
-/* Not inlined, so that its locals aren't on the stack during the Python walk. */
-static __noinline int send_snapshot(const struct job *job, __u32 sequence, int python_slot)
+/* Not inlined, so that its locals aren't on the stack during a runtime's walk. */
+static __noinline int send_snapshot(const struct job *job, __u32 sequence, int slot)
 {
     struct request *request = job->request;
     const struct saved_registers *saved = saved_registers(request->task);
@@ -187,8 +157,8 @@ static __noinline int send_snapshot(const struct job *job, __u32 sequence, int p
         choose_stacks(job, saved, stacks);
 
     __u32 pages = opaque((int)(stacks[0].pages + stacks[1].pages));
-    __u32 python_offset = sizeof(struct snapshot_record) + pages * STACK_PAGE_SIZE;
-    __u32 size = python_offset + python_size(python_slot);
+    __u32 sections_offset = sizeof(struct snapshot_record) + pages * STACK_PAGE_SIZE;
+    __u32 size = sections_offset + walkers_size(slot);
     if (!ring_has_room_for_snapshot(size))
         return SNAPSHOT_NO_ROOM;
     void *drafted = job->other ? bpf_map_lookup_elem(&draft, &(__u32){0}) : NULL;
@@ -212,7 +182,7 @@ static __noinline int send_snapshot(const struct job *job, __u32 sequence, int p
     copy_registers(saved, record->regs);
     fill_sample(request, &record->sample, RECORD_SNAPSHOT);
     copy_kernel_stack(job, record);
-    copy_python(&space, python_offset, python_slot, size - python_offset);
+    walkers_copy(&space, sections_offset, slot);
     struct page_copier copier = {job, &space, record};
     bpf_loop(pages, copy_page, &copier, 0);
 
@@ -228,11 +198,10 @@ static __noinline int send_snapshot(const struct job *job, __u32 sequence, int p
 __hidden int snapshot_current(void *ctx, struct request *request)
 {
     struct job job = {.ctx = ctx, .request = request};
-    int slot =
-        opaque(has_user_stack(&job) ? python_walk_current(request->ledger) : PYTHON_NO_STACK);
+    int slot = opaque(has_user_stack(&job) ? walkers_walk(NULL, request->ledger, false) : NO_SLOT);
     int result = send_snapshot(&job, 0, slot);
 
-    python_release(slot);
+    walkers_release_slot(slot);
     return result;
 }
 
@@ -240,10 +209,10 @@ __hidden int snapshot_other(struct request *request, __u32 sequence)
 {
     struct job job = {.request = request, .other = true};
     int slot = opaque(has_user_stack(&job) && !request->memory_is_stuck
-                          ? python_walk_other(request->task, request->ledger)
-                          : PYTHON_NO_STACK);
+                          ? walkers_walk(request->task, request->ledger, true)
+                          : NO_SLOT);
     int result = send_snapshot(&job, sequence, slot);
 
-    python_release(slot);
+    walkers_release_slot(slot);
     return result;
 }

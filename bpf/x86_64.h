@@ -41,12 +41,6 @@ static __always_inline __u64 stack_pointer(const struct saved_registers *saved)
     return saved->rsp;
 }
 
-/* Where Go keeps the running goroutine, whose first two words are the bounds of its stack. */
-static __always_inline __u64 goroutine_pointer(const struct saved_registers *saved)
-{
-    return saved->r14;
-}
-
 static __always_inline void copy_registers(const struct saved_registers *saved, __u64 *out)
 {
     out[DWREG_RAX] = saved->rax;

@@ -1,6 +1,6 @@
 /*
- * A RECORD_SNAPSHOT: this struct, then the pages of each of its stacks. Whatever follows them is a
- * python_stack.
+ * A RECORD_SNAPSHOT: this struct, then the pages of each of its stacks. Whatever follows them is
+ * the runtimes' sections (section.h).
  */
 #pragma once
 

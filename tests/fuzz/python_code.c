@@ -19,22 +19,23 @@ static void check_utf8(char *text)
     REQUIRE(iconv(decoder, &text, &left, &next, &room) == 0);
 }
 
-static void check_lines(const struct python_code *code)
+static void check_lines(const struct script_function *code)
 {
-    const struct python_line *lines = code->lines.items;
+    const struct script_line *lines = code->lines.items;
 
     for (size_t i = 0; i < code->lines.len; i++) {
         REQUIRE(lines[i].line <= INT32_MAX);
-        REQUIRE(python_lines_find(&code->lines, lines[i].offset) == lines[i].line);
-        REQUIRE(i == 0 ||
-                python_lines_find(&code->lines, lines[i].offset - 1) == lines[i - 1].line);
+        REQUIRE(lines[i].offset > INT32_MAX ||
+                script_function_line(code, (int32_t)lines[i].offset) == lines[i].line);
+        REQUIRE(i == 0 || lines[i].offset > INT32_MAX ||
+                script_function_line(code, (int32_t)lines[i].offset - 1) == lines[i - 1].line);
     }
-    REQUIRE(python_code_line(code, INT32_MIN) == code->first_line);
+    REQUIRE(script_function_line(code, INT32_MIN) == code->first_line);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct python_code *code;
+    struct script_function *code;
     int status = python_code_new(data, size, &code);
 
     REQUIRE(status == 0 || status == -EBADMSG);
@@ -43,6 +44,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     check_utf8(code->name);
     check_utf8(code->file);
     check_lines(code);
-    python_code_unref(code);
+    script_function_unref(code);
     return 0;
 }

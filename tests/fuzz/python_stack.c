@@ -12,7 +12,7 @@
 #define STACK_BOTTOM 0x7fffffff8000 /* so that the low 32 bits wrap */
 
 static struct binary interpreter, library;
-static struct python_code codes[MOST], builtin = {.name = "sorted"};
+static struct script_function codes[MOST], builtin = {.name = "sorted"};
 static struct python_landmark functions[] = {
     {0, 3, ROLE_EVAL, "eval"},
     {3, 4, ROLE_COLLECTOR, "collect"},

@@ -325,7 +325,10 @@ class Rows:
     def test_offsets_agree_with_the_headers(self, python, tmp_path):
         ask = "import sysconfig; print(sysconfig.get_path('include'))"
         headers = rig.run(python, "-c", ask).stdout.strip()
-        folders = (headers, *(rig.ROOT / f for f in ("user", "user/runtimes", "bpf/runtimes")))
+        folders = (
+            headers,
+            *(rig.ROOT / f for f in ("user", "user/runtimes", "bpf/runtimes", "include")),
+        )
         sources = (rig.TESTS / "python/layout.c", rig.ROOT / "user/runtimes/python/layout.c")
         rig.run("cc", "-DNDEBUG", *(f"-I{f}" for f in folders), *sources, "-o", tmp_path / "layout")
         dump = (

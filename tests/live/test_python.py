@@ -125,7 +125,7 @@ def pids_read_as_python(dwell):
     # Other descriptors come and go meanwhile.
     facts = rig.run("grep", "-rhs", "map_id", f"/proc/{dwell.pid}/fdinfo", check=False).stdout
     for number in re.findall(r"^map_id:\s+(\d+)", facts, re.MULTILINE):
-        if "python_proc" in rig.run(BPFTOOL, "map", "show", "id", number).stdout:
+        if "walked_proc" in rig.run(BPFTOOL, "map", "show", "id", number).stdout:
             entries = json.loads(rig.run(BPFTOOL, "--json", "map", "dump", "id", number).stdout)
             return {entry["formatted"]["key"] for entry in entries}
     raise AssertionError("dwell has no map of Python's processes")

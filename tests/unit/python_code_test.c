@@ -11,12 +11,12 @@ struct record {
     uint8_t bytes[256];
 };
 
-static struct python_code *code_with_table(uint32_t minor, const char *table, size_t size)
+static struct script_function *code_with_table(uint32_t minor, const char *table, size_t size)
 {
     struct record record = {
         {.first_line = 10, .lines_size = size, .name_width = 1, .file_width = 1, .minor = minor},
         {0}};
-    struct python_code *code;
+    struct script_function *code;
 
     memcpy(record.bytes, table, size);
     cr_assert_eq(python_code_new(&record, sizeof(record), &code), 0);
@@ -24,12 +24,12 @@ static struct python_code *code_with_table(uint32_t minor, const char *table, si
 }
 
 /* `lines` has one for each two bytes of code. */
-static void check_lines(struct python_code *code, const uint32_t *lines, size_t count)
+static void check_lines(struct script_function *code, const uint32_t *lines, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        cr_assert_eq(python_code_line(code, 2 * i), lines[i], "instruction %zu", i);
-    cr_assert_eq(python_code_line(code, -2), 10);
-    python_code_unref(code);
+        cr_assert_eq(script_function_line(code, 2 * i), lines[i], "instruction %zu", i);
+    cr_assert_eq(script_function_line(code, -2), 10);
+    script_function_unref(code);
 }
 
 #define CHECK_LINES(minor, table, ...)                                                       \
@@ -69,12 +69,12 @@ Test(python_code, a_damaged_table_keeps_the_lines_before)
 static void check_name(const void *characters, size_t size, uint16_t width, const char *wanted)
 {
     struct record record = {{.name_size = size, .name_width = width, .file_width = 1}, {0}};
-    struct python_code *code;
+    struct script_function *code;
 
     memcpy(record.bytes, characters, size);
     cr_assert_eq(python_code_new(&record, sizeof(record), &code), 0);
     cr_assert_str_eq(code->name, wanted);
-    python_code_unref(code);
+    script_function_unref(code);
 }
 
 Test(python_code, each_width_becomes_utf8)
@@ -99,7 +99,7 @@ Test(python_code, a_record_that_contradicts_itself_is_refused)
         {.name_width = 1, .file_width = 1, .lines_size = 257},
         {.name_width = 1, .file_width = 1, .name_size = UINT32_MAX, .file_size = 1},
     };
-    struct python_code *code = NULL;
+    struct script_function *code = NULL;
 
     for (size_t i = 0; i < COUNT_OF(headers); i++) {
         struct record record = {headers[i], {0}};
@@ -120,12 +120,12 @@ Test(python_code, random_tables_decode_in_order)
 
         for (size_t i = 0; i < size; i++)
             table[i] = (char)rand_r(&seed);
-        struct python_code *code = code_with_table(9 + round % 3, table, size);
+        struct script_function *code = code_with_table(9 + round % 3, table, size);
         bool ordered = true;
         for (size_t i = 1; i < code->lines.len; i++)
             ordered &= code->lines.items[i - 1].offset < code->lines.items[i].offset;
         cr_assert(ordered);
-        python_code_unref(code);
+        script_function_unref(code);
     }
 }
 

@@ -30,21 +30,21 @@ static struct python_landmark functions[] = {
     {'C', 'C' + 1, ROLE_COMPILER, "compile"},
 };
 static const struct python_landmarks landmarks = {.functions = {functions, COUNT_OF(functions), 0}};
-static struct python_code builtins[128] = {
+static struct script_function builtins[128] = {
     ['B'] = {.id = 'B', .name = "sorted"},
     ['S'] = {.id = 'S', .name = "partial.__call__"},
     ['9'] = {.id = 'X', .name = "extension.f"},
 };
-static bool faults[PYTHON_FAULT_COUNT];
+static bool faults[FAULT_COUNT];
 
 static size_t parse_python(const struct example *example, struct found_frame *frames)
 {
-    static struct python_code codes[128];
+    static struct script_function codes[128];
     const char *entries = example->entries;
     size_t depth = 0;
 
     for (const char *letter = example->python; *letter; letter++) {
-        struct python_code *code = &codes[(int)*letter];
+        struct script_function *code = &codes[(int)*letter];
 
         code->id = (unsigned char)*letter;
         code->is_shim = *letter == '_';
@@ -83,7 +83,7 @@ static const char *merged(struct example example)
 
     for (size_t i = 0; i < count; i++) {
         uint64_t sp = STACK_BOTTOM + i * FRAME_SIZE;
-        struct python_code *builtin = &builtins[(int)example.native[i]];
+        struct script_function *builtin = &builtins[(int)example.native[i]];
 
         notes[i] = (struct frame_note){builtin->id ? builtin : NULL, example.native[i] == 'V'};
         natives[i] =
@@ -167,9 +167,9 @@ Test(python_merge, truncation_invents_no_caller)
 Test(python_merge, what_is_missing_is_said)
 {
     CHECK("1PEP", "1PEP", "");
-    cr_assert(faults[PYTHON_FAULT_MISSED] && !faults[PYTHON_FAULT_UNNAMED]);
+    cr_assert(faults[FAULT_MISSED] && !faults[FAULT_UNNAMED]);
     CHECK(MARKER_UNNAMED_PYTHON "aP", "EP", "?a|", "0");
-    cr_assert(faults[PYTHON_FAULT_UNNAMED] && !faults[PYTHON_FAULT_MISSED]);
+    cr_assert(faults[FAULT_UNNAMED] && !faults[FAULT_MISSED]);
 }
 
 static void keep_only(char *out, const char *text, const char *set)

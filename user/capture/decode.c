@@ -39,8 +39,7 @@ bool snapshot_decode(const struct snapshot_record *record, size_t size, struct s
         };
         pages += copied->pages;
     }
-    out->python_size = size - sizeof(*record) - pages * STACK_PAGE_SIZE;
-    if (out->python_size)
-        out->python = (const uint8_t *)(record + 1) + pages * STACK_PAGE_SIZE;
+    out->sections_size = size - sizeof(*record) - pages * STACK_PAGE_SIZE;
+    out->sections = (const uint8_t *)(record + 1) + pages * STACK_PAGE_SIZE;
     return true;
 }

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "capture/broker.h"
 #include "dwell.skel.h"
+#include "runtimes/runtime.h"
 
 #include <errno.h>
 #include <string.h>
@@ -40,6 +41,9 @@ static struct settings choose_settings(const struct programs_options *options)
         settings.capture_cost_ns[i] =
             (uint64_t)(NS_PER_S / MAX(MIN(each, budgets[i].all_cpus / online), 1));
     }
+    for (size_t i = 0; runtime_table[i]; i++)
+        settings.loaded_walkers |=
+            runtime_table[i]->process ? 1U << runtime_table[i]->process->walker : 0;
     return settings;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "registers.h"
+#include "section.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -41,8 +42,8 @@ struct snapshot {
      */
     struct stack_copy stacks[SNAPSHOT_STACKS];
 
-    const void *python; /* the interpreter's frames as bpf/ wrote them, or NULL */
-    size_t python_size;
+    const void *sections; /* what runtimes' walkers wrote, each from a section_header on */
+    size_t sections_size;
 };
 
 /* Reads `size` bytes, a page at most, of the copied stack; false if they weren't copied. */
@@ -62,4 +63,21 @@ static inline bool snapshot_read(const struct snapshot *snapshot, uint64_t addre
         return true;
     }
     return false;
+}
+
+/* The section with this tag, from its header on; NULL if there is none of `least_size` or more. */
+static inline const void *snapshot_section(const struct snapshot *snapshot, unsigned tag,
+                                           size_t least_size)
+{
+    const struct section_header *header = snapshot->sections;
+
+    for (size_t left = snapshot->sections_size; left >= sizeof(*header);) {
+        if (!header->size || header->size > left || header->size % SECTION_ALIGNMENT)
+            break;
+        if (header->tag == tag)
+            return header->size >= least_size ? header : NULL;
+        left -= header->size;
+        header += header->size / sizeof(*header);
+    }
+    return NULL;
 }

@@ -3,7 +3,7 @@
 #include "base/strtab.h"
 #include "base/text.h"
 #include "record/kernel_names.h"
-#include "record/python_names.h"
+#include "record/script_names.h"
 #include "symbols/symbols.h"
 
 #include <errno.h>
@@ -43,7 +43,7 @@ struct namer {
     struct store_writer *store;
     struct map spans, late; /* by site */
     ARRAY(struct link) links;
-    struct python_names python;
+    struct script_names scripts;
     bool last_chance;
     int review_result;
 };
@@ -74,7 +74,7 @@ static void forget_recording(struct namer *namer)
     map_free(&namer->late);
     map_free(&namer->spans);
     array_free(&namer->links);
-    python_names_free(&namer->python);
+    script_names_free(&namer->scripts);
 }
 
 void namer_free(struct namer *namer)
@@ -91,7 +91,7 @@ void namer_begin(struct namer *namer, struct store_writer *store)
 {
     forget_recording(namer);
     kernel_names_begin(namer->kernel, store);
-    python_names_begin(&namer->python, store);
+    script_names_begin(&namer->scripts, store);
     namer->store = store;
 }
 
@@ -199,7 +199,7 @@ static bool try_late_frame(void *value, void *context)
 int namer_review(struct namer *namer, bool last_chance)
 {
     symbols_expire(namer->symbols);
-    python_names_review(&namer->python);
+    script_names_review(&namer->scripts);
     namer->last_chance = last_chance;
     namer->review_result = 0;
     map_each (struct late_frame, late, &namer->late)
@@ -347,9 +347,9 @@ static int push_frame(struct namer *namer, uint32_t *node, const struct raw_fram
     if (frame->kind == RAW_NATIVE)
         return frame->name ? push_landmark(namer, node, frame, taken_ns)
                            : push_native(namer, node, frame, caller, taken_ns);
-    if (frame->kind == RAW_PYTHON)
+    if (frame->kind == RAW_SCRIPT)
         push(namer, node,
-             (struct link){python_names_function(&namer->python, frame->code), frame->line});
+             (struct link){script_names_function(&namer->scripts, frame->code), frame->line});
     else
         push_marker(namer, node, frame->name);
     return 0;
@@ -366,7 +366,7 @@ static int push_user(struct namer *namer, uint32_t *node, const struct raw_stack
         result =
             push_frame(namer, node, &stack->frames[i],
                        i + 1 < stack->frame_count ? &stack->frames[i + 1] : NULL, stack->taken_ns);
-    python_names_count(&namer->python, stack->python_faults);
+    script_names_count(&namer->scripts, stack->faults);
     return result;
 }
 

@@ -11,8 +11,8 @@ static bool starts_run(const struct raw_stack *stack, uint32_t index)
 void raw_stack_hold(const struct raw_stack *stack)
 {
     for (uint32_t i = 0; i < stack->frame_count; i++) {
-        if (stack->frames[i].kind == RAW_PYTHON)
-            python_code_ref(stack->frames[i].code);
+        if (stack->frames[i].kind == RAW_SCRIPT)
+            script_function_ref(stack->frames[i].code);
         else if (starts_run(stack, i))
             binary_ref(stack->frames[i].binary);
     }
@@ -21,8 +21,8 @@ void raw_stack_hold(const struct raw_stack *stack)
 void raw_stack_release(const struct raw_stack *stack)
 {
     for (uint32_t i = 0; i < stack->frame_count; i++) {
-        if (stack->frames[i].kind == RAW_PYTHON)
-            python_code_unref(stack->frames[i].code);
+        if (stack->frames[i].kind == RAW_SCRIPT)
+            script_function_unref(stack->frames[i].code);
         else if (starts_run(stack, i))
             binary_unref(stack->frames[i].binary);
     }

@@ -2,20 +2,20 @@
 #pragma once
 
 #include "process/binary.h"
-#include "python/merge.h"
+#include "runtimes/function.h"
 
 #include <stdbool.h>
 
 enum raw_kind {
     RAW_NATIVE,
-    RAW_PYTHON,
+    RAW_SCRIPT,
     RAW_MARKER,
 };
 
 struct raw_frame {
     enum raw_kind kind;
     union {
-        uint32_t line; /* of a Python frame */
+        uint32_t line; /* of a script's frame */
         struct {       /* of a native one */
             bool callers_skipped;
             bool has_alias; /* its caller's frame is what a language calls it */
@@ -23,7 +23,7 @@ struct raw_frame {
     };
     union {
         struct binary *binary; /* each run of frames in one binary holds one reference to it */
-        struct python_code *code;
+        struct script_function *code;
     };
     uint64_t address, function_start, stub; /* as in a native_frame */
     const char *name; /* static: a marker's, or a native frame's if its binary may lack it */
@@ -34,9 +34,9 @@ struct raw_stack {
     uint32_t frame_count, kernel_depth;
     uint32_t sample_flags; /* enum sample_flag */
     bool complete;
-    uint8_t stop; /* enum stop_cause */
-    bool python_faults[PYTHON_FAULT_COUNT];
-    struct raw_frame frames[]; /* innermost first; the kernel's addresses follow */
+    uint8_t stop;                    /* enum stop_cause */
+    runtime_set faults[FAULT_COUNT]; /* those that fell short in each way */
+    struct raw_frame frames[];       /* innermost first; the kernel's addresses follow */
 };
 
 static inline const uint64_t *raw_stack_kernel(const struct raw_stack *stack)

@@ -3,8 +3,7 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "base/text.h"
-#include "python/python.h"
-#include "python/title.h"
+#include "runtimes/dispatch.h"
 #include "store/rows.h"
 #include "unwind/unwind.h"
 
@@ -14,12 +13,11 @@ struct stacks {
     struct capture *capture;
     struct processes *processes;
     struct unwinder *unwinder;
-    struct python *python;
-    /* The side-band tells of the whole machine, and only the target is searched for Python. */
+    struct dispatch *runtimes;
+    /* The side-band tells of the whole machine, and only the target is searched for runtimes. */
     bool follows_all;
     struct map followed; /* of pids */
     struct native_stack native;
-    struct merged_stack merged;
     ARRAY(uint8_t) raw;
     char title[TEXT_MAX];
 };
@@ -35,16 +33,12 @@ int stacks_new(struct capture *capture, const struct warner *warner, struct stac
     stacks->capture = capture;
     stacks->followed = MAP_OF(uint32_t, char);
 
-    struct python_options python = {
-        .processes_fd = capture_map_fd(capture, "python_processes"),
-        .codes_fd = capture_map_fd(capture, "python_codes"),
-        .warner = *warner,
-    };
     int result = processes_new(&(struct processes_options){.warner = *warner}, &stacks->processes);
     if (result == 0)
         result = unwinder_new(warner, &stacks->unwinder);
     if (result == 0)
-        result = python_new(&python, &stacks->python);
+        result = dispatch_new(capture_map_fd(capture, "walked_processes"),
+                              capture_map_fd(capture, "walker_notes"), warner, &stacks->runtimes);
     if (result == 0)
         *out = TAKE(stacks);
     return result;
@@ -54,11 +48,10 @@ void stacks_free(struct stacks *stacks)
 {
     if (!stacks)
         return;
-    python_free(stacks->python);
+    dispatch_free(stacks->runtimes);
     unwinder_free(stacks->unwinder);
     processes_free(stacks->processes);
     array_free(&stacks->native.frames);
-    array_free(&stacks->merged.frames);
     array_free(&stacks->raw);
     map_free(&stacks->followed);
     free(stacks);
@@ -69,18 +62,18 @@ static bool is_followed(const struct stacks *stacks, uint32_t pid)
     return stacks->follows_all || map_get(&stacks->followed, &pid);
 }
 
-static int look_for_python(struct stacks *stacks, uint32_t pid, int64_t time_ns)
+static int look_for_runtimes(struct stacks *stacks, uint32_t pid, int64_t time_ns)
 {
     const struct image *image = processes_find(stacks->processes, pid, time_ns);
 
-    return image ? python_watch(stacks->python, image) : 0;
+    return image ? dispatch_attach(stacks->runtimes, image) : 0;
 }
 
 static int follow(struct stacks *stacks, uint32_t pid, int64_t time_ns)
 {
     if (!stacks->follows_all && !map_put(&stacks->followed, &pid, NULL))
         return -ENOMEM;
-    return look_for_python(stacks, pid, time_ns);
+    return look_for_runtimes(stacks, pid, time_ns);
 }
 
 int stacks_watch(struct stacks *stacks, uint32_t pid)
@@ -98,10 +91,10 @@ int stacks_on_sideband(struct stacks *stacks, const struct sideband_event *event
     if (result < 0)
         return result;
     if (event->kind == SIDEBAND_EXEC && is_followed(stacks, event->pid))
-        python_forget(stacks->python, event->pid);
+        dispatch_exec(stacks->runtimes, event->pid);
     if (event->kind == SIDEBAND_MMAP && is_followed(stacks, event->pid) &&
         (event->build_id_size || event->inode))
-        return look_for_python(stacks, event->pid, event->time_ns);
+        return look_for_runtimes(stacks, event->pid, event->time_ns);
     if (event->pid != event->tid || (event->kind != SIDEBAND_FORK && event->kind != SIDEBAND_EXIT))
         return 0;
     if (event->kind == SIDEBAND_FORK && is_followed(stacks, event->parent_pid))
@@ -112,7 +105,7 @@ int stacks_on_sideband(struct stacks *stacks, const struct sideband_event *event
 
 const struct image_info *stacks_on_process(struct stacks *stacks, const struct identity *identity)
 {
-    /* Without memory, its samples are counted as lacking their Python frames. */
+    /* Without memory, its samples are counted as lacking their language's frames. */
     (void)follow(stacks, identity->process.pid, monotonic_ns());
 
     const struct image *image =
@@ -126,13 +119,13 @@ const char *stacks_process_title(struct stacks *stacks, const struct identity *i
     char name[COMM_SIZE + 1] = "";
 
     memcpy(name, identity->process_name, COMM_SIZE);
-    python_title(name, info->arguments, stacks->title, sizeof(stacks->title));
+    dispatch_process_title(name, info->arguments, stacks->title, sizeof(stacks->title));
     return stacks->title;
 }
 
 const char *stacks_thread_title(struct stacks *stacks, const struct snapshot *snapshot)
 {
-    python_thread_title(snapshot, stacks->title, sizeof(stacks->title));
+    dispatch_thread_title(snapshot, stacks->title, sizeof(stacks->title));
     return stacks->title;
 }
 
@@ -149,25 +142,17 @@ static struct raw_frame raw_native(const struct native_frame *frame, const char 
     };
 }
 
-static void fill_native(struct raw_stack *raw, const struct native_stack *native)
-{
-    raw->complete = native->complete;
-    array_each (frame, &native->frames)
-        raw->frames[raw->frame_count++] = raw_native(frame, NULL);
-}
-
 static void fill_merged(struct raw_stack *raw, const struct merged_stack *merged)
 {
     raw->complete = merged->complete;
     raw->sample_flags = merged->holds_gil ? SAMPLE_HOLDS_GIL : 0;
-    memcpy(raw->python_faults, merged->faults, sizeof(raw->python_faults));
     array_each (frame, &merged->frames) {
         struct raw_frame *out = &raw->frames[raw->frame_count++];
 
         if (frame->native)
             *out = raw_native(frame->native, frame->name);
         else if (frame->code)
-            *out = (struct raw_frame){.kind = RAW_PYTHON, .code = frame->code, .line = frame->line};
+            *out = (struct raw_frame){.kind = RAW_SCRIPT, .code = frame->code, .line = frame->line};
         else
             *out = (struct raw_frame){.kind = RAW_MARKER, .name = frame->marker};
         if (frame->has_alias)
@@ -187,10 +172,11 @@ const struct raw_stack *stacks_unwind(struct stacks *stacks, const struct snapsh
         image = processes_find(stacks->processes, snapshot->pid, snapshot->taken_ns);
     if (unwind(stacks->unwinder, image, snapshot, &stacks->native) < 0)
         return NULL;
-    int is_python = python_stack(stacks->python, image, snapshot, &stacks->native, &stacks->merged);
-    size_t count = is_python ? stacks->merged.frames.len : stacks->native.frames.len;
-    if (is_python < 0 ||
-        array_reserve(&stacks->raw, raw_stack_size(count, snapshot->kernel_depth)) < 0)
+    runtime_set faults[FAULT_COUNT] = {0};
+    const struct merged_stack *merged =
+        dispatch_merge(stacks->runtimes, image, snapshot, &stacks->native, faults);
+    if (!merged ||
+        array_reserve(&stacks->raw, raw_stack_size(merged->frames.len, snapshot->kernel_depth)) < 0)
         return NULL;
 
     struct raw_stack *raw = (struct raw_stack *)stacks->raw.items;
@@ -199,10 +185,8 @@ const struct raw_stack *stacks_unwind(struct stacks *stacks, const struct snapsh
         .stop = stacks->native.complete ? STOP_SCRIPT : stacks->native.stop,
         .kernel_depth = (uint32_t)snapshot->kernel_depth,
     };
-    if (is_python)
-        fill_merged(raw, &stacks->merged);
-    else
-        fill_native(raw, &stacks->native);
+    memcpy(raw->faults, faults, sizeof(faults));
+    fill_merged(raw, merged);
     memcpy(&raw->frames[raw->frame_count], snapshot->kernel,
            snapshot->kernel_depth * sizeof(uint64_t));
     return raw;
@@ -212,5 +196,5 @@ void stacks_expire(struct stacks *stacks, int64_t time_ns)
 {
     processes_expire(stacks->processes, time_ns);
     unwinder_expire(stacks->unwinder);
-    python_expire(stacks->python, time_ns);
+    dispatch_expire(stacks->runtimes, time_ns);
 }

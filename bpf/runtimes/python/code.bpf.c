@@ -13,11 +13,6 @@ struct sent_set {
     __u64 marks[SENT_WAYS];
 };
 
-struct {
-    __uint(type, BPF_MAP_TYPE_RINGBUF);
-    __uint(max_entries, 2 << 20);
-} python_codes SEC(".maps");
-
 /* A cache without locks: after a collision or a race, names are just sent again. */
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
@@ -127,13 +122,16 @@ static __always_inline bool send_names_below(const struct walk *walk, __u64 text
 {
     const struct python_layout *layout = &walk->process->layout;
     struct scratch *scratch = walk->scratch;
-    struct python_code_record *record =
-        bpf_ringbuf_reserve(&python_codes, sizeof(*record) + 2 * text_limit + lines_limit, 0);
+    struct python_code_record *record;
+    struct note_tag *tag = bpf_ringbuf_reserve(
+        &walker_notes, sizeof(*tag) + sizeof(*record) + 2 * text_limit + lines_limit, 0);
 
-    if (!record) {
+    if (!tag) {
         scratch->code_id ^= PYTHON_CODE_SENT;
         return false;
     }
+    tag->walker = WALKER_python;
+    record = (struct python_code_record *)(tag + 1);
     record->id = scratch->code_id;
     record->lacks_lines_at = 0;
     record->minor = walk->process->minor;
@@ -158,11 +156,11 @@ static __always_inline bool send_names_below(const struct walk *walk, __u64 text
         record->lacks_lines_at = scratch->code;
     }
     /* Userspace comes for it with the snapshot that needs it. */
-    bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+    bpf_ringbuf_submit(tag, BPF_RB_NO_WAKEUP);
     return true;
 
 unreadable:
-    bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
+    bpf_ringbuf_discard(tag, BPF_RB_NO_WAKEUP);
     mark_absent(scratch);
     return false;
 }

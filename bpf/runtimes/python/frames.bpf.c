@@ -2,25 +2,14 @@
  */
 #include "python/walk.h"
 
-/* A preempted sweep, a scheduler hook, a soft interrupt and a hard one can be here at once. */
-#define SLOTS 4
-#define MAX_PROCESSES 32768
 /* Each phase has a smaller bound of its own. */
 #define MAX_STEPS (1 << 17)
 /* No function's bytecode is as long. */
 #define MAX_INSTRUCTION (1 << 24)
 
 struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(map_flags, BPF_F_NO_PREALLOC);
-    __uint(max_entries, MAX_PROCESSES);
-    __type(key, __u32);
-    __type(value, struct python_process);
-} python_processes SEC(".maps");
-
-struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, SLOTS);
+    __uint(max_entries, WALK_SLOTS);
     __type(key, __u32);
     __type(value, struct scratch);
 } python_scratch SEC(".maps");
@@ -237,69 +226,44 @@ static __always_inline struct scratch *scratch_in(int slot)
     return bpf_map_lookup_elem(&python_scratch, &slot);
 }
 
-static __noinline int claim_scratch(void)
+static __always_inline int walk_stack(struct task_struct *other, struct task_struct *task,
+                                      struct ledger *ledger, int slot)
 {
-    for (int slot = 0; slot < SLOTS; slot++) {
-        struct scratch *scratch = scratch_in(slot);
-
-        if (scratch && !__sync_val_compare_and_swap(&scratch->busy, 0, 1))
-            return slot;
-    }
-    return PYTHON_NO_STACK;
-}
-
-/*
- * Global, so that the verifier sees one unknown number and checks what follows only once. For the
- * same reason, nothing compares a slot with PYTHON_NO_STACK: there is just no scratch of that key.
- */
-int python_claim_slot(__u32 pid, __u64 thread_id);
-__noinline int python_claim_slot(__u32 pid, __u64 thread_id)
-{
-    const struct python_process *process = bpf_map_lookup_elem(&python_processes, &pid);
-
-    if (!process || !thread_id)
-        return PYTHON_NO_STACK;
-    int slot = claim_scratch();
     struct scratch *scratch = scratch_in(slot);
+
     if (!scratch)
-        return slot;
-    scratch->thread_id = thread_id;
+        return 0;
+    struct python_stack *stack = &scratch->stack;
+    const struct walked_process *walked = walked_by(WALKER_python, ledger);
+    stack->header = (struct section_header){.tag = WALKER_python};
+    scratch->thread_id = thread_pointer(task);
+    if (!walked || !scratch->thread_id)
+        return 0;
+
+    struct walk walk = {.task = other, .process = &walked->python, .scratch = scratch};
     scratch->root_frame = scratch->root_address = scratch->file_address = 0;
     scratch->now_ns = bpf_ktime_get_ns();
-    scratch->stack.runtime = process->runtime;
-    scratch->stack.gil = scratch->stack.flags = scratch->stack.depth = scratch->stack.name.size = 0;
-    return slot;
-}
-
-static __always_inline int walk_stack(struct task_struct *other, struct task_struct *task,
-                                      struct ledger *ledger)
-{
-    const struct identity *identity = &ledger->identity;
-    int slot = python_claim_slot(identity->process.pid, thread_pointer(task));
-    struct walk walk = {.task = other, .scratch = scratch_in(slot)};
-
-    if (!walk.scratch)
-        return slot;
-    walk.process = bpf_map_lookup_elem(&python_processes, &identity->process.pid);
-    if (!walk.process)
-        return slot;
-    python_search_begin(&walk, task, identity);
+    stack->runtime = walked->python.runtime;
+    stack->gil = stack->flags = stack->depth = stack->name.size = 0;
+    python_search_begin(&walk, task, &ledger->identity);
     bpf_loop(MAX_STEPS, take_step, &walk, 0);
-    walk.scratch->stack.reached = walk.scratch->reached;
-    python_search_end(walk.scratch);
+    stack->reached = scratch->reached;
+    python_search_end(scratch);
     read_gil(&walk);
     python_read_name(&walk);
-    return slot;
+    stack->header.size =
+        offsetof(struct python_stack, frames) + stack->depth * sizeof(*stack->frames);
+    return 0;
 }
 
-__hidden int python_walk_current(struct ledger *ledger)
+__hidden int python_walk_current(struct ledger *ledger, int slot)
 {
-    return walk_stack(NULL, bpf_get_current_task_btf(), ledger);
+    return walk_stack(NULL, bpf_get_current_task_btf(), ledger, slot);
 }
 
-__hidden int python_walk_other(struct task_struct *task, struct ledger *ledger)
+__hidden int python_walk_other(struct task_struct *task, struct ledger *ledger, int slot)
 {
-    return walk_stack(task, task, ledger);
+    return walk_stack(task, task, ledger, slot);
 }
 
 __hidden struct python_stack *python_stack_in(int slot)
@@ -307,31 +271,4 @@ __hidden struct python_stack *python_stack_in(int slot)
     struct scratch *scratch = scratch_in(slot);
 
     return scratch ? &scratch->stack : NULL;
-}
-
-__hidden void python_release(int slot)
-{
-    struct scratch *scratch = scratch_in(slot);
-
-    if (scratch)
-        scratch->busy = 0;
-}
-
-/* A forked child has its parent's interpreter at once, without waiting for userspace. */
-SEC("tp_btf/sched_process_fork")
-int dwell_python_fork(__u64 *ctx)
-{
-    struct task_struct *child = (struct task_struct *)ctx[1];
-    struct ledger *parent = ledger_of((struct task_struct *)ctx[0]);
-    struct identity identity = {};
-
-    if (!parent || child->group_leader != child)
-        return 0;
-    struct python_process *process =
-        bpf_map_lookup_elem(&python_processes, &parent->identity.process.pid);
-    if (!process)
-        return 0;
-    identify_outsider(child, &identity);
-    bpf_map_update_elem(&python_processes, &identity.tid, process, BPF_ANY);
-    return 0;
 }

@@ -1,9 +1,7 @@
 /* What the walker is told about an interpreter, and what it sends back. */
 #pragma once
 
-#ifndef __bpf__
-#include <linux/types.h>
-#endif
+#include "section.h"
 
 /* More than Python's default recursion limit. Deeper stacks are truncated. */
 #define PYTHON_MAX_DEPTH 1024
@@ -68,7 +66,7 @@ struct python_layout {
 #define PYTHON_OWNER_ENTRY 3
 #define PYTHON_OWNER_LAST 4
 
-/* A value of the python_processes map, whose key is a pid in dwell's namespace. */
+/* What userspace says of a process. */
 struct python_process {
     __u64 runtime; /* the address of _PyRuntime */
     __u64 salt;    /* keeps one program's code ids apart from another's */
@@ -111,8 +109,9 @@ struct python_name {
     __u8 bytes[PYTHON_NAME_SIZE];
 };
 
-/* Part of a snapshot, cut after its last frame. */
+/* A snapshot's section, cut after its last frame. */
 struct python_stack {
+    struct section_header header;
     __u64 runtime;
     __u64 gil; /* the address of the lock's holder field; 0 for a thread unknown to Python */
     __u32 flags;
@@ -128,7 +127,7 @@ struct python_stack {
     struct python_frame frames[PYTHON_MAX_DEPTH]; /* innermost first */
 };
 
-/* In the python_codes ring. The name, the file and the line table follow, in that order. */
+/* A note. The name, the file and the line table follow, in that order. */
 struct python_code_record {
     __u64 id;
     __u64 lacks_lines_at; /* the object's address if its line table isn't in memory, or else 0 */

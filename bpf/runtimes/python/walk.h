@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "python/python.h"
+#include "walker.h"
 #include "x86_64.h"
 
 #define TEXT_TAIL_WORDS 8
@@ -96,7 +96,6 @@ struct bytes_start {
  * verifier doesn't follow values in maps, so it finds each turn of a loop to be like the last.
  */
 struct scratch {
-    __u32 busy;
     __u32 key;
     __u64 word;
 
@@ -166,9 +165,7 @@ static __always_inline bool is_object(__u64 address)
 static __always_inline bool read_bytes(const struct walk *walk, void *out, __u64 size,
                                        __u64 address)
 {
-    if (walk->task)
-        return !bpf_copy_from_user_task(out, size, (void *)address, walk->task, 0);
-    return !bpf_probe_read_user(out, size, (void *)address);
+    return !read_target(walk->task, out, size, address);
 }
 
 static __always_inline __u64 read_word(const struct walk *walk, __u64 address)

@@ -146,14 +146,16 @@ static void write_name(FILE *out, const struct label *label, const struct table_
 }
 
 /* NULL without memory. */
-static struct python_code *code_for(const struct label *label, const struct table_entry *entries)
+static struct script_function *code_for(const struct label *label,
+                                        const struct table_entry *entries)
 {
-    struct python_code *code = calloc(1, sizeof(*code));
+    struct script_function *code = calloc(1, sizeof(*code));
     size_t size;
 
     if (!code)
         return NULL;
     code->references = 1;
+    code->language = &python_language;
     code->is_builtin = true;
     code->file = strdup("");
 
@@ -161,7 +163,7 @@ static struct python_code *code_for(const struct label *label, const struct tabl
     if (name)
         write_name(name, label, entries);
     if (!name || fclose(name) != 0 || !code->name || !code->file) {
-        python_code_unref(code);
+        script_function_unref(code);
         return NULL;
     }
     code->id = hash_bytes(code->name, size);
@@ -200,13 +202,13 @@ int python_builtins_find(struct python_builtins *builtins, struct code_graph *gr
 void python_builtins_free(struct python_builtins *builtins)
 {
     array_each (builtin, &builtins->functions)
-        python_code_unref(builtin->code);
+        script_function_unref(builtin->code);
     array_free(&builtins->functions);
     array_free(&builtins->direct_calls);
 }
 
-struct python_code *python_builtins_at(const struct python_builtins *builtins, uint64_t start,
-                                       uint64_t call)
+struct script_function *python_builtins_at(const struct python_builtins *builtins, uint64_t start,
+                                           uint64_t call)
 {
     const struct python_builtin *functions = builtins->functions.items;
     size_t at = COUNT_BEFORE(i, builtins->functions.len, functions[i].start < start);

@@ -6,7 +6,7 @@
 
 struct python_builtin {
     uint64_t start; /* of a function, or of a part of one */
-    struct python_code *code;
+    struct script_function *code;
 };
 
 /* A zeroed one is empty. Both lists are in address order. */
@@ -23,5 +23,5 @@ void python_builtins_free(struct python_builtins *builtins);
  * The built-in that is running when the function at `start` is on the stack, or NULL. `call` is the
  * address of its caller's frame, or 0 if that is in another file.
  */
-struct python_code *python_builtins_at(const struct python_builtins *builtins, uint64_t start,
-                                       uint64_t call);
+struct script_function *python_builtins_at(const struct python_builtins *builtins, uint64_t start,
+                                           uint64_t call);

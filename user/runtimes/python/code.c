@@ -46,7 +46,7 @@ char *python_text_decode(const uint8_t *data, size_t size, size_t width)
     return fitted ? fitted : text;
 }
 
-int python_code_new(const void *record, size_t size, struct python_code **out)
+int python_code_new(const void *record, size_t size, struct script_function **out)
 {
     struct python_code_record header;
 
@@ -57,11 +57,12 @@ int python_code_new(const void *record, size_t size, struct python_code **out)
         !is_width(header.name_width) || !is_width(header.file_width))
         return -EBADMSG;
 
-    struct python_code *code = calloc(1, sizeof(*code));
+    struct script_function *code = calloc(1, sizeof(*code));
     if (!code)
         return -ENOMEM;
     const uint8_t *name = (const uint8_t *)record + sizeof(header), *file = name + header.name_size;
     code->references = 1;
+    code->language = &python_language;
     code->id = header.id;
     code->first_line = header.first_line <= INT32_MAX ? header.first_line : 0;
     code->name = python_text_decode(name, header.name_size, header.name_width);
@@ -69,38 +70,11 @@ int python_code_new(const void *record, size_t size, struct python_code **out)
     if (!code->name || !code->file ||
         python_lines_decode(&code->lines, header.minor, code->first_line, file + header.file_size,
                             header.lines_size) < 0) {
-        python_code_unref(code);
+        script_function_unref(code);
         return -ENOMEM;
     }
     /* From 3.13, it stands between a call of a class and its __init__. */
     code->is_shim = !strcmp(code->name, "__init__") && !strcmp(code->file, "__init__");
     *out = code;
     return 0;
-}
-
-struct python_code *python_code_ref(struct python_code *code)
-{
-    atomic_fetch_add(&code->references, 1);
-    return code;
-}
-
-void python_code_unref(struct python_code *code)
-{
-    if (!code || atomic_fetch_sub(&code->references, 1) > 1)
-        return;
-    free(code->name);
-    free(code->file);
-    array_free(&code->lines);
-    free(code);
-}
-
-size_t python_code_size(const struct python_code *code)
-{
-    return sizeof(*code) + strlen(code->name) + strlen(code->file) +
-           code->lines.cap * sizeof(*code->lines.items);
-}
-
-uint32_t python_code_line(const struct python_code *code, int32_t instruction)
-{
-    return instruction < 0 ? code->first_line : python_lines_find(&code->lines, instruction);
 }

@@ -13,9 +13,9 @@ enum location_form {
     FORM_NONE = 15,
 };
 
-static int add_line(python_lines *lines, uint64_t offset, int64_t line)
+static int add_line(script_lines *lines, uint64_t offset, int64_t line)
 {
-    struct python_line entry = {offset, line > 0 && line <= INT32_MAX ? line : 0};
+    struct script_line entry = {offset, line > 0 && line <= INT32_MAX ? line : 0};
 
     if (offset > UINT32_MAX)
         return 0;
@@ -27,7 +27,7 @@ static int add_line(python_lines *lines, uint64_t offset, int64_t line)
 }
 
 /* Pairs of steps, in offset and in line, to where each line begins. */
-static int decode_39(python_lines *lines, int64_t line, const uint8_t *table, size_t size)
+static int decode_39(script_lines *lines, int64_t line, const uint8_t *table, size_t size)
 {
     uint64_t offset = 0;
     int status = add_line(lines, 0, line);
@@ -41,7 +41,7 @@ static int decode_39(python_lines *lines, int64_t line, const uint8_t *table, si
 }
 
 /* Pairs of a range's length and the step to its line. */
-static int decode_310(python_lines *lines, int64_t line, const uint8_t *table, size_t size)
+static int decode_310(script_lines *lines, int64_t line, const uint8_t *table, size_t size)
 {
     uint64_t offset = 0;
 
@@ -73,7 +73,7 @@ static bool read_signed(const uint8_t *next, const uint8_t *end, int64_t *out)
 }
 
 /* Only an entry's first byte has its top bit set, so columns can be skipped unread. */
-static int decode_311(python_lines *lines, int64_t line, const uint8_t *table, size_t size)
+static int decode_311(script_lines *lines, int64_t line, const uint8_t *table, size_t size)
 {
     uint64_t offset = 0;
 
@@ -95,7 +95,7 @@ static int decode_311(python_lines *lines, int64_t line, const uint8_t *table, s
     return add_line(lines, offset, 0);
 }
 
-int python_lines_decode(python_lines *lines, uint32_t minor, uint32_t first_line,
+int python_lines_decode(script_lines *lines, uint32_t minor, uint32_t first_line,
                         const uint8_t *table, size_t size)
 {
     if (minor <= 9)
@@ -103,11 +103,4 @@ int python_lines_decode(python_lines *lines, uint32_t minor, uint32_t first_line
     if (minor == 10)
         return decode_310(lines, first_line, table, size);
     return decode_311(lines, first_line, table, size);
-}
-
-uint32_t python_lines_find(const python_lines *lines, uint32_t offset)
-{
-    size_t low = COUNT_BEFORE(i, lines->len, lines->items[i].offset <= offset);
-
-    return low ? lines->items[low - 1].line : 0;
 }

@@ -78,11 +78,13 @@ static size_t place_run(const struct merge *merge, uint32_t entry)
 }
 
 /* python_merge() has made room. */
-static void add(struct merged_stack *out, struct merged_frame frame)
+static void add(struct merge *merge, struct merged_frame frame)
 {
+    struct merged_stack *out = merge->out;
     bool repeats = frame.marker && out->frames.len &&
                    out->frames.items[out->frames.len - 1].marker == frame.marker;
 
+    frame.place = (uint32_t)merge->native;
     if (!repeats)
         out->frames.items[out->frames.len++] = frame;
 }
@@ -94,7 +96,7 @@ static void add(struct merged_stack *out, struct merged_frame frame)
 static size_t outermost_builtin(const struct merge *merge, size_t end)
 {
     for (size_t i = end; i-- > merge->native;) {
-        const struct python_code *builtin = merge->input->notes[i].builtin;
+        const struct script_function *builtin = merge->input->notes[i].builtin;
 
         if (builtin && !text_ends_with(builtin->name, "__"))
             return i;
@@ -113,23 +115,23 @@ static void add_natives(struct merge *merge, size_t end)
         struct merged_frame frame = {.native = &input->native->frames.items[merge->native]};
         bool is_root = merge->native + 1 == input->native->frames.len && input->native->complete;
         enum python_role role = landmark ? landmark->role : ROLE_HOST;
-        struct python_code *builtin = input->notes[merge->native].builtin;
+        struct script_function *builtin = input->notes[merge->native].builtin;
 
         if (merge->native < outermost && outermost < end &&
             frame.native->binary == input->native->frames.items[outermost].binary)
             builtin = NULL;
         frame.has_alias = builtin;
         if (role == ROLE_COLLECTOR) {
-            add(merge->out, (struct merged_frame){.marker = MARKER_GC});
+            add(merge, (struct merged_frame){.marker = MARKER_GC});
         } else if (role == ROLE_COMPILER && merge->python == 0) {
             /* Further out, it may be inlined into a function that goes on to run the code. */
             frame.name = landmark->name;
-            add(merge->out, frame);
+            add(merge, frame);
         } else if (role == ROLE_HOST || is_root || input->depth == 0) {
-            add(merge->out, frame);
+            add(merge, frame);
         }
         if (builtin)
-            add(merge->out, (struct merged_frame){.code = builtin});
+            add(merge, (struct merged_frame){.code = builtin});
     }
 }
 
@@ -150,15 +152,15 @@ static void add_run(struct merge *merge, size_t end)
 
     for (; merge->python < end; merge->python++) {
         const struct found_frame *found = &merge->input->frames[merge->python];
-        struct merged_frame frame = {.code = found->code};
+        struct merged_frame frame = {.code = found->code, .place = (uint32_t)merge->native};
 
         if (found->code && found->code->is_shim)
             continue;
         if (found->code) {
-            frame.line = python_code_line(found->code, found->instruction);
+            frame.line = script_function_line(found->code, found->instruction);
         } else {
             frame.marker = MARKER_UNNAMED_PYTHON;
-            out->faults[PYTHON_FAULT_UNNAMED] = true;
+            out->faults[FAULT_UNNAMED] = true;
         }
         out->frames.items[out->frames.len++] = frame;
     }
@@ -177,7 +179,7 @@ static void add_gil_wait(struct merge *merge)
     bool in_take_gil = first < count && role_of(input, first) == ROLE_TAKE_GIL;
     if (!in_take_gil && !input->in_gil_syscall)
         return;
-    add(merge->out, (struct merged_frame){.marker = MARKER_GIL_WAIT});
+    add(merge, (struct merged_frame){.marker = MARKER_GIL_WAIT});
     if (first < count)
         merge->native = first + in_take_gil;
 }
@@ -192,9 +194,9 @@ int python_merge(const struct merge_input *input, struct merged_stack *out)
         return -ENOMEM;
     out->complete = input->native->complete && !input->truncated;
     out->holds_gil = input->holds_gil;
-    out->faults[PYTHON_FAULT_TORN] = input->torn;
-    out->faults[PYTHON_FAULT_UNNAMED] = false;
-    out->faults[PYTHON_FAULT_MISSED] = !input->depth && !input->torn && count_evals(input, 1) > 0;
+    out->faults[FAULT_TORN] = input->torn;
+    out->faults[FAULT_UNNAMED] = false;
+    out->faults[FAULT_MISSED] = !input->depth && !input->torn && count_evals(input, 1) > 0;
 
     add_gil_wait(&merge);
     while (merge.python < input->depth) {
@@ -204,7 +206,7 @@ int python_merge(const struct merge_input *input, struct merged_stack *out)
             end++;
         size_t place = MIN(place_run(&merge, input->frames[end - 1].entry), count);
         if (merge.python > 0 && is_called_by_c(&merge, place))
-            add(out, (struct merged_frame){.marker = MARKER_NATIVE});
+            add(&merge, (struct merged_frame){.marker = MARKER_NATIVE});
         add_natives(&merge, place);
         add_run(&merge, end);
         merge.native += place < count;

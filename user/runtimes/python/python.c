@@ -7,9 +7,9 @@
 #include "python/callables.h"
 #include "python/interpreter.h"
 #include "python/runs.h"
+#include "python/title.h"
+#include "runtimes/walkers.h"
 
-#include <bpf/bpf.h>
-#include <bpf/libbpf.h>
 #include <errno.h>
 
 #define CODE_LIFE_NS (INT64_C(2) << PYTHON_PERIOD_SHIFT)
@@ -39,12 +39,12 @@ struct known_image {
 
 struct known_code {
     int64_t used_ns;
-    struct python_code *code;
+    struct script_function *code;
 };
 
 struct python {
-    struct python_options options;
-    struct ring_buffer *names;
+    struct walkers *walkers;
+    const struct warner *warner;
     struct python_callables *callables;
     struct map binaries, images, codes; /* by id */
     size_t codes_size;
@@ -54,14 +54,12 @@ struct python {
     struct found_frame frames[PYTHON_MAX_DEPTH];
 };
 
-DEFINE_CLEANUP(struct python, python_free)
-
-static int receive_names(void *context, void *record, size_t size)
+static int receive_names(void *context, const void *record, size_t size)
 {
     struct python *python = context;
     const struct python_code_record *header = record;
     struct known_code *known = map_get(&python->codes, &header->id);
-    struct python_code *code;
+    struct script_function *code;
 
     if (known)
         known->used_ns = monotonic_ns();
@@ -72,29 +70,11 @@ static int receive_names(void *context, void *record, size_t size)
         return status == -ENOMEM ? status : 0;
     known = map_put(&python->codes, &code->id, NULL);
     if (!known) {
-        python_code_unref(code);
+        script_function_unref(code);
         return -ENOMEM;
     }
     *known = (struct known_code){monotonic_ns(), code};
-    python->codes_size += python_code_size(code);
-    return 0;
-}
-
-int python_new(const struct python_options *options, struct python **out)
-{
-    CLEANUP(python_free_p) struct python *python = calloc(1, sizeof(*python));
-
-    if (!python || python_callables_new(&python->callables) < 0)
-        return -ENOMEM;
-    python->options = *options;
-    python->binaries = MAP_OF(uint32_t, struct known_binary);
-    python->images = MAP_OF(uint64_t, struct known_image);
-    python->codes = MAP_OF(uint64_t, struct known_code);
-    python->now_ns = monotonic_ns();
-    python->names = ring_buffer__new(options->codes_fd, receive_names, python, NULL);
-    if (!python->names)
-        return -errno;
-    *out = TAKE(python);
+    python->codes_size += script_function_size(code);
     return 0;
 }
 
@@ -124,8 +104,8 @@ static bool drop_code_if_stale(void *value, void *context)
 
     if (known->used_ns >= python->expiry_ns - CODE_LIFE_NS)
         return false;
-    python->codes_size -= python_code_size(known->code);
-    python_code_unref(known->code);
+    python->codes_size -= script_function_size(known->code);
+    script_function_unref(known->code);
     return true;
 }
 
@@ -137,17 +117,36 @@ static void drop_stale(struct python *python, int64_t time_ns)
     map_remove_if(&python->codes, drop_code_if_stale, python);
 }
 
-void python_free(struct python *python)
+static void close_python(void *state)
 {
-    if (!python)
-        return;
+    struct python *python = state;
+
     drop_stale(python, INT64_MAX);
     map_free(&python->images);
     map_free(&python->binaries);
     map_free(&python->codes);
     python_callables_free(python->callables);
-    ring_buffer__free(python->names);
     free(python);
+}
+
+static int open_python(struct walkers *walkers, const struct warner *warner, void **out)
+{
+    struct python *python = calloc(1, sizeof(*python));
+
+    if (!python)
+        return -ENOMEM;
+    python->walkers = walkers;
+    python->warner = warner;
+    python->binaries = MAP_OF(uint32_t, struct known_binary);
+    python->images = MAP_OF(uint64_t, struct known_image);
+    python->codes = MAP_OF(uint64_t, struct known_code);
+    python->now_ns = monotonic_ns();
+    if (python_callables_new(&python->callables) < 0) {
+        free(python);
+        return -ENOMEM;
+    }
+    *out = python;
+    return 0;
 }
 
 static int inspect(struct python *python, struct binary *binary, struct python_interpreter **out)
@@ -158,8 +157,7 @@ static int inspect(struct python *python, struct binary *binary, struct python_i
     if (!known)
         return -ENOMEM;
     known->used_ns = python->now_ns;
-    int status =
-        added ? python_interpreter_new(binary, &python->options.warner, &known->interpreter) : 0;
+    int status = added ? python_interpreter_new(binary, python->warner, &known->interpreter) : 0;
     *out = known->interpreter;
     return status;
 }
@@ -209,32 +207,23 @@ static struct known_image *know_image(struct python *python, const struct image 
     return scan_mappings(python, image, known) < 0 ? NULL : known;
 }
 
-int python_watch(struct python *python, const struct image *image)
+static int attach(void *state, const struct image *image)
 {
+    struct python *python = state;
     struct known_image *known = know_image(python, image);
 
     if (!known)
         return -ENOMEM;
     /* If the map is full, the process's samples are counted as missed. */
     if (known->interpreter && !known->told_bpf)
-        known->told_bpf = bpf_map_update_elem(python->options.processes_fd, &image_info(image)->pid,
-                                              &known->process, BPF_ANY) == 0;
+        known->told_bpf =
+            walkers_attach(python->walkers, WALKER_python, image_info(image)->pid, &known->process);
     return 0;
-}
-
-void python_forget(struct python *python, uint32_t pid)
-{
-    bpf_map_delete_elem(python->options.processes_fd, &pid);
-}
-
-static int take_names(struct python *python)
-{
-    return ring_buffer__consume(python->names) == -ENOMEM ? -ENOMEM : 0;
 }
 
 /* Waits for names only while `*deadline_ns`, which starts at 0, allows. */
 static int find_code(struct python *python, const struct python_frame *frame, int64_t *deadline_ns,
-                     struct python_code **out)
+                     struct script_function **out)
 {
     uint64_t id = frame->code | PYTHON_CODE_SENT;
     struct known_code *known;
@@ -244,7 +233,7 @@ static int find_code(struct python *python, const struct python_frame *frame, in
             *deadline_ns = monotonic_ns() + NAMES_PATIENCE_NS;
         else if (monotonic_ns() > *deadline_ns)
             break;
-        if (take_names(python) < 0)
+        if (walkers_poll(python->walkers) < 0)
             return -ENOMEM;
     }
     if (known)
@@ -262,19 +251,24 @@ static bool is_entering_eval(const struct merge_input *input)
            leaf->address - leaf->function_start < EVAL_PROLOGUE_SIZE;
 }
 
+static const struct python_stack *stack_in(const struct snapshot *snapshot)
+{
+    return snapshot_section(snapshot, WALKER_python, offsetof(struct python_stack, frames));
+}
+
 /* BPF reads by an earlier image's addresses until it is told of an exec: that is left out. */
 static int read_frames(struct python *python, const struct snapshot *snapshot,
                        const struct python_process *process, struct merge_input *input)
 {
-    const struct python_stack *stack = snapshot->python;
-    const size_t header_size = offsetof(struct python_stack, frames);
+    const struct python_stack *stack = stack_in(snapshot);
     int64_t deadline_ns = 0;
 
-    if (!stack || snapshot->python_size < header_size || stack->runtime != process->runtime)
+    if (!stack || stack->runtime != process->runtime)
         return 0;
     const struct python_frame *frames = stack->frames;
-    input->depth = MIN(MIN(stack->depth, PYTHON_MAX_DEPTH),
-                       (snapshot->python_size - header_size) / sizeof(*frames));
+    input->depth =
+        MIN(MIN(stack->depth, PYTHON_MAX_DEPTH),
+            (stack->header.size - offsetof(struct python_stack, frames)) / sizeof(*frames));
     input->truncated = stack->flags & PYTHON_TRUNCATED;
     if (stack->flags & PYTHON_TORN) {
         size_t before = MIN(stack->torn_depth, input->depth);
@@ -302,11 +296,11 @@ static int read_frames(struct python *python, const struct snapshot *snapshot,
     return 0;
 }
 
-int python_stack(struct python *python, const struct image *image, const struct snapshot *snapshot,
+static int merge(void *state, const struct image *image, const struct snapshot *snapshot,
                  const struct native_stack *native, struct merged_stack *out)
 {
-    if (!image)
-        return 0;
+    struct python *python = state;
+
     python->now_ns = MAX(python->now_ns, snapshot->taken_ns);
     const struct known_image *known = know_image(python, image);
     if (!known)
@@ -317,23 +311,21 @@ int python_stack(struct python *python, const struct image *image, const struct 
     struct merge_input input = {
         .native = native,
         .binary = known->binary,
-        .landmarks = python_interpreter_landmarks(known->interpreter, &python->options.warner),
+        .landmarks = python_interpreter_landmarks(known->interpreter, python->warner),
         .frames = python->frames,
     };
-    if (!input.landmarks || take_names(python) < 0 ||
-        read_frames(python, snapshot, &known->process, &input) < 0 ||
+    if (!input.landmarks || read_frames(python, snapshot, &known->process, &input) < 0 ||
         python_callables_note(python->callables, known->process.minor, &input) < 0 ||
         python_merge(&input, out) < 0)
         return -ENOMEM;
     return 1;
 }
 
-void python_thread_title(const struct snapshot *snapshot, char *out, size_t size)
+static void thread_title(const struct snapshot *snapshot, char *out, size_t size)
 {
-    const struct python_stack *stack = snapshot->python;
+    const struct python_stack *stack = stack_in(snapshot);
 
-    *out = '\0';
-    if (!stack || snapshot->python_size < offsetof(struct python_stack, frames))
+    if (!stack)
         return;
     CLEANUP(free_p) char *name = python_text_decode(
         stack->name.bytes, MIN(stack->name.size, PYTHON_NAME_SIZE), stack->name.width);
@@ -344,26 +336,23 @@ void python_thread_title(const struct snapshot *snapshot, char *out, size_t size
         (void)snprintf(out, size, "MainThread");
 }
 
-/* BPF adds forked children by itself, so the map is the only full list. */
-static void forget_ended_processes(struct python *python)
+static void expire(void *state, int64_t time_ns)
 {
-    uint32_t pid, next;
-    bool more = bpf_map_get_next_key(python->options.processes_fd, NULL, &next) == 0;
+    struct python *python = state;
 
-    while (more) {
-        pid = next;
-        more = bpf_map_get_next_key(python->options.processes_fd, &pid, &next) == 0;
-        if (getpgid((pid_t)pid) < 0 && errno == ESRCH)
-            python_forget(python, pid);
-    }
-}
-
-void python_expire(struct python *python, int64_t time_ns)
-{
     python->now_ns = monotonic_ns();
-    /* No snapshot comes for names that were sent with one that was then dropped. */
-    (void)take_names(python);
     drop_stale(python, time_ns);
     python_callables_expire(python->callables);
-    forget_ended_processes(python);
 }
+
+const struct process_hooks python_process_hooks = {
+    .open = open_python,
+    .close = close_python,
+    .attach = attach,
+    .expire = expire,
+    .walker = WALKER_python,
+    .receive = receive_names,
+    .merge = merge,
+    .process_title = python_title,
+    .thread_title = thread_title,
+};

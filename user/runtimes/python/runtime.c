@@ -15,6 +15,7 @@
 #include "runtimes/runtime.h"
 
 #include "base/macros.h"
+#include "python/code.h"
 #include "python/python.h"
 
 #include <ctype.h>
@@ -60,6 +61,7 @@ static const struct activity_rule activities[] = {
 
 const struct runtime python_runtime = {
     .language = &python_language,
+    .process = &python_process_hooks,
     .activities = activities,
     .generated_stop = "such a stack has all its Python frames, and lacks only the native ones "
                       "further out",

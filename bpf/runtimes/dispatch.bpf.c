@@ -1,0 +1,55 @@
+/* What the walkers share: the slots, and the map of the processes that they read. */
+#include "dispatch.h"
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, WALK_SLOTS);
+    __type(key, __u32);
+    __type(value, __u32);
+} busy_slots SEC(".maps");
+
+static __always_inline __u32 *busy_flag(int slot)
+{
+    return bpf_map_lookup_elem(&busy_slots, &slot);
+}
+
+__noinline int walkers_claim_slot(__u32 pid)
+{
+    if (!bpf_map_lookup_elem(&walked_processes, &pid))
+        return NO_SLOT;
+    for (int slot = 0; slot < WALK_SLOTS; slot++) {
+        __u32 *busy = busy_flag(slot);
+
+        if (busy && !__sync_val_compare_and_swap(busy, 0, 1))
+            return slot;
+    }
+    return NO_SLOT;
+}
+
+__hidden int walkers_release_slot(int slot)
+{
+    __u32 *busy = busy_flag(slot);
+
+    if (busy)
+        *busy = 0;
+    return 0;
+}
+
+/* A forked child has its parent's walkers at once, without waiting for userspace. */
+SEC("tp_btf/sched_process_fork")
+int dwell_walkers_fork(__u64 *ctx)
+{
+    struct task_struct *child = (struct task_struct *)ctx[1];
+    struct ledger *parent = ledger_of((struct task_struct *)ctx[0]);
+    struct identity identity = {};
+
+    if (!parent || child->group_leader != child)
+        return 0;
+    struct walked_process *process =
+        bpf_map_lookup_elem(&walked_processes, &parent->identity.process.pid);
+    if (!process)
+        return 0;
+    identify_outsider(child, &identity);
+    bpf_map_update_elem(&walked_processes, &identity.tid, process, BPF_ANY);
+    return 0;
+}
