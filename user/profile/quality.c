@@ -149,8 +149,8 @@ int quality_review(struct profile *profile)
 
     profile->quality.remarks.len = 0;
     strtab_free(&profile->loader->remarks);
-    losses_count_samples(profile);
     coverage_add_up(profile);
+    losses_count_samples(profile);
     if (profile->loader->sampled_ns) {
         coverage_review(&review);
         review_precision(&review);
