@@ -19,7 +19,6 @@ static const struct perf_event_attr kinds[] = {
             .read_format = PERF_FORMAT_LOST,
             .mmap = 1,
             .mmap2 = 1,
-            .build_id = 1,
             .comm = 1,
             .comm_exec = 1,
             .task = 1,
@@ -51,6 +50,7 @@ int event_open(const struct event_request *request)
 
     struct perf_event_attr attributes = kinds[request->kind];
     attributes.size = sizeof(attributes);
+    attributes.build_id = attributes.mmap2 && kernel_keeps_listeners_apart();
     if (request->kind == EVENT_TIMER)
         attributes.sample_period = (uint64_t)request->tick_ns;
     if (request->kind == EVENT_SWITCH_PROBE) {

@@ -80,6 +80,13 @@ int kernel_check_features(struct error *error)
         system.release);
 }
 
+bool kernel_keeps_listeners_apart(void)
+{
+    struct utsname system;
+
+    return uname(&system) == 0 && strverscmp(system.release, "7.3") >= 0;
+}
+
 bool kernel_has_exit_tracepoint(void)
 {
     struct btf *btf = btf__parse_raw(BTF_PATH);

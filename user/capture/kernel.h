@@ -29,6 +29,12 @@ int kernel_check_features(struct error *error);
 /* Whether opening a perf event may take CAP_SYS_ADMIN, and not just CAP_PERFMON. */
 bool kernel_reserves_events(void);
 
+/*
+ * Whether a listener to mmap events can ask for build-ids without harm. Older kernels, unless they
+ * have a late fix, then mark other listeners' records as holding one, which spoils a `perf record`.
+ */
+bool kernel_keeps_listeners_apart(void);
+
 bool kernel_has_exit_tracepoint(void);
 
 /* The name that the compiler left finish_task_switch with, if kprobes can be put on it. */

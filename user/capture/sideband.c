@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "capture/broker.h"
+#include "capture/kernel.h"
 
 #include <errno.h>
 #include <linux/perf_event.h>
@@ -176,7 +177,8 @@ static void decode_mmap(const struct record *record, struct sideband_event *even
     event->size = mapped->size;
     event->offset = mapped->offset;
     event->path = mapped->path;
-    if (record->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
+    /* Where dwell hasn't asked for one, the mark is left over from another listener's record. */
+    if ((record->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) && kernel_keeps_listeners_apart()) {
         event->build_id_size = MIN(mapped->build_id_size, sizeof(event->build_id));
         memcpy(event->build_id, mapped->build_id, event->build_id_size);
     } else {

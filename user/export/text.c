@@ -10,7 +10,7 @@
 #define LEAST_WIDTH 80
 #define TARGET_SIZE 100
 
-static void put_title(const struct text_page *page)
+static void put_title(const struct text_page *page, size_t processes, size_t threads)
 {
     const struct profile *profile = page->profile;
     const char *cgroup = common_cgroup(profile);
@@ -25,9 +25,8 @@ static void put_title(const struct text_page *page)
                      time_words(profile->end_ns).text);
     if (profile->recordings > 1)
         sentence_add(&title, ", in %zu recordings", profile->recordings);
-    sentence_add(&title, ": %zu thread%s in %zu process%s, sampled at %" PRId64 " Hz",
-                 profile->threads.len, plural((int64_t)profile->threads.len),
-                 profile->processes.len, profile->processes.len == 1 ? "" : "es",
+    sentence_add(&title, ": %zu thread%s in %zu process%s, sampled at %" PRId64 " Hz", threads,
+                 plural((int64_t)threads), processes, processes == 1 ? "" : "es",
                  profile->frequency_hz);
     if (profile->view.mode != MODE_WALL)
         sentence_add(&title, "; stacks are for --mode %s", view_mode_name(profile->view.mode));
@@ -171,10 +170,11 @@ int export_text(const struct profile *profile, const struct export_options *opti
     CLEANUP(free_p) struct site *sites = profile_sites(profile);
     struct text_page page = {profile, options, sites, out,
                              options->width ? MAX((int)options->width, LEAST_WIDTH) : USUAL_WIDTH};
+    size_t processes, threads;
 
-    if (!sites)
+    if (!sites || profile_count_ids(profile, &processes, &threads) < 0)
         return error_system(error, ENOMEM, "can't write the summary");
-    put_title(&page);
+    put_title(&page, processes, threads);
     if (profile->threads.len) {
         put_states(&page);
         if (put_hosts(&page) < 0 || put_programs(&page) < 0 || put_sampled(&page) < 0 ||

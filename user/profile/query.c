@@ -1,6 +1,9 @@
 #include "profile/query.h"
 
 #include "base/macros.h"
+#include "base/map.h"
+
+#include <errno.h>
 
 bool profile_walk_next(const struct profile *profile, struct profile_walk *walk)
 {
@@ -51,4 +54,21 @@ bool thread_is_idle(const struct profile_thread *thread)
 const char *process_host(const struct profile *profile, const struct profile_process *process)
 {
     return profile->by_host ? profile->hosts.items[process->host_index].name : NULL;
+}
+
+int profile_count_ids(const struct profile *profile, size_t *processes, size_t *threads)
+{
+    CLEANUP(map_free) struct map pids = MAP_OF(uint32_t[2], char);
+    CLEANUP(map_free) struct map tids = MAP_OF(uint32_t[3], char);
+
+    array_each (thread, &profile->threads) {
+        const struct profile_process *process = &profile->processes.items[thread->process];
+        const uint32_t key[] = {process->host_index, process->pid, thread->tid};
+
+        if (!map_put(&pids, key, NULL) || !map_put(&tids, key, NULL))
+            return -ENOMEM;
+    }
+    *processes = pids.len;
+    *threads = tids.len;
+    return 0;
 }

@@ -15,6 +15,12 @@ bool profile_walk_next(const struct profile *profile, struct profile_walk *walk)
 /* Every thread's index, most CPU time first. The caller frees it; NULL without memory. */
 uint32_t *profile_busiest_threads(const struct profile *profile);
 
+/*
+ * An exec begins another entry in the profile's processes and threads, under the new name. These
+ * count each id of each host once. Fails only with -ENOMEM.
+ */
+int profile_count_ids(const struct profile *profile, size_t *processes, size_t *threads);
+
 /* Its host's name if that should be shown with its pid, or else NULL. */
 const char *process_host(const struct profile *profile, const struct profile_process *process);
 

@@ -169,8 +169,14 @@ static int grant(struct symbols *symbols, struct asked_binary *subject,
         describe(subject->binary);
     if (fd == -EMFILE && request->kind == REQUEST_BINARY)
         give_up(symbols, subject, "too many open files; raise 'ulimit -n'");
-    if (fd < 0 || guarded_fstat(fd, &status) < 0)
-        return take_fd(&fd);
+    if (fd < 0)
+        return fd;
+    if (guarded_fstat(fd, &status) < 0) {
+        if (errno != ETIMEDOUT)
+            return take_fd(&fd);
+        give_up(symbols, subject, "its file system doesn't answer");
+        return -ETIMEDOUT;
+    }
     if (request->kind == REQUEST_BINARY && was_overwritten(subject, &status)) {
         give_up(symbols, subject, "overwritten while in use");
         return -ESTALE;
