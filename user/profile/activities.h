@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/model.h"
 #include "runtimes/runtime.h"
 
 struct activities;

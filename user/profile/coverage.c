@@ -1,7 +1,5 @@
 #include "profile/coverage.h"
 
-#include "profile/loader.h"
-
 #include <errno.h>
 #include <string.h>
 
@@ -11,10 +9,8 @@ void coverage_free(struct coverage *coverage)
     map_free(&coverage->gaps);
 }
 
-void coverage_clear(struct profile *profile)
+void coverage_clear(struct coverage *coverage, struct profile *profile)
 {
-    struct coverage *coverage = &profile->loader->coverage;
-
     array_each (module, &profile->modules)
         memset(module->unnamed_ns, 0, sizeof(module->unnamed_ns));
     profile->quality.processes.len = coverage->processes.len = 0;
@@ -49,10 +45,9 @@ static void add_signs(struct process_signs *signs, const struct stack_traits *st
         signs->interpreter_ns[side] += sample->weight_ns;
 }
 
-int coverage_add(struct profile *profile, const struct stack_traits *stack,
-                 const struct profile_sample *sample)
+int coverage_add(struct coverage *coverage, struct profile *profile,
+                 const struct stack_traits *stack, const struct profile_sample *sample)
 {
-    struct coverage *coverage = &profile->loader->coverage;
     uint32_t index = profile->threads.items[sample->thread].process;
     const struct profile_process *process = &profile->processes.items[index];
     struct process_quality *quality = array_slot(&profile->quality.processes, index);

@@ -6,7 +6,7 @@
 
 #include "base/map.h"
 #include "base/markers.h"
-#include "profile/remarks.h"
+#include "profile/model.h"
 #include "runtimes/runtime.h"
 
 /* These go on from enum stop_cause. Their stacks reach the thread's start, but can't be trusted. */
@@ -52,14 +52,11 @@ struct coverage {
 };
 
 void coverage_free(struct coverage *coverage);
-void coverage_clear(struct profile *profile);
+void coverage_clear(struct coverage *coverage, struct profile *profile);
 
 /* Returns 0 or -ENOMEM. */
-int coverage_add(struct profile *profile, const struct stack_traits *stack,
-                 const struct profile_sample *sample);
+int coverage_add(struct coverage *coverage, struct profile *profile,
+                 const struct stack_traits *stack, const struct profile_sample *sample);
 
 /* Sets the totals in the profile's `quality`. */
 void coverage_add_up(struct profile *profile);
-
-/* coverage_review.c */
-void coverage_review(struct review *review);

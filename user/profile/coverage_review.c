@@ -1,6 +1,8 @@
-/* Says how complete and how well named the stacks are, what is to blame, and what would help. */
+#include "profile/coverage_review.h"
+
 #include "base/clock.h"
 #include "profile/loader.h"
+#include "profile/remarks.h"
 #include "profile/words.h"
 
 #include <errno.h>

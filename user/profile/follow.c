@@ -1,5 +1,10 @@
 /* Follows a growing recording. It is opened anew each time, so the writer is never held up. */
+#include "profile/frames.h"
 #include "profile/loader.h"
+#include "profile/profile.h"
+#include "profile/quality.h"
+#include "profile/source.h"
+#include "profile/sums.h"
 
 #include <errno.h>
 #include <string.h>

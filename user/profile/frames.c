@@ -1,4 +1,5 @@
-/* Makes the profile's frames, one for each distinct function or line, and labels them. */
+#include "profile/frames.h"
+
 #include "base/text.h"
 #include "profile/labels.h"
 #include "profile/loader.h"

@@ -1,5 +1,7 @@
-/* Adds up the ledger within the window, and estimates the part of each slice that it cuts. */
+#include "profile/ledger.h"
+
 #include "profile/loader.h"
+#include "profile/threads.h"
 
 #include <errno.h>
 #include <string.h>

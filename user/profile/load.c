@@ -1,6 +1,13 @@
 /* Finds the recordings to read, places them on one clock, and reads those in the window. */
 #include "base/text.h"
+#include "profile/frames.h"
 #include "profile/loader.h"
+#include "profile/mismatch.h"
+#include "profile/profile.h"
+#include "profile/quality.h"
+#include "profile/remarks.h"
+#include "profile/source.h"
+#include "profile/sums.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,6 +1,9 @@
-/* Counts what the recorder lost, and says which of it matters. */
+#include "profile/loss_review.h"
+
 #include "profile/loader.h"
+#include "profile/remarks.h"
 #include "profile/words.h"
+#include "store/reader.h"
 
 #include <errno.h>
 #include <inttypes.h>

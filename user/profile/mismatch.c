@@ -1,6 +1,6 @@
-/* Says that a view matched nothing, and what there is to choose from. */
+#include "profile/mismatch.h"
+
 #include "base/text.h"
-#include "profile/loader.h"
 #include "profile/query.h"
 #include "profile/words.h"
 

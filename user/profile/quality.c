@@ -1,7 +1,11 @@
-/* Works out how far a profile can be trusted, and puts that in words. */
+#include "profile/quality.h"
+
 #include "base/clock.h"
 #include "base/text.h"
+#include "profile/coverage_review.h"
 #include "profile/loader.h"
+#include "profile/loss_review.h"
+#include "profile/remarks.h"
 #include "profile/words.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* Collects the sentences of a profile's data quality. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/model.h"
 
 struct review {
     struct profile *profile;

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/model.h"
 
 enum site_level {
     LEVEL_NONE,

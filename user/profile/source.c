@@ -1,5 +1,13 @@
-/* Reads one recording into a profile, and counts its samples. */
+#include "profile/source.h"
+
+#include "profile/frames.h"
+#include "profile/ledger.h"
 #include "profile/loader.h"
+#include "profile/loss_review.h"
+#include "profile/remarks.h"
+#include "profile/stacks.h"
+#include "profile/threads.h"
+#include "profile/tree.h"
 
 #include <errno.h>
 #include <string.h>
@@ -112,7 +120,7 @@ static int count_quality(struct profile *profile, struct source_stack *stack,
     profile->loader->lost_rows += stack->traits.quality == STACK_LOST;
     if (!sample->measured)
         profile->loader->variance[sample->state] += (double)ns * (double)ns;
-    return coverage_add(profile, &stack->traits, sample);
+    return coverage_add(&profile->loader->coverage, profile, &stack->traits, sample);
 }
 
 static int count_sample(struct profile *profile, const struct profile_sample *sample, bool ran)

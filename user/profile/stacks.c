@@ -1,5 +1,7 @@
-/* Takes in a recording's modules, functions and stacks, and judges each stack once. */
+#include "profile/stacks.h"
+
 #include "base/text.h"
+#include "profile/frames.h"
 #include "profile/loader.h"
 #include "profile/sites.h"
 

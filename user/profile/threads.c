@@ -1,4 +1,5 @@
-/* Chooses the threads that the view keeps, and finds the same ones again in other recordings. */
+#include "profile/threads.h"
+
 #include "profile/loader.h"
 
 #include <errno.h>

@@ -1,7 +1,6 @@
-/*
- * Grows the call tree from a recording's stacks, as the view shows them. Only stacks that a kept
- * sample uses get nodes. A failure is PROFILE_NONE, which passes through every step.
- */
+#include "profile/tree.h"
+
+#include "profile/frames.h"
 #include "profile/loader.h"
 
 #include <string.h>

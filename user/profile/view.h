@@ -54,8 +54,5 @@ struct view {
     bool timeline;     /* also keep each sample and ledger slice, which costs memory */
 };
 
-/* Finds bad patterns and an empty window before any recording is read. Returns -EINVAL. */
-int view_check(const struct view *view, struct error *error);
-
 /* "wall", "cpu", "off-cpu" or "gil". */
 const char *view_mode_name(enum view_mode mode);

@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "profile/model.h"
 #include "profile/patterns.h"
-#include "profile/profile.h"
 #include "runtimes/runtime.h"
 
 struct wait_rules {

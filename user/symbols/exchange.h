@@ -12,9 +12,11 @@
  */
 #pragma once
 
+#include "base/error.h"
 #include "base/text.h"
+#include "process/binary.h"
 #include "symbols/object.h"
-#include "symbols/symbols.h"
+#include "symbols/resolution.h"
 
 #include <limits.h>
 

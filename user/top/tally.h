@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "profile/profile.h"
 #include "profile/sites.h"
 
 struct thread_times {

@@ -1,0 +1,81 @@
+/*
+ * A source is one recording, with tables that turn its ids into the profile's indexes. Functions
+ * that take one and return an int return 0 or -ENOMEM.
+ */
+#pragma once
+
+#include "profile/activities.h"
+#include "profile/coverage.h"
+#include "profile/waits.h"
+#include "store/reader.h"
+
+struct source_process {
+    const char *name, *comm, *command, *cgroup; /* NULL if the row is missing */
+    uint32_t pid;
+    uint32_t index; /* in the profile, plus 1; 0 until a thread needs it */
+};
+
+struct source_thread {
+    bool known, kept;
+    bool ran;         /* in this recording's part of the window */
+    uint32_t index;   /* in the profile, plus 1; 0 until it is first kept */
+    uint32_t root;    /* the node that its stacks hang from, or PROFILE_NONE until it is needed */
+    uint32_t cuts[2]; /* its slices that the window cuts, as indexes plus 1 */
+    uint64_t rules;
+    /* What was counted of a wait while it was going on, and must not be counted again. */
+    int64_t counted_until_ns, counted_ns[STATE_COUNT];
+};
+
+struct source_function {
+    const char *name, *file; /* NULL if the row is missing */
+    const char *signature, *unit;
+    const char *language; /* the id of a FUNCTION_SCRIPT's, or "" */
+    enum function_kind kind;
+    uint32_t module, first_line;
+    uint32_t frame; /* without a line, or PROFILE_NONE until it is needed */
+    bool unnamed, builtin;
+    bool kept_script;         /* it is of a language that the view keeps */
+    bool generated, plumbing; /* it is in no file; it only enters or leaves an interrupt */
+    uint8_t stop;             /* of a MARKER_TRUNCATED */
+    runtime_set runtimes;
+    struct wait_signs wait;
+    struct activity_marks marks;
+};
+
+struct source_stack {
+    /* Its node under the first root that it was seen with; other roots go through `placed`. */
+    uint32_t root, node;
+    uint32_t leaves[STATE_COUNT]; /* that node's child for each state, or 0 */
+    struct stack_traits traits;
+    struct wait_signs wait;
+    uint32_t shown;           /* itself, less any interrupt plumbing that it ends in */
+    uint32_t first;           /* its outermost stack */
+    int64_t ns[SIDES_OF_CPU]; /* sampled since the last source_weigh_frames */
+    struct activity_marks marks;
+    uint32_t parent, function, line;
+};
+
+/* A ledger slice that the window cuts, and the measured waits that lie in it. */
+struct cut_slice {
+    struct ledger_row row;
+    int64_t measured_ns[STATE_COUNT], measured_inside_ns[STATE_COUNT];
+};
+
+struct source {
+    struct profile *profile;
+    struct store_info info;
+    struct store_cursor cursor;
+    int64_t offset_ns;      /* of its start, on the profile's clock */
+    int64_t from_ns, to_ns; /* the window, on its own clock */
+    const char *host;
+
+    ARRAY(struct source_process) processes;
+    ARRAY(struct source_thread) threads;
+    ARRAY(uint32_t) modules; /* indexes plus 1 */
+    ARRAY(struct source_function) functions;
+    ARRAY(struct source_stack) stacks; /* the first is the empty stack */
+    struct source_stack lost;          /* stands in for missing ones */
+    bool renamed;                      /* a function has changed since its stacks were read */
+    struct map placed;                 /* a root and a stack to their node */
+    ARRAY(struct cut_slice) cuts;
+};
