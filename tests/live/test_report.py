@@ -176,7 +176,7 @@ def test_options_reach_the_view(recording):
         (["-hide-idle"], 2, "unknown option"),
         (["--limit"], 2, "needs a value"),
         (["-p", "me"], 2, "-p takes ids"),
-        (["-f", "xml"], 2, "choose from text"),
+        (["-f", "xml"], 2, "-f takes text, json"),
         (["-o", "a.xml"], 2, "can't tell the format"),
         (["-o", "b.dwell"], 2, "only 'dwell record'"),
         (["-o", "missing/a.txt"], 1, "missing/a.txt"),

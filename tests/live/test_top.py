@@ -324,8 +324,8 @@ def test_a_closed_pipe_ends_it_quietly(target):
 def test_mistakes(target):
     mistakes = {
         ("-n", "0"): "above 0",
-        ("-o", "x.html"): "press w to save",
-        ("--from", "1"): "for 'dwell report'",
+        ("-o", "x.html"): "for 'dwell record'",
+        ("--from", "1"): "unknown option --from",
         ("--max-size", "1K"): "128K or more",
     }
     for arguments, words in mistakes.items():

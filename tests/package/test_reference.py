@@ -10,6 +10,7 @@ import pytest
 import rig
 
 SHARE = rig.BUILD / "share"
+PACKAGE = rig.ROOT / "user/package"
 COMMANDS = re.findall(r"^  (\w+)  ", rig.dwell("--help").stdout, re.MULTILINE)
 
 
@@ -19,17 +20,19 @@ def options_of(command):
     return {option for line in lines for option in re.findall(r"(?:^|, )(--[a-z-]+)", line)}
 
 
-def test_the_reference_is_the_help():
+def test_the_reference_is_the_table():
     reference = (rig.ROOT / "docs/commands.md").read_text()
-    fresh = rig.run(rig.ROOT / "user/package/reference.sh", rig.DWELL, input=reference).stdout
-    assert reference == fresh, "run `make reference`"
+    fresh = rig.dwell("--reference").stdout
+    assert f"## Commands\n{fresh}## Values" in reference, "run `make reference`"
 
 
-def test_the_help_has_every_option_that_is_parsed():
-    sources = "".join(path.read_text() for path in (rig.ROOT / "user/cli").iterdir())
-    parsed = {f"--{name}" for name in re.findall(r'\{"([a-z-]+)", \w+_argument', sources)}
-    listed = set().union(*map(options_of, COMMANDS))
-    assert parsed - {"--help", "--normalize"} == listed - {"--help"}
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_help_fits_a_terminal_and_each_option_in_it_is_parsed(command):
+    assert max(map(len, rig.dwell(command, "--help").stdout.splitlines())) <= 80
+    for option in options_of(command):
+        # The mistake keeps it from running, and an option that takes a value takes the first.
+        said = rig.dwell(command, option, "--nothing", "--nothing", check=False).stderr
+        assert re.search("unknown option --nothing| takes ", said), said
 
 
 def test_the_manual_page_has_every_word_of_the_help():
@@ -46,7 +49,7 @@ def test_the_manual_page_has_every_word_of_the_help():
 
 
 SHELLS = {
-    "bash": (("bash", "--norc", "-i"), f"source {SHARE}/dwell.bash"),
+    "bash": (("bash", "--norc", "-i"), f"source {PACKAGE}/dwell.bash"),
     "zsh": (("zsh", "-f", "-i"), "fpath+=($PWD/zsh); autoload compinit; compinit -u -D"),
 }
 
@@ -56,7 +59,7 @@ def complete(request, tmp_path_factory):
     """Types `dwell TEXT` and a tab into a real shell, and returns the arguments that result."""
     home = tmp_path_factory.mktemp("home")
     (home / "zsh").mkdir()
-    (home / "zsh/_dwell").write_text((SHARE / "dwell.zsh").read_text())
+    (home / "zsh/_dwell").write_text((PACKAGE / "dwell.zsh").read_text())
     (home / "my run.dwell").touch()
     shell, set_up = SHELLS[request.param]
     ours, theirs = pty.openpty()
@@ -69,7 +72,8 @@ def complete(request, tmp_path_factory):
             seen += os.read(ours, 4096)
         return found[1].decode()
 
-    environment = {"HOME": str(home), "PATH": "/usr/bin", "TERM": "dumb", "PS1": "ready> "}
+    environment = {"HOME": str(home), "TERM": "dumb", "PS1": "ready> "}
+    environment["PATH"] = f"{rig.DWELL.parent}:/usr/bin"
     terminal = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
     with rig.background(*shell, cwd=home, env=environment, **terminal):
         enter(f"""{set_up}; dwell() {{ echo "<""<$*>"">"; }}; dwell""")

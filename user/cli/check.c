@@ -6,18 +6,8 @@
 #include "symbols/sandbox.h"
 #include "symbols/symbols.h"
 
-#include <getopt.h>
 #include <linux/capability.h>
 #include <sys/utsname.h>
-
-static const char help[] =
-    "Usage: dwell check\n"
-    "\nSays what this kernel and user can do, which hook dwell will use, and how to mend what is\n"
-    "missing. It loads the BPF programs to try them, and records nothing. The exit status is 0 if\n"
-    "recording will work, and 1 if not.\n"
-    "\nExamples:\n"
-    "  sudo dwell check\n"
-    "  sudo dwell check >/dev/null && echo ready\n";
 
 static const char *const hook_descriptions[HOOK_COUNT] = {
     [HOOK_TRACEPOINT] = "tracepoint sched_exit_tp: a wait's stack is taken as it ends",
@@ -119,20 +109,12 @@ static bool try_capture(void)
     return true;
 }
 
-int command_check(int argc, char **argv)
+int command_check(const struct arguments *arguments)
 {
-    static const struct option options[] = {{"help", no_argument, NULL, 'h'}, {0}};
-    int option = getopt_long(argc, argv, ":h", options, NULL);
     struct utsname system = {0};
     struct error error = {0};
 
-    if (option == 'h')
-        return fputs(help, stdout) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
-    if (option != -1)
-        return cli_bad_option("check", option, argv);
-    if (optind < argc)
-        return cli_usage("check", "unexpected argument '%s'", argv[optind]);
-
+    (void)arguments;
     uname(&system);
     printf("dwell " DWELL_VERSION " on Linux %s\n", system.release);
     bool ready = require("BTF", kernel_check_btf(&error), &error, "the kernel describes its types");

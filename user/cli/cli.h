@@ -7,22 +7,21 @@
 
 #define EXIT_USAGE 2
 
-/* argv[0] is the command's name. Each returns an exit status. */
-int command_record(int argc, char **argv);
-int command_report(int argc, char **argv);
-int command_top(int argc, char **argv);
-int command_diff(int argc, char **argv);
-int command_monitor(int argc, char **argv);
-int command_check(int argc, char **argv);
+struct arguments;
+
+/* Each returns an exit status. */
+int command_record(const struct arguments *arguments);
+int command_report(const struct arguments *arguments);
+int command_top(const struct arguments *arguments);
+int command_diff(const struct arguments *arguments);
+int command_monitor(const struct arguments *arguments);
+int command_check(const struct arguments *arguments);
 
 /* Each prints one line, cleaned for the terminal, and returns the status to exit with. */
 int cli_fail(const char *format, ...) PRINTF_LIKE(1);
 int cli_fail_with(const struct error *error, int code);
 int cli_out_of_memory(void);
 int cli_usage(const char *command, const char *format, ...) PRINTF_LIKE(2);
-
-/* The usage error for a '?' or ':' from getopt_long, whose option string starts with ':'. */
-int cli_bad_option(const char *command, int result, char **argv);
 
 void cli_warn(const char *format, ...) PRINTF_LIKE(1);
 extern const struct warner cli_warner;

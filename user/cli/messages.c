@@ -5,7 +5,6 @@
 
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <getopt.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -59,16 +58,6 @@ int cli_usage(const char *command, const char *format, ...)
     va_end(args);
     cli_fail("%s (see 'dwell %s%s--help')", problem, command, *command ? " " : "");
     return EXIT_USAGE;
-}
-
-int cli_bad_option(const char *command, int result, char **argv)
-{
-    const char *word = argv[optind - 1];
-    char letter[] = {'-', (char)optopt, '\0'};
-
-    if (strncmp(word, "--", 2) != 0 && optopt > 0 && optopt < 0x100)
-        word = letter;
-    return cli_usage(command, result == ':' ? "%s needs a value" : "unknown option %s", word);
 }
 
 /* Remembers the latest lines, from any thread. Returns whether this one is among them already. */

@@ -8,13 +8,13 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
-const struct format *output_format(const char *path, const struct format *given, bool alone)
+const struct format *output_format(const char *path, const char *given, bool alone)
 {
     const struct format *format = format_for_path(path);
     struct stat status;
 
     if (given && (!format || alone))
-        return given;
+        return format_named(given);
     if (!format && (output_fd(path) >= 0 || text_starts_with(path, "/dev/") ||
                     (stat(path, &status) == 0 && !S_ISREG(status.st_mode))))
         return format_named("text");

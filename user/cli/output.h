@@ -7,7 +7,7 @@
  * `given` is from -f, or NULL. It decides for a lone output; among several, only for those whose
  * names don't. A stream gets text. Returns NULL if nothing decides.
  */
-const struct format *output_format(const char *path, const struct format *given, bool alone);
+const struct format *output_format(const char *path, const char *given, bool alone);
 
 /* Where it will show, or -1 for a file. */
 int output_fd(const char *path);

@@ -18,28 +18,11 @@
 
 #define PROGRESS_INTERVAL_MS 250
 
-enum {
-    OPTION_PAUSED = TARGETS_NEXT_OPTION,
-    OPTION_REALTIME_STATS
-};
-
-static const struct option options[] = {
-    TARGETS_LONG_OPTIONS,
-    {"duration", required_argument, NULL, 'd'},
-    {"output", required_argument, NULL, 'o'},
-    {"format", required_argument, NULL, 'f'},
-    {"paused", no_argument, NULL, OPTION_PAUSED},
-    {"realtime-stats", no_argument, NULL, OPTION_REALTIME_STATS},
-    {"quiet", no_argument, NULL, 'q'},
-    {"help", no_argument, NULL, 'h'},
-    {0},
-};
-
-struct job {
+struct record_command {
+    const struct arguments *given;
     struct targets targets;
-    struct exports *exports;
+    struct exports exports;
     ARRAY(const char *) recording_paths;
-    bool has_output, paused, help;
     struct progress progress;
 
     struct destination *destination;
@@ -50,78 +33,25 @@ struct job {
     bool moved; /* by someone else, while it was being written */
 };
 
-static void print_help(void)
+static int sort_outputs(struct record_command *job)
 {
-    printf(
-        "Usage: dwell record [TARGET] [-d TIME] [-F HZ] [VIEW] [-o FILE]... [-- COMMAND [ARG]...]\n"
-        "\nRecords where threads spend their time, on and off the CPU, and prints a summary.\n\n%s"
-        "  -d, --duration TIME    10, 500ms, 2m; otherwise until the target ends, or Ctrl-C\n"
-        "      --paused           start paused; SIGUSR1 pauses and SIGUSR2 resumes\n"
-        "      --realtime-stats   print the rate, the losses and dwell's own CPU use each second\n"
-        "\nOutput:\n"
-        "  -o, --output FILE      may be repeated; the ending picks the format (default "
-        "profile.dwell)\n"
-        "  -f, --format FORMAT    for standard output, or a file whose ending says nothing\n"
-        "  -q, --quiet            only warnings and errors\n"
-        "  'dwell report --help' lists the formats. A .dwell file holds everything, whatever the "
-        "view.\n"
-        "\nView:\n%s\nExamples:\n"
-        "  sudo dwell record -- python3 app.py\n"
-        "  sudo dwell record -p 1234 -d 10 -o r.dwell -o r.speedscope.json -o r.pstats\n"
-        "  sudo dwell record -d 30 --hide-idle -o system.collapsed\n",
-        targets_help, exports_view_help);
-}
+    int status = 0;
 
-static int take_option(struct job *job, int option, const char *argument)
-{
-    if (targets_has_option(option))
-        return targets_option(&job->targets, option, argument);
-    switch (option) {
-    case 'd':
-        return targets_duration(&job->targets, argument, &job->progress.duration_ns);
-    case 'o':
-        job->has_output = true;
-        if (!text_ends_with(argument, STORE_ENDING))
-            return exports_option(job->exports, option, argument);
-        return array_add(&job->recording_paths, argument) < 0 ? cli_out_of_memory() : EXIT_SUCCESS;
-    case 'q':
-        cli_set_quiet(true);
-        return EXIT_SUCCESS;
-    case 'h':
-        job->help = true;
-        return EXIT_SUCCESS;
-    case OPTION_PAUSED:
-        job->paused = true;
-        return EXIT_SUCCESS;
-    case OPTION_REALTIME_STATS:
-        job->progress.realtime_stats = true;
-        return EXIT_SUCCESS;
-    default:
-        return exports_option(job->exports, option, argument);
+    array_each (path, &job->given->outputs.texts) {
+        if (!text_ends_with(*path, STORE_ENDING))
+            status = status ?: exports_add(&job->exports, *path);
+        else if (array_add(&job->recording_paths, *path) < 0)
+            return cli_out_of_memory();
     }
-}
-
-static int parse_arguments(struct job *job, int argc, char **argv)
-{
-    const struct option *table = job->exports ? exports_long_options(job->exports, options) : NULL;
-    int option, status = table ? EXIT_SUCCESS : cli_out_of_memory();
-
-    while (!status && !job->help &&
-           (option = getopt_long(argc, argv, "+:" TARGETS_SHORT_OPTIONS "d:o:f:qh", table, NULL)) !=
-               -1)
-        status = option == '?' || option == ':' ? cli_bad_option("record", option, argv)
-                                                : take_option(job, option, optarg);
-    if (status || job->help)
-        return status;
-    if (job->targets.capture.wakers)
-        exports_show_wakers(job->exports);
-    if (!job->has_output && array_add(&job->recording_paths, STORE_DEFAULT_PATH) < 0)
+    if (!job->given->outputs.texts.len && array_add(&job->recording_paths, STORE_DEFAULT_PATH) < 0)
         return cli_out_of_memory();
-    return targets_finish(&job->targets, argv + optind);
+    if (job->given->format && !job->exports.outputs.len)
+        status = status ?: exports_add(&job->exports, "-");
+    return status;
 }
 
 /* The first .dwell output that can be is written directly, and the others are copies of it. */
-static int open_recordings(struct job *job, struct error *error)
+static int open_recordings(struct record_command *job, struct error *error)
 {
     int result = array_reserve(&job->copies, job->recording_paths.len);
 
@@ -138,7 +68,7 @@ static int open_recordings(struct job *job, struct error *error)
                                             : result;
 }
 
-static int prepare(struct job *job)
+static int prepare(struct record_command *job)
 {
     struct error error = {0};
     int status = targets_open(&job->targets);
@@ -149,7 +79,7 @@ static int prepare(struct job *job)
     int result = open_recordings(job, &error);
     if (result < 0)
         return cli_fail_with(&error, result);
-    status = exports_open(job->exports);
+    status = exports_open(&job->exports);
     if (status)
         return status;
     job->signal_fd = signals_open();
@@ -160,12 +90,12 @@ static int prepare(struct job *job)
     return targets_attach(&job->targets, &(struct warner){0}, &job->recorder);
 }
 
-static void wait_for_end(struct job *job)
+static void wait_for_end(struct record_command *job)
 {
     int64_t duration_ns = job->progress.duration_ns;
     int64_t deadline_ns = duration_ns ? monotonic_ns() + duration_ns : INT64_MAX;
     /* A line that redraws itself would garble a command's own output. */
-    bool has_line = isatty(STDERR_FILENO) && !job->targets.argv;
+    bool has_line = isatty(STDERR_FILENO) && !job->given->word_count;
     struct recorder_status status;
 
     for (;;) {
@@ -186,7 +116,7 @@ static void wait_for_end(struct job *job)
     cli_status(NULL);
 }
 
-static int record(struct job *job)
+static int record(struct record_command *job)
 {
     struct launch *launch = &job->targets.launch;
     struct error error = {0};
@@ -194,7 +124,7 @@ static int record(struct job *job)
 
     if (result == 0)
         result = recorder_start(job->recorder, destination_store(job->destination),
-                                job->progress.duration_ns, job->paused, &error);
+                                job->progress.duration_ns, job->given->paused, &error);
     if (result == 0 && launch->pid)
         result = launch_release(launch, &error);
     bool started = result == 0;
@@ -203,7 +133,7 @@ static int record(struct job *job)
             cli_warn("%s", error.text);
         if (!launch->pid)
             cli_note("recording %s%s", target_description(job->targets.capture.target),
-                     job->paused ? ", paused until SIGUSR2" : "");
+                     job->given->paused ? ", paused until SIGUSR2" : "");
         wait_for_end(job);
         result = recorder_stop(job->recorder, &error);
     }
@@ -219,12 +149,12 @@ static int record(struct job *job)
     return !started && launch->ended ? launch->status : EXIT_FAILURE;
 }
 
-static int write_outputs(struct job *job)
+static int write_outputs(struct record_command *job)
 {
     const char *path = destination_path(job->destination);
     struct error error = {0};
     int sealed = destination_seal(job->destination, &error);
-    int status = exports_write(job->exports, &path, 1, true);
+    int status = exports_write(&job->exports, &path, 1, true);
 
     /* A copy of the file alone would lack the end. */
     if (sealed < 0)
@@ -241,7 +171,7 @@ static int write_outputs(struct job *job)
     return status;
 }
 
-static int run(struct job *job)
+static int run(struct record_command *job)
 {
     struct launch *launch = &job->targets.launch;
     int status = prepare(job);
@@ -263,22 +193,23 @@ static int run(struct job *job)
     return status ? status : own_status;
 }
 
-int command_record(int argc, char **argv)
+int command_record(const struct arguments *arguments)
 {
-    struct job job = {
-        .targets.command = "record", .exports = exports_new("record"), .signal_fd = -1};
-    int status = parse_arguments(&job, argc, argv);
-
-    if (job.help)
-        print_help();
-    else if (!status)
-        status = run(&job);
+    struct record_command job = {
+        .given = arguments,
+        .targets.given = arguments,
+        .exports.given = arguments,
+        .progress = {.duration_ns = arguments->duration.value,
+                     .realtime_stats = arguments->realtime_stats},
+        .signal_fd = -1,
+    };
+    int status = sort_outputs(&job) ?: run(&job);
 
     array_each (copy, &job.copies)
         outfile_free(*copy);
     array_free(&job.copies);
     array_free(&job.recording_paths);
-    exports_free(job.exports);
+    exports_free(&job.exports);
     targets_free(&job.targets);
     close_p(&job.signal_fd);
     return status;

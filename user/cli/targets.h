@@ -1,42 +1,16 @@
 /*
- * The TARGET and capture options, for the commands that record. A function returns an exit status,
- * unless it takes a struct error.
+ * What the commands that record share: finding the target, and attaching to it. A function returns
+ * an exit status, unless it takes a struct error.
  */
 #pragma once
 
+#include "cli/arguments.h"
 #include "cli/launch.h"
-#include "cli/parse.h"
 #include "record/recorder.h"
 
-#include <getopt.h>
-
-enum {
-    OPTION_CGROUP = 0x100,
-    OPTION_AS_ROOT,
-    OPTION_WAKERS,
-    OPTION_BUFFER_SIZE,
-    TARGETS_NEXT_OPTION, /* a command's own long options start here */
-};
-
-#define TARGETS_SHORT_OPTIONS "p:t:F:"
-/* clang-format off */
-#define TARGETS_LONG_OPTIONS \
-    {"pid", required_argument, NULL, 'p'}, \
-    {"tid", required_argument, NULL, 't'}, \
-    {"frequency", required_argument, NULL, 'F'}, \
-    {"cgroup", required_argument, NULL, OPTION_CGROUP}, \
-    {"as-root", no_argument, NULL, OPTION_AS_ROOT}, \
-    {"wakers", no_argument, NULL, OPTION_WAKERS}, \
-    {"buffer-size", required_argument, NULL, OPTION_BUFFER_SIZE}
-/* clang-format on */
-
-/* Start with only `command` set. */
+/* Start with only `given` set. */
 struct targets {
-    const char *command; /* dwell's, for usage errors */
-    struct id_list pids, tids;
-    const char *cgroup;
-    char **argv; /* the COMMAND, or NULL */
-    bool as_root;
+    const struct arguments *given;
     struct capture_options capture;
     /* These say which privileges to keep. */
     bool outputs_found;  /* no file will be written whose place hasn't been looked up by then */
@@ -48,16 +22,8 @@ struct targets {
     struct target_spec spec;
 };
 
-extern const char targets_help[];
-
-bool targets_has_option(int option);
-int targets_option(struct targets *targets, int option, const char *argument);
-int targets_duration(const struct targets *targets, const char *argument, int64_t *duration_ns);
-
-/* Takes the COMMAND from the words that are left, and checks that one target was named. */
-int targets_finish(struct targets *targets, char **words);
-
-/* Forks the COMMAND, which waits for launch_release(); then finds the target. */
+/* Checks that one target was named, forks a COMMAND, which waits for launch_release(), and finds
+ * it. */
 int targets_open(struct targets *targets);
 
 /* Keeps only what recording still takes. Call it after targets_open(), before any thread starts. */

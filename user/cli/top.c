@@ -5,7 +5,6 @@
 #include "cli/cli.h"
 #include "cli/signals.h"
 #include "cli/targets.h"
-#include "cli/view_options.h"
 #include "top/spool.h"
 #include "top/terminal.h"
 
@@ -22,29 +21,10 @@
 /* A resize or a Ctrl-Z just before a poll is noticed this much later. */
 #define LONGEST_POLL_MS 500
 
-enum {
-    OPTION_SINCE_START = TARGETS_NEXT_OPTION,
-    OPTION_PLAIN,
-    OPTION_MAX_SIZE,
-};
-
-static const struct option options[] = {
-    TARGETS_LONG_OPTIONS,
-    {"duration", required_argument, NULL, 'd'},
-    {"count", required_argument, NULL, 'n'},
-    {"since-start", no_argument, NULL, OPTION_SINCE_START},
-    {"plain", no_argument, NULL, OPTION_PLAIN},
-    {"max-size", required_argument, NULL, OPTION_MAX_SIZE},
-    {"quiet", no_argument, NULL, 'q'},
-    {"help", no_argument, NULL, 'h'},
-    {0},
-};
-
-struct job {
+struct top_command {
+    const struct arguments *given;
     struct targets targets;
-    struct view_options view;
-    int64_t duration_ns, count;
-    bool plain, help;
+    bool plain;
 
     struct spool spool;
     struct recorder *recorder;
@@ -60,101 +40,9 @@ struct job {
     struct error error;
 };
 
-static void print_help(void)
+static void choose_view(struct top *top, const struct arguments *given)
 {
-    printf("Usage: dwell top [TARGET] [-d TIME] [-n COUNT] [-F HZ] [VIEW] [-- COMMAND [ARG]...]\n"
-           "\nShows where threads spend their time, refreshed each second. Press h for the keys.\n"
-           "When not on a terminal, it prints a plain snapshot each second.\n\n%s"
-           "  -d, --duration TIME    stop after 10, 500ms, 2m\n"
-           "  -n, --count COUNT      stop after this many refreshes or snapshots\n"
-           "      --max-size SIZE    keep about this much in TMPDIR for saving (default 64M)\n"
-           "\nView:\n"
-           "      --plain            print snapshots, even on a terminal\n"
-           "      --since-start      show all time so far, not just the last second\n"
-           "      --mode MODE        the functions' time: wall (default), cpu, off-cpu or gil\n"
-           "      --comm REGEX       only processes or threads with a matching name\n"
-           "      --by ROWS          a row for each thread (default) or process, or none\n"
-           "      --hide-idle        leave out threads that didn't run\n"
-           "      --no-kernel        leave out kernel frames\n"
-           "      --script           frames of interpreted and JIT-compiled languages only\n"
-           "      --python           Python frames only\n"
-           "      --native           as --script, with <native> for each run of other code\n"
-           "      --no-gc            no <GC> frames\n"
-           "      --lines            split functions by source line\n"
-           "      --activity NAME=REGEX\n"
-           "                         count time under matching frames as an activity\n"
-           "      --sort KEY         order the functions by self, total, cpu, cpu-total,\n"
-           "                         off-cpu, off-cpu-total or name\n"
-           "      --limit N          rows in each table of a snapshot (default 15); 0 for all\n"
-           "  -q, --quiet            only warnings and errors on standard error\n"
-           "\nExamples:\n"
-           "  sudo dwell top --hide-idle                  all that runs on this machine\n"
-           "  sudo dwell top -p 1234 --mode off-cpu       what a process waits for\n"
-           "  sudo dwell top --python -- python3 app.py   a command; q ends it too\n"
-           "  sudo dwell top -p 1234 -n 5 >top.txt        five snapshots\n",
-           targets_help);
-}
-
-static int take_option(struct job *job, int option, const char *argument)
-{
-    if (targets_has_option(option))
-        return targets_option(&job->targets, option, argument);
-    switch (option) {
-    case 'd':
-        return targets_duration(&job->targets, argument, &job->duration_ns);
-    case 'n':
-        if (!parse_number(argument, 1, INT32_MAX, &job->count))
-            return cli_usage("top", "-n takes a whole number above 0, not '%s'", argument);
-        break;
-    case OPTION_SINCE_START:
-        job->top.choices.since_start = true;
-        break;
-    case OPTION_PLAIN:
-        job->plain = true;
-        break;
-    case OPTION_MAX_SIZE:
-        if (!parse_size(argument, &job->spool.max_bytes) ||
-            job->spool.max_bytes < SPOOL_SMALLEST_SIZE)
-            return cli_usage("top", "--max-size takes a size of 128K or more, not '%s'", argument);
-        break;
-    case 'q':
-        cli_set_quiet(true);
-        break;
-    case 'h':
-        job->help = true;
-        break;
-    case 'o':
-    case 'f':
-        return cli_usage("top", "top exports nothing; press w to save, or use 'dwell record'");
-    default:
-        return view_options_take(&job->view, "top", option, argument);
-    }
-    return EXIT_SUCCESS;
-}
-
-static int parse_arguments(struct job *job, int argc, char **argv)
-{
-    const struct option *table = view_options_table(&job->view, options);
-    struct view *view = &job->view.view;
-    int option, status = table ? EXIT_SUCCESS : cli_out_of_memory();
-
-    while (!status && !job->help &&
-           (option = getopt_long(argc, argv, "+:" TARGETS_SHORT_OPTIONS "d:n:o:f:qh", table,
-                                 NULL)) != -1)
-        status = option == '?' || option == ':' ? cli_bad_option("top", option, argv)
-                                                : take_option(job, option, optarg);
-    if (status || job->help)
-        return status;
-    if (view->from_ns || view->has_to || job->view.export.split_paths)
-        return cli_usage("top", "--from, --to and --split-paths are for 'dwell report'");
-    view->wakers = job->targets.capture.wakers;
-    job->targets.capture.live = true;
-    status = view_options_check(&job->view, "top");
-    return status ? status : targets_finish(&job->targets, argv + optind);
-}
-
-static void choose_view(struct top *top, const struct view_options *given)
-{
+    top->choices.since_start = given->since_start;
     top_set_mode(top, given->view.mode);
     top->choices.function_sort = given->export.sort;
     top->choices.by_process = given->view.by == BY_PROCESS;
@@ -174,7 +62,7 @@ static void give_up_terminal(void)
             dup2(null, fd);
 }
 
-static int prepare(struct job *job)
+static int prepare(struct top_command *job)
 {
     const char *kind = getenv("TERM");
 
@@ -185,7 +73,7 @@ static int prepare(struct job *job)
     /* All of dwell's text is UTF-8, and sudo or ssh may have dropped the user's locale. */
     if (!setlocale(LC_CTYPE, "C.UTF-8"))
         (void)setlocale(LC_CTYPE, "");
-    choose_view(&job->top, &job->view);
+    choose_view(&job->top, job->given);
 
     int status = targets_open(&job->targets);
     if (status)
@@ -201,19 +89,20 @@ static int prepare(struct job *job)
                           &job->recorder);
 }
 
-static int follow_newer_half(struct job *job)
+static int follow_newer_half(struct top_command *job)
 {
     job->turns_followed = job->spool.turns;
-    return top_restart(&job->top, destination_path(job->spool.newer), &job->view.view, &job->error);
+    return top_restart(&job->top, destination_path(job->spool.newer), &job->given->view,
+                       &job->error);
 }
 
-static void obey_signals(struct job *job)
+static void obey_signals(struct top_command *job)
 {
     job->interrupted |=
         signals_obey(job->signal_fd, &job->targets.launch, job->stopped ? NULL : job->recorder);
 }
 
-static int start(struct job *job)
+static int start(struct top_command *job)
 {
     int result = follow_newer_half(job);
 
@@ -225,13 +114,13 @@ static int start(struct job *job)
                          getenv("TERM"));
     if (result == 0)
         result = recorder_start(job->recorder, destination_store(job->spool.newer),
-                                job->duration_ns, false, &job->error);
+                                job->given->duration.value, false, &job->error);
     if (result == 0 && job->targets.launch.pid)
         result = launch_release(&job->targets.launch, &job->error);
     return result < 0 ? result : top_update(&job->top);
 }
 
-static int turn_spool(struct job *job)
+static int turn_spool(struct top_command *job)
 {
     struct recorder_status status;
     int turned = job->stopped ? 0 : spool_turn(&job->spool, job->recorder, &job->error);
@@ -245,7 +134,7 @@ static int turn_spool(struct job *job)
 }
 
 /* Signals are blocked, so a write must never wait for a reader that has stalled. */
-static int write_out(struct job *job, const char *text, size_t size)
+static int write_out(struct top_command *job, const char *text, size_t size)
 {
     while (size && !job->leaving) {
         struct pollfd fds[] = {{STDOUT_FILENO, POLLOUT, 0}, {job->signal_fd, POLLIN, 0}};
@@ -268,11 +157,11 @@ static int write_out(struct job *job, const char *text, size_t size)
     return 0;
 }
 
-static int print_snapshot(struct job *job)
+static int print_snapshot(struct top_command *job)
 {
     CLEANUP(sheet_free) struct sheet sheet = {.width = SNAPSHOT_COLUMNS};
     CLEANUP(free_p) char *text = NULL;
-    size_t size = 0, limit = job->view.export.limit;
+    size_t size = 0, limit = job->given->export.limit;
     FILE *stream = open_memstream(&text, &size);
 
     if (!stream)
@@ -282,7 +171,7 @@ static int print_snapshot(struct job *job)
     return fclose(stream) != 0 || sheet.out_of_memory ? -ENOMEM : write_out(job, text, size);
 }
 
-static int refresh_view(struct job *job, const struct recorder_status *status)
+static int refresh_view(struct top_command *job, const struct recorder_status *status)
 {
     int moved = job->turns_followed == job->spool.turns ? 0 : follow_newer_half(job);
 
@@ -296,7 +185,7 @@ static int refresh_view(struct job *job, const struct recorder_status *status)
     return result == 0 && moved && job->plain ? print_snapshot(job) : result;
 }
 
-static void save(struct job *job, bool replace)
+static void save(struct top_command *job, bool replace)
 {
     struct top *top = &job->top;
     const char *path = top->path[0] ? top->path : STORE_DEFAULT_PATH;
@@ -313,7 +202,7 @@ static void save(struct job *job, bool replace)
         error_set(&top->message, 0, "Saved %s; 'dwell report' opens it.", path);
 }
 
-static int obey_keys(struct job *job)
+static int obey_keys(struct top_command *job)
 {
     int result = 0;
 
@@ -328,7 +217,7 @@ static int obey_keys(struct job *job)
     return result;
 }
 
-static int stop_recording(struct job *job)
+static int stop_recording(struct top_command *job)
 {
     if (job->stopped)
         return 0;
@@ -337,7 +226,7 @@ static int stop_recording(struct job *job)
 }
 
 /* Takes in what the recorder has to show. Once the target has gone, that is all of its time. */
-static int follow_recorder(struct job *job, bool time_is_up)
+static int follow_recorder(struct top_command *job, bool time_is_up)
 {
     struct recorder_status status;
     struct top *top = &job->top;
@@ -361,7 +250,7 @@ static int follow_recorder(struct job *job, bool time_is_up)
     return result == 0 && committed ? turn_spool(job) : result;
 }
 
-static void wait_for_news(struct job *job, int64_t left_ns)
+static void wait_for_news(struct top_command *job, int64_t left_ns)
 {
     struct pollfd fds[] = {
         {job->terminal ? STDIN_FILENO : STDOUT_FILENO, job->terminal ? POLLIN : 0, 0},
@@ -373,9 +262,10 @@ static void wait_for_news(struct job *job, int64_t left_ns)
     job->leaving |= (fds[0].revents & (POLLHUP | POLLERR)) != 0;
 }
 
-static int watch(struct job *job)
+static int watch(struct top_command *job)
 {
-    int64_t deadline_ns = job->duration_ns ? monotonic_ns() + job->duration_ns : INT64_MAX;
+    int64_t deadline_ns =
+        job->given->duration.value ? monotonic_ns() + job->given->duration.value : INT64_MAX;
 
     while (!job->leaving) {
         obey_signals(job);
@@ -385,9 +275,9 @@ static int watch(struct job *job)
             result = follow_recorder(job, time_is_up);
         if (result == 0 && job->terminal)
             result = terminal_draw(job->terminal, &job->top);
-        bool bounded = job->plain || job->count || job->duration_ns;
+        bool bounded = job->plain || job->given->refreshes.value || job->given->duration.value;
         if (result < 0 || time_is_up || job->interrupted || (job->top.ended && bounded) ||
-            (job->count && job->refreshes >= job->count))
+            (job->given->refreshes.value && job->refreshes >= job->given->refreshes.value))
             return result;
         if (!job->leaving)
             wait_for_news(job, deadline_ns - monotonic_ns());
@@ -396,7 +286,7 @@ static int watch(struct job *job)
 }
 
 /* The screen that showed them is gone, and a snapshot's reader may not look. */
-static void repeat_losses(const struct job *job)
+static void repeat_losses(const struct top_command *job)
 {
     if (job->lost_samples)
         cli_warn("%" PRId64 " %s lost; lower -F, or raise --buffer-size", job->lost_samples,
@@ -406,7 +296,7 @@ static void repeat_losses(const struct job *job)
             cli_warn("%s", loss->warning);
 }
 
-static int end_command(struct job *job, int status)
+static int end_command(struct top_command *job, int status)
 {
     struct launch *launch = &job->targets.launch;
 
@@ -421,7 +311,7 @@ static int end_command(struct job *job, int status)
     return status ? status : own_status;
 }
 
-static int run(struct job *job)
+static int run(struct top_command *job)
 {
     struct launch *launch = &job->targets.launch;
     int status = prepare(job);
@@ -444,20 +334,19 @@ static int run(struct job *job)
     return launch->pid ? end_command(job, status) : status;
 }
 
-int command_top(int argc, char **argv)
+int command_top(const struct arguments *arguments)
 {
-    struct job job = {
-        .targets.command = "top", .spool.max_bytes = SPOOL_DEFAULT_SIZE, .signal_fd = -1};
-    int status = parse_arguments(&job, argc, argv);
-
-    if (job.help)
-        print_help();
-    else if (!status)
-        status = run(&job);
+    struct top_command job = {
+        .given = arguments,
+        .targets = {.given = arguments, .capture.live = true},
+        .plain = arguments->plain,
+        .spool.max_bytes = arguments->max_size.value,
+        .signal_fd = -1,
+    };
+    int status = run(&job);
 
     spool_free(&job.spool);
     top_free(&job.top);
-    view_options_free(&job.view);
     targets_free(&job.targets);
     close_p(&job.signal_fd);
     return status;

@@ -7,8 +7,6 @@
 #include "base/strtab.h"
 #include "profile/profile.h"
 
-#define DIFF_DEFAULT_THRESHOLD 10
-
 enum diff_side {
     BEFORE,
     AFTER,

@@ -1,6 +1,5 @@
-# Installing, and the Debian package. `dwell COMMAND --help` is the source of the reference:
-# `make reference` copies it into docs/commands.md, which the manual page and the completions are
-# made from.
+# Installing, and the Debian package. `make reference` writes the tables of commands and options
+# into docs/commands.md, which the manual page is made from.
 
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
@@ -11,34 +10,27 @@ UNITDIR ?= $(PREFIX)/lib/systemd/system
 
 REFERENCE := docs/commands.md
 SHARE := $(BUILD)/share
-from_reference = mkdir -p $(@D) && awk $(addprefix -f ,$(filter %.awk,$^)) $(REFERENCE) >$@
 
 .PHONY: reference installables install uninstall deb
 
 reference: $(BUILD)/dwell
-	user/package/reference.sh $< <$(REFERENCE) >$(BUILD)/commands.md
+	{ sed '/^## Commands$$/q' $(REFERENCE) && $< --reference && sed -n '/^## Values$$/,$$p' $(REFERENCE); } \
+		>$(BUILD)/commands.md
 	cp $(BUILD)/commands.md $(REFERENCE)
 
-$(SHARE)/dwell.1.scd: user/package/help.awk user/package/manual.awk $(REFERENCE)
-	$(from_reference)
+$(SHARE)/dwell.1: user/package/manual.sed $(REFERENCE)
+	@mkdir -p $(@D)
+	sed -Ez -f $^ >$@.md
+	lowdown -s -Tman --out-no-smarty -m title=DWELL -m section=1 -m source='dwell $(VERSION)' -o $@ $@.md
 
-$(SHARE)/dwell.1: $(SHARE)/dwell.1.scd
-	scdoc <$< >$@
-
-$(SHARE)/dwell.bash: user/package/help.awk user/package/bash.awk $(REFERENCE)
-	$(from_reference)
-
-$(SHARE)/dwell.zsh: user/package/help.awk user/package/zsh.awk $(REFERENCE)
-	$(from_reference)
-
-installables: $(BUILD)/dwell $(addprefix $(SHARE)/dwell.,1 bash zsh)
+installables: $(BUILD)/dwell $(SHARE)/dwell.1
 
 install:
 	@$(KEEP_OWNER) $(MAKE) $(PARALLEL) --silent installables
 	install -D -m 755 $(BUILD)/dwell '$(DESTDIR)$(BINDIR)/dwell'
 	install -D -m 644 $(SHARE)/dwell.1 '$(DESTDIR)$(MANDIR)/man1/dwell.1'
-	install -D -m 644 $(SHARE)/dwell.bash '$(DESTDIR)$(BASHDIR)/dwell'
-	install -D -m 644 $(SHARE)/dwell.zsh '$(DESTDIR)$(ZSHDIR)/_dwell'
+	install -D -m 644 user/package/dwell.bash '$(DESTDIR)$(BASHDIR)/dwell'
+	install -D -m 644 user/package/dwell.zsh '$(DESTDIR)$(ZSHDIR)/_dwell'
 	install -D -m 644 -t '$(DESTDIR)$(UNITDIR)' user/monitor/dwell-monitor.service
 	sed -i 's|/usr/bin/dwell|$(BINDIR)/dwell|' '$(DESTDIR)$(UNITDIR)/dwell-monitor.service'
 

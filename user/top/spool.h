@@ -7,7 +7,6 @@
 #include "record/destination.h"
 #include "record/recorder.h"
 
-#define SPOOL_DEFAULT_SIZE (64 << 20)
 #define SPOOL_SMALLEST_SIZE (128 << 10)
 
 /* Starts zeroed, but for max_bytes. */
