@@ -1,5 +1,6 @@
-# Usage: awk -f tests/layers.awk user/FOLDER/FILE.c...
-# Checks that includes point one way along the pipeline, and that only cli/ prints or exits.
+# Usage: awk -f tests/layers.awk user/FOLDER/FILE bpf/FILE include/FILE...
+# Checks that includes point one way along the pipeline, that only cli/ prints or exits, and that
+# only a runtime's own folder and its row of a table name it.
 
 function stage(name, earlier) {
     may_include[name] = " " name " base " earlier " "
@@ -10,7 +11,15 @@ function complain(text) {
     failed = 1
 }
 
+function names_a_runtime(code) {
+    gsub(/\/\*.*(\*\/|$)|^ *\*( .*|\/|$)/, "", code)
+    code = tolower(code)
+    return code ~ ("(^|[^a-z])(" RUNTIMES ")([^a-z]|$)") || code ~ /go_[a-z]+[(;]|go\/|pclntab/
+}
+
 BEGIN {
+    RUNTIMES = "c?python|pypy|greenlet|gevent|golang|goroutines?|hotspot|jvm|java|v8|nodejs|ruby|" \
+        "php|julia|dotnet|erlang|perl|lua"
     stage("base", "")
     stage("capture", "")
     stage("process", "capture")
@@ -35,8 +44,19 @@ FNR == 1 {
     folder = parts[2]
     # A runtime includes its own files as "NAME/FILE", and no other runtime's.
     own = count > 3 ? parts[3] : ""
-    if (!(folder in may_include))
+    is_stage = parts[1] == "user" && FILENAME ~ /\.[ch]$/
+    if (is_stage && !(folder in may_include))
         complain(folder "/ has no place in the pipeline")
+    may_name = folder == "runtimes" && (own || parts[3] ~ /^(table\.c|walker_table\.h)$/)
+}
+
+# Options and formats that are called after a language may say so, and comments may give examples.
+!may_name && names_a_runtime($0) && !(folder == "cli" && /"|OPTION_/) && !/pstats|_stack_top\(|_stack\.h"/ {
+    complain("only a runtime's folder and its row may name it")
+}
+
+!is_stage {
+    next
 }
 
 # Any stage may ask the table, whose hooks lead back down the pipeline.

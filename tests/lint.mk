@@ -15,7 +15,7 @@ LINTED_PYTHON := $(filter %.py,$(LINTED))
 LINTED_JS := $(filter %.js %.mjs %.cjs,$(LINTED))
 LINTED_SHELL := $(sort $(filter %.sh %.bash,$(LINTED)) \
 	$(shell grep -lE '^#!.*\b(ba)?sh\b' /dev/null $(filter-out %.c %.h %.py %.md,$(LINTED))))
-LINTED_STAGES := $(filter user/%,$(LINTED_C))
+LINTED_STAGES := $(filter user/% bpf/% include/%,$(LINTED_C) $(LINTED_JS) $(filter %.html,$(LINTED)))
 PAGE_JS := $(filter user/%.js user/%.mjs user/%.d.ts,$(OWN_FILES))
 
 # A stamp for each check that a file has passed.

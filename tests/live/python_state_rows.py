@@ -1,11 +1,14 @@
 """Whose frames and names a thread has, on every Python. Used as python_rows.Rows is."""
 
+import os
 import re
+import subprocess
 
 import pytest
 
 import rig
 from python_rows import SLACK, assert_waited, function, paths_of, python_names, under
+from steering import finish, recorder
 
 STATES = rig.TESTS / "workloads/python_states.py"
 
@@ -59,3 +62,18 @@ class StateRows:
         assert waited.time() + stacks.time("[runqueue]") >= recording.measured["daemon"] - SLACK
         long_waits = [s for s in stacks.under("start_thread", "[sleep]") if stacks[s] > 0.1]
         assert long_waits and all(python_names(stack) for stack in long_waits)
+
+    def test_code_that_is_not_resident(self, python, tmp_path):
+        path, cases = tmp_path / "profile.dwell", ("waits_for_a_line", "evicts", "waits_for_a_line")
+        command = (python, "-B", STATES, rig.workload("states.so"), *cases)
+        with rig.background(*command, stdin=subprocess.PIPE) as process:
+            assert rig.read_line(process) == "ready"
+            with recorder(path, "-p", process.pid) as dwell:
+                os.write(process.stdin.fileno(), b"\n")
+                measured = rig.measured("\n".join(iter(lambda: rig.read_line(process), "ready")))
+                stacks = finish(dwell, path).stacks("--no-kernel", "--lines")
+        for part in ("code", "name", "lines"):
+            found = stacks.under(function("run"), re.compile(rf"^absent_{part}_x+ \(absent.py:"))
+            assert_waited(found, measured[part])
+            reading = found.under(re.compile("read$"), "[sleep]")
+            assert reading and reading.under(re.compile(r"absent.py:3\)$")) == reading

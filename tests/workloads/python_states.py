@@ -98,6 +98,11 @@ def names():
         thread.join()
 
 
+def waits_for_a_line():
+    print("ready", flush=True)
+    sys.stdin.readline()
+
+
 def evicts():
     """A function's wait ends while its code object, its name or its line table is not resident."""
     for part in ("code", "name", "lines"):

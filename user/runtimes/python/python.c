@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "python/arch.h"
 #include "python/callables.h"
+#include "python/codes.h"
 #include "python/interpreter.h"
 #include "python/runs.h"
 #include "python/title.h"
@@ -12,14 +13,8 @@
 
 #include <errno.h>
 
-#define CODE_LIFE_NS (INT64_C(2) << PYTHON_PERIOD_SHIFT)
-/* A target can make code objects without end. Past this, new ones go unnamed until others expire.
- */
-#define MAX_CODES_SIZE (32 << 20)
 #define IMAGE_LIFE_NS (10 * NS_PER_S)
 #define BINARY_LIFE_NS (60 * NS_PER_S)
-/* Names are sent before their snapshot, but may queue behind another CPU's unfinished record. */
-#define NAMES_PATIENCE_NS (200 * NS_PER_US)
 /* Some builds have run 500 bytes into the evaluation loop before its first frame is linked. */
 #define EVAL_PROLOGUE_SIZE 1024
 
@@ -37,46 +32,17 @@ struct known_image {
     struct python_process process;
 };
 
-struct known_code {
-    int64_t used_ns;
-    struct script_function *code;
-};
-
 struct python {
     struct walkers *walkers;
     const struct warner *warner;
     struct python_callables *callables;
-    struct map binaries, images, codes; /* by id */
-    size_t codes_size;
-    int64_t now_ns; /* roughly */
+    struct python_codes *codes;
+    struct map binaries, images; /* by id */
+    int64_t now_ns;              /* roughly */
     int64_t expiry_ns;
     struct python_frame sorted[PYTHON_MAX_DEPTH];
     struct found_frame frames[PYTHON_MAX_DEPTH];
 };
-
-static int receive_names(void *context, const void *record, size_t size)
-{
-    struct python *python = context;
-    const struct python_code_record *header = record;
-    struct known_code *known = map_get(&python->codes, &header->id);
-    struct script_function *code;
-
-    if (known)
-        known->used_ns = monotonic_ns();
-    if (known || python->codes_size > MAX_CODES_SIZE)
-        return 0;
-    int status = python_code_new(record, size, &code);
-    if (status < 0)
-        return status == -ENOMEM ? status : 0;
-    known = map_put(&python->codes, &code->id, NULL);
-    if (!known) {
-        script_function_unref(code);
-        return -ENOMEM;
-    }
-    *known = (struct known_code){monotonic_ns(), code};
-    python->codes_size += script_function_size(code);
-    return 0;
-}
 
 static bool drop_binary_if_stale(void *value, void *context)
 {
@@ -97,24 +63,11 @@ static bool drop_image_if_stale(void *value, void *context)
     return known->used_ns < python->expiry_ns - IMAGE_LIFE_NS;
 }
 
-static bool drop_code_if_stale(void *value, void *context)
-{
-    struct python *python = context;
-    struct known_code *known = value;
-
-    if (known->used_ns >= python->expiry_ns - CODE_LIFE_NS)
-        return false;
-    python->codes_size -= script_function_size(known->code);
-    script_function_unref(known->code);
-    return true;
-}
-
 static void drop_stale(struct python *python, int64_t time_ns)
 {
     python->expiry_ns = time_ns;
     map_remove_if(&python->images, drop_image_if_stale, python);
     map_remove_if(&python->binaries, drop_binary_if_stale, python);
-    map_remove_if(&python->codes, drop_code_if_stale, python);
 }
 
 static void close_python(void *state)
@@ -124,7 +77,7 @@ static void close_python(void *state)
     drop_stale(python, INT64_MAX);
     map_free(&python->images);
     map_free(&python->binaries);
-    map_free(&python->codes);
+    python_codes_free(python->codes);
     python_callables_free(python->callables);
     free(python);
 }
@@ -139,10 +92,10 @@ static int open_python(struct walkers *walkers, const struct warner *warner, voi
     python->warner = warner;
     python->binaries = MAP_OF(uint32_t, struct known_binary);
     python->images = MAP_OF(uint64_t, struct known_image);
-    python->codes = MAP_OF(uint64_t, struct known_code);
+    python->codes = python_codes_new(walkers);
     python->now_ns = monotonic_ns();
-    if (python_callables_new(&python->callables) < 0) {
-        free(python);
+    if (!python->codes || python_callables_new(&python->callables) < 0) {
+        close_python(python);
         return -ENOMEM;
     }
     *out = python;
@@ -221,27 +174,6 @@ static int attach(void *state, const struct image *image)
     return 0;
 }
 
-/* Waits for names only while `*deadline_ns`, which starts at 0, allows. */
-static int find_code(struct python *python, const struct python_frame *frame, int64_t *deadline_ns,
-                     struct script_function **out)
-{
-    uint64_t id = frame->code | PYTHON_CODE_SENT;
-    struct known_code *known;
-
-    while (!(known = map_get(&python->codes, &id)) && frame->code & PYTHON_CODE_SENT) {
-        if (!*deadline_ns)
-            *deadline_ns = monotonic_ns() + NAMES_PATIENCE_NS;
-        else if (monotonic_ns() > *deadline_ns)
-            break;
-        if (walkers_poll(python->walkers) < 0)
-            return -ENOMEM;
-    }
-    if (known)
-        known->used_ns = MAX(known->used_ns, python->now_ns);
-    *out = known ? known->code : NULL;
-    return 0;
-}
-
 static bool is_entering_eval(const struct merge_input *input)
 {
     const struct native_frame *leaf = input->native->frames.items;
@@ -261,7 +193,7 @@ static int read_frames(struct python *python, const struct snapshot *snapshot,
                        const struct python_process *process, struct merge_input *input)
 {
     const struct python_stack *stack = stack_in(snapshot);
-    int64_t deadline_ns = 0;
+    struct python_code_search search = {.snapshot = snapshot, .process = process};
 
     if (!stack || stack->runtime != process->runtime)
         return 0;
@@ -290,7 +222,9 @@ static int read_frames(struct python *python, const struct snapshot *snapshot,
 
         frame->instruction = frames[i].instruction;
         frame->entry = process->minor == 9 ? 1 : frames[i].entry;
-        if (find_code(python, &frames[i], &deadline_ns, &frame->code) < 0)
+        if (i && frames[i].code == frames[i - 1].code)
+            frame->code = frame[-1].code;
+        else if (python_codes_find(python->codes, &search, frames[i].code, &frame->code) < 0)
             return -ENOMEM;
     }
     return 0;
@@ -321,6 +255,13 @@ static int merge(void *state, const struct image *image, const struct snapshot *
     return 1;
 }
 
+static int receive_names(void *state, const void *note, size_t size)
+{
+    const struct python *python = state;
+
+    return python_codes_receive(python->codes, note, size);
+}
+
 static void thread_title(const struct snapshot *snapshot, char *out, size_t size)
 {
     const struct python_stack *stack = stack_in(snapshot);
@@ -342,6 +283,7 @@ static void expire(void *state, int64_t time_ns)
 
     python->now_ns = monotonic_ns();
     drop_stale(python, time_ns);
+    python_codes_expire(python->codes, time_ns);
     python_callables_expire(python->callables);
 }
 
