@@ -188,6 +188,14 @@ const Elf64_Shdr *elf_sections_find(const struct elf_sections *sections, const c
     return NULL;
 }
 
+const Elf64_Shdr *elf_sections_linked(const struct elf_sections *sections,
+                                      const Elf64_Shdr *section)
+{
+    if (section->sh_link == 0 || section->sh_link >= sections->all.len)
+        return NULL;
+    return &sections->all.items[section->sh_link];
+}
+
 bool elf_file_section(const struct elf_file *file, const char *name, Elf64_Shdr *out)
 {
     CLEANUP(elf_sections_free) struct elf_sections sections = {0};
@@ -197,6 +205,29 @@ bool elf_file_section(const struct elf_file *file, const char *name, Elf64_Shdr 
     if (found)
         *out = *found;
     return found != NULL;
+}
+
+int elf_section_load(const struct elf_file *file, const Elf64_Shdr *section, size_t limit,
+                     void **out)
+{
+    *out = NULL;
+    if (!elf_section_has_contents(section) || section->sh_size > limit)
+        return 0;
+
+    CLEANUP(free_p) char *bytes = malloc(section->sh_size + 1);
+    if (!bytes)
+        return -ENOMEM;
+    bytes[section->sh_size] = '\0';
+    if (elf_file_read(file, section->sh_offset, bytes, section->sh_size))
+        *out = TAKE(bytes);
+    return 0;
+}
+
+int elf_file_load_section(const struct elf_file *file, const char *name, size_t limit,
+                          Elf64_Shdr *header, void **out)
+{
+    *out = NULL;
+    return elf_file_section(file, name, header) ? elf_section_load(file, header, limit, out) : 0;
 }
 
 static size_t build_id_among(const uint8_t *notes, size_t size, size_t alignment, uint8_t *out,

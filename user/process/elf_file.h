@@ -54,8 +54,23 @@ const char *elf_sections_name(const struct elf_sections *sections, const Elf64_S
 /* The first section of this name that has contents, or NULL. */
 const Elf64_Shdr *elf_sections_find(const struct elf_sections *sections, const char *name);
 
+/* The section that `section` links to, or NULL. */
+const Elf64_Shdr *elf_sections_linked(const struct elf_sections *sections,
+                                      const Elf64_Shdr *section);
+
 /* As elf_sections_find, for a caller that doesn't keep the table. */
 bool elf_file_section(const struct elf_file *file, const char *name, Elf64_Shdr *out);
+
+/*
+ * Reads a section into memory that the caller frees, with a NUL after it. `*out` is NULL if it is
+ * unreadable or larger than `limit`. Returns 0 or -ENOMEM.
+ */
+int elf_section_load(const struct elf_file *file, const Elf64_Shdr *section, size_t limit,
+                     void **out);
+
+/* As elf_file_section() and then elf_section_load(). */
+int elf_file_load_section(const struct elf_file *file, const char *name, size_t limit,
+                          Elf64_Shdr *header, void **out);
 
 static inline bool elf_section_has_contents(const Elf64_Shdr *section)
 {

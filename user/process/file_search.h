@@ -1,17 +1,8 @@
 /* Finds the very file that a process mapped, though it may have been deleted or replaced since. */
 #pragma once
 
+#include "process/file_key.h"
 #include "process/roots.h"
-
-#define KERNEL_BUILD_ID_MAX 20
-
-/* What the kernel said of a file. Either the build-id, or the device and inode, are zero. */
-struct file_key {
-    uint64_t path_hash;
-    uint64_t device, inode; /* of a vDSO, `inode` is 1 for 64-bit processes' and else 0 */
-    uint32_t build_id_size;
-    uint8_t build_id[KERNEL_BUILD_ID_MAX];
-};
 
 /* Where to look for a mapped file. */
 struct file_hints {

@@ -18,9 +18,6 @@ struct file;
 int files_new(const struct warner *warner, struct files **out);
 void files_free(struct files *files);
 
-/* Whether a mapping's name is that of a file or the vDSO, and not of anonymous memory. */
-bool files_is_file(const char *path);
-
 /* The file that a SIDEBAND_MMAP event names, or NULL without memory. Opens nothing. */
 struct file *files_get(struct files *files, const struct sideband_event *event);
 

@@ -208,7 +208,7 @@ int image_map(struct image *image, struct files *files, const struct sideband_ev
         return note_jitdump(image, files, event->path);
     if (strcmp(event->path, "[vdso]") == 0)
         image->vdso = event->start;
-    if (files_is_file(event->path)) {
+    if (mapping_name_is_file(event->path)) {
         region.mapping.offset = event->offset;
         region.file = files_get(files, event);
         if (!region.file)

@@ -1,6 +1,7 @@
 #include "symbols/debug_files.h"
 
 #include "base/text.h"
+#include "process/elf_symbols.h"
 #include "process/elf_unpack.h"
 #include "symbols/exchange.h"
 
@@ -50,8 +51,8 @@ static bool matches(const struct wanted *wanted, const struct object *file)
         return wanted->suits(file, wanted->context);
     /* A link may lead back to the binary itself. */
     if (wanted->binary && !object_section(file, ".debug_info") &&
-        (!object_section_of_type(file, SHT_SYMTAB) ||
-         object_section_of_type(wanted->binary, SHT_SYMTAB)))
+        (!elf_symbols_section(&file->sections, SHT_SYMTAB) ||
+         elf_symbols_section(&wanted->binary->sections, SHT_SYMTAB)))
         return false;
     if (wanted->id.size > 0 && file->build_id.size > 0)
         return build_id_equal(&wanted->id, file->build_id.bytes, file->build_id.size);

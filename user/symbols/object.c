@@ -71,14 +71,6 @@ const Elf64_Shdr *object_section(const struct object *file, const char *name)
     return elf_sections_find(&file->sections, name);
 }
 
-const Elf64_Shdr *object_section_of_type(const struct object *file, uint32_t type)
-{
-    array_each (section, &file->sections.all)
-        if (elf_section_has_contents(section) && section->sh_type == type)
-            return section;
-    return NULL;
-}
-
 const Elf64_Shdr *object_section_at(const struct object *file, uint64_t address)
 {
     array_each (section, &file->sections.all)
@@ -86,13 +78,6 @@ const Elf64_Shdr *object_section_at(const struct object *file, uint64_t address)
             address - section->sh_addr < section->sh_size)
             return section;
     return NULL;
-}
-
-const Elf64_Shdr *object_linked(const struct object *file, const Elf64_Shdr *section)
-{
-    if (section->sh_link == 0 || section->sh_link >= file->sections.all.len)
-        return NULL;
-    return &file->sections.all.items[section->sh_link];
 }
 
 bool object_holds(const struct object *file, const Elf64_Shdr *section)

@@ -40,11 +40,7 @@ bool object_changed(struct object *file);
 
 /* The first such section that has contents, or NULL. */
 const Elf64_Shdr *object_section(const struct object *file, const char *name);
-const Elf64_Shdr *object_section_of_type(const struct object *file, uint32_t type);
 const Elf64_Shdr *object_section_at(const struct object *file, uint64_t address);
-
-/* The section that `section` links to, or NULL. */
-const Elf64_Shdr *object_linked(const struct object *file, const Elf64_Shdr *section);
 
 /* Whether all of the section lies inside the file. */
 bool object_holds(const struct object *file, const Elf64_Shdr *section);

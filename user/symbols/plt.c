@@ -1,6 +1,7 @@
 #include "symbols/plt.h"
 
 #include "base/macros.h"
+#include "process/elf_symbols.h"
 #include "symbols/arch.h"
 #include "symbols/names.h"
 
@@ -43,8 +44,8 @@ static bool find_relocation(const struct object *file, const Elf64_Shdr *section
 static bool read_target(const struct object *file, const Elf64_Shdr *relocations,
                         const Elf64_Rela *relocation, struct plt_target *target)
 {
-    const Elf64_Shdr *symbols = object_linked(file, relocations);
-    const Elf64_Shdr *strings = symbols ? object_linked(file, symbols) : NULL;
+    const Elf64_Shdr *symbols = elf_sections_linked(&file->sections, relocations);
+    const Elf64_Shdr *strings = symbols ? elf_sections_linked(&file->sections, symbols) : NULL;
     uint64_t index = ELF64_R_SYM(relocation->r_info);
     Elf64_Sym symbol;
 
@@ -52,8 +53,7 @@ static bool read_target(const struct object *file, const Elf64_Shdr *relocations
     target->resolver = index == 0 ? relocation->r_addend : 0;
     if (index == 0)
         return target->resolver != 0;
-    return strings &&
-           object_read(file, symbols, index * sizeof(symbol), &symbol, sizeof(symbol)) == 0 &&
+    return strings && elf_symbols_read(&file->elf, symbols, index, 1, &symbol) &&
            object_read_string(file, strings, symbol.st_name, target->name, TEXT_MAX) == 0 &&
            target->name[0];
 }

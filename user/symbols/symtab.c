@@ -1,6 +1,7 @@
 #include "symbols/symtab.h"
 
 #include "base/macros.h"
+#include "process/elf_symbols.h"
 #include "symbols/arch.h"
 #include "symbols/names.h"
 #include "symbols/ranges.h"
@@ -28,19 +29,6 @@ struct symtab {
 };
 
 DEFINE_CLEANUP(struct symtab, symtab_free)
-
-static Elf64_Sym symbol_at(const struct object *file, const uint8_t *bytes, size_t index)
-{
-    Elf64_Sym wide;
-    Elf32_Sym s;
-
-    if (file->elf.is_64bit) {
-        memcpy(&wide, bytes + index * sizeof(wide), sizeof(wide));
-        return wide;
-    }
-    memcpy(&s, bytes + index * sizeof(s), sizeof(s));
-    return (Elf64_Sym){s.st_name, s.st_info, s.st_other, s.st_shndx, s.st_value, s.st_size};
-}
 
 static int add_symbol(struct symtab *table, const Elf64_Sym *symbol)
 {
@@ -78,11 +66,10 @@ static int add_symbol(struct symtab *table, const Elf64_Sym *symbol)
 
 static int read_symbols(struct symtab *table, const Elf64_Shdr *section)
 {
-    size_t size = table->file->elf.is_64bit ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
-    size_t count = section->sh_size / size;
-    uint8_t bytes[BATCH * sizeof(Elf64_Sym)];
+    size_t count = elf_symbols_count(&table->file->elf, section);
+    Elf64_Sym symbols[BATCH];
 
-    table->strings = object_linked(table->file, section);
+    table->strings = elf_sections_linked(&table->file->sections, section);
     if (!table->strings || !object_holds(table->file, table->strings) ||
         !object_holds(table->file, section))
         return -EBADMSG;
@@ -90,13 +77,11 @@ static int read_symbols(struct symtab *table, const Elf64_Shdr *section)
         return -EFBIG;
     for (size_t first = 0; first < count; first += BATCH) {
         size_t batch = MIN(BATCH, count - first);
-        int err = object_read(table->file, section, first * size, bytes, batch * size);
+        int err =
+            elf_symbols_read(&table->file->elf, section, first, batch, symbols) ? 0 : -EBADMSG;
 
-        for (size_t i = 0; err == 0 && i < batch; i++) {
-            Elf64_Sym symbol = symbol_at(table->file, bytes, i);
-
-            err = add_symbol(table, &symbol);
-        }
+        for (size_t i = 0; err == 0 && i < batch; i++)
+            err = add_symbol(table, &symbols[i]);
         if (err < 0)
             return err;
     }
@@ -123,7 +108,7 @@ static int label_jump_targets(struct symtab *table)
 
 static int load(const struct object *file, uint32_t type, bool vdso, struct symtab **out)
 {
-    const Elf64_Shdr *section = object_section_of_type(file, type);
+    const Elf64_Shdr *section = elf_symbols_section(&file->sections, type);
     CLEANUP(symtab_free_p) struct symtab *table = NULL;
     int err;
 

@@ -56,7 +56,7 @@ static void flag_exports(struct code_graph *graph)
 {
     for (size_t i = 0; i < graph->exported.len; i++) {
         const Elf64_Sym *symbol = &graph->exported.items[i];
-        const char *name = python_symbol_name(&graph->exported, symbol);
+        const char *name = elf_symbols_name(&graph->exported, symbol);
         bool in_api = text_starts_with(name + (name[0] == '_'), "Py");
 
         if (name[0])
@@ -86,8 +86,8 @@ static int find_references(struct code_graph *graph)
 
 int code_graph_load(struct code_graph *graph, const struct elf_file *file)
 {
-    int status = python_symbols_read(&graph->exported, file, SYMBOLS_EXPORTED, NEEDED_SYMBOL,
-                                     MAX_NAMES_SIZE);
+    int status =
+        elf_symbols_load(&graph->exported, file, SHT_DYNSYM, NEEDED_SYMBOL, MAX_NAMES_SIZE);
 
     if (status == 0 && graph->exported.len)
         status = static_data_load(&graph->data, file, &graph->exported);
@@ -112,7 +112,7 @@ int code_graph_load(struct code_graph *graph, const struct elf_file *file)
 
 void code_graph_free(struct code_graph *graph)
 {
-    python_symbols_free(&graph->exported);
+    elf_symbols_free(&graph->exported);
     static_data_free(&graph->data);
     array_free(&graph->entries);
     stripped_free(graph->stripped);

@@ -21,7 +21,7 @@ struct graph_node {
 
 /* A zeroed one is empty. */
 struct code_graph {
-    struct python_symbols exported;
+    struct elf_symbols exported;
     struct static_data data;
     table_entries entries;
     struct stripped *stripped;

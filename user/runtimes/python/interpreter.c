@@ -2,8 +2,8 @@
 
 #include "base/map.h"
 #include "base/text.h"
+#include "process/elf_symbols.h"
 #include "python/layout.h"
-#include "python/symbol_table.h"
 
 #include <errno.h>
 #include <string.h>
@@ -33,32 +33,31 @@ static const struct {
     {"PyCoro_New", PYTHON_VERSION(3, 5)},          {"PyString_Format", PYTHON_VERSION(2, 7)},
 };
 
-static uint32_t find_version(const struct elf_file *file, const struct python_symbols *symbols)
+static uint32_t find_version(const struct elf_file *file, const struct elf_symbols *symbols)
 {
-    uint64_t address = python_symbols_find(symbols, "Py_Version");
+    uint64_t address = elf_symbols_find(symbols, "Py_Version");
     uint32_t version = 0;
 
     if (address &&
         elf_file_read_loaded(file, address, &version, sizeof(version)) == sizeof(version))
         return version;
     for (size_t i = 0; i < COUNT_OF(newest_symbols); i++)
-        if (python_symbols_find(symbols, newest_symbols[i].symbol))
+        if (elf_symbols_find(symbols, newest_symbols[i].symbol))
             return newest_symbols[i].version;
     return 0;
 }
 
 /* A program that links the interpreter in need not export it. */
-static int read_symbols(const struct elf_file *file, struct python_symbols *symbols)
+static int read_symbols(const struct elf_file *file, struct elf_symbols *symbols)
 {
-    int status =
-        python_symbols_read(symbols, file, SYMBOLS_EXPORTED, DEFINING_SYMBOL, MAX_NAMES_SIZE);
+    int status = elf_symbols_load(symbols, file, SHT_DYNSYM, DEFINING_SYMBOL, MAX_NAMES_SIZE);
     Elf64_Shdr section;
 
     if (status < 0 || symbols->len)
         return status;
     bool likely = elf_file_section(file, ".PyRuntime", &section);
-    return python_symbols_read(symbols, file, SYMBOLS_ALL, DEFINING_SYMBOL,
-                               likely ? MAX_NAMES_SIZE : MAX_UNLIKELY_NAMES_SIZE);
+    return elf_symbols_load(symbols, file, SHT_SYMTAB, DEFINING_SYMBOL,
+                            likely ? MAX_NAMES_SIZE : MAX_UNLIKELY_NAMES_SIZE);
 }
 
 static void warn_unreadable(const struct warner *warner, const struct binary *binary,
@@ -84,7 +83,7 @@ static void warn_unreadable(const struct warner *warner, const struct binary *bi
 int python_interpreter_new(struct binary *binary, const struct warner *warner,
                            struct python_interpreter **out)
 {
-    CLEANUP(python_symbols_free) struct python_symbols symbols = {0};
+    CLEANUP(elf_symbols_free) struct elf_symbols symbols = {0};
     struct python_interpreter found = {0};
     uint64_t published[PYTHON_PUBLISHED_WORDS] = {0};
 
@@ -93,11 +92,11 @@ int python_interpreter_new(struct binary *binary, const struct warner *warner,
         elf_file_init(&found.file, binary->fd) < 0 || !found.file.is_64bit)
         return 0;
     int status = read_symbols(&found.file, &symbols);
-    if (status < 0 || !python_symbols_find(&symbols, DEFINING_SYMBOL))
+    if (status < 0 || !elf_symbols_find(&symbols, DEFINING_SYMBOL))
         return status;
 
     uint32_t version = find_version(&found.file, &symbols);
-    uint64_t runtime = python_symbols_find(&symbols, "_PyRuntime");
+    uint64_t runtime = elf_symbols_find(&symbols, "_PyRuntime");
     elf_file_read_loaded(&found.file, runtime, published, sizeof(published));
     status = python_layout_for(version, published, &found.process);
     if (status < 0 || !runtime) {

@@ -1,8 +1,8 @@
 #include "python/landmarks.h"
 
 #include "base/macros.h"
+#include "process/elf_symbols.h"
 #include "python/stripped.h"
-#include "python/symbol_table.h"
 
 #include <errno.h>
 
@@ -55,13 +55,13 @@ static const struct known_function *known_by_name(const char *name, uint32_t min
     return NULL;
 }
 
-static int find_by_names(struct python_landmarks *landmarks, const struct python_symbols *symbols,
+static int find_by_names(struct python_landmarks *landmarks, const struct elf_symbols *symbols,
                          uint32_t minor)
 {
     for (const Elf64_Sym *symbol = symbols->items; symbol < symbols->items + symbols->len;
          symbol++) {
         const struct known_function *function =
-            known_by_name(python_symbol_name(symbols, symbol), minor);
+            known_by_name(elf_symbols_name(symbols, symbol), minor);
 
         if (function && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
             add_function(landmarks, function, symbol->st_value,
@@ -72,14 +72,14 @@ static int find_by_names(struct python_landmarks *landmarks, const struct python
 }
 
 static int find_without_names(struct python_landmarks *landmarks, const struct elf_file *file,
-                              const struct python_symbols *exported)
+                              const struct elf_symbols *exported)
 {
     struct stripped *stripped = NULL;
     code_ranges ranges = {0};
     int status = stripped_new(file, &stripped);
 
     for (size_t i = 0; i < COUNT_OF(known) && status == 0; i++) {
-        uint64_t address = python_symbols_find(exported, known[i].name);
+        uint64_t address = elf_symbols_find(exported, known[i].name);
 
         ranges.len = 0;
         if (address)
@@ -102,11 +102,11 @@ static int compare_starts(const void *a, const void *b)
 }
 
 /* CPython's own tests see to it that its global names all begin with Py or _Py. */
-static int find_owners(struct python_landmarks *landmarks, const struct python_symbols *symbols)
+static int find_owners(struct python_landmarks *landmarks, const struct elf_symbols *symbols)
 {
     for (const Elf64_Sym *symbol = symbols->items; symbol < symbols->items + symbols->len;
          symbol++) {
-        const char *name = python_symbol_name(symbols, symbol);
+        const char *name = elf_symbols_name(symbols, symbol);
         bool is_python = !strncmp(name + (name[0] == '_'), "Py", 2);
         struct python_landmark owner = {symbol->st_value, symbol->st_value + symbol->st_size,
                                         is_python ? ROLE_PLUMBING : ROLE_HOST, NULL};
@@ -123,13 +123,13 @@ static int find_owners(struct python_landmarks *landmarks, const struct python_s
 int python_landmarks_load(struct python_landmarks *landmarks, const struct elf_file *file,
                           uint32_t minor, bool has_host)
 {
-    CLEANUP(python_symbols_free) struct python_symbols symbols = {0};
-    int status = python_symbols_read(&symbols, file, SYMBOLS_ALL, NULL, MAX_NAMES_SIZE);
+    CLEANUP(elf_symbols_free) struct elf_symbols symbols = {0};
+    int status = elf_symbols_load(&symbols, file, SHT_SYMTAB, NULL, MAX_NAMES_SIZE);
 
     if (status == 0 && symbols.len)
         status = find_by_names(landmarks, &symbols, minor);
     if (status == 0 && !symbols.len)
-        status = python_symbols_read(&symbols, file, SYMBOLS_EXPORTED, NULL, MAX_NAMES_SIZE);
+        status = elf_symbols_load(&symbols, file, SHT_DYNSYM, NULL, MAX_NAMES_SIZE);
     if (status == 0 && !python_landmarks_have(landmarks, ROLE_COLLECTOR))
         status = find_without_names(landmarks, file, &symbols);
     return status == 0 && has_host ? find_owners(landmarks, &symbols) : status;

@@ -35,8 +35,7 @@ static int add_function(struct plain_search *search, uint64_t start)
 static int add_method_call(struct plain_search *search)
 {
     struct code_graph *graph = search->graph;
-    size_t index =
-        code_graph_starting(graph, python_symbols_find(&graph->exported, "PyMethod_New"));
+    size_t index = code_graph_starting(graph, elf_symbols_find(&graph->exported, "PyMethod_New"));
     int status = code_graph_decode(graph, index);
 
     for (uint32_t i = 0; i < graph->nodes[index].count && status == 0; i++) {
@@ -51,11 +50,11 @@ static int add_method_call(struct plain_search *search)
 static int add_beginnings(struct plain_search *search)
 {
     const struct code_graph *graph = search->graph;
-    uint64_t generator = python_symbols_find(&graph->exported, "PyGen_Type");
+    uint64_t generator = elf_symbols_find(&graph->exported, "PyGen_Type");
     int status = add_method_call(search);
 
     for (size_t i = 0; i < COUNT_OF(exported) && status == 0; i++)
-        status = add_function(search, python_symbols_find(&graph->exported, exported[i]));
+        status = add_function(search, elf_symbols_find(&graph->exported, exported[i]));
     if (status == 0)
         status = add_function(search, method_tables_next(&graph->data, generator));
     return status == 0 ? add_function(search, method_tables_send(&graph->data, generator)) : status;

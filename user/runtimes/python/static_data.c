@@ -43,11 +43,11 @@ static int add_region(struct static_data *data, const struct elf_file *file, uin
 
 /* Packed relocations need nothing done: their values are in place. */
 static int relocate(struct static_data *data, const struct elf_file *file, const char *section,
-                    const struct python_symbols *exported)
+                    const struct elf_symbols *exported)
 {
     CLEANUP(free_p) void *table = NULL;
     Elf64_Shdr header;
-    int status = python_read_section(file, section, MAX_REGION_SIZE, &header, &table);
+    int status = elf_file_load_section(file, section, MAX_REGION_SIZE, &header, &table);
 
     for (size_t i = 0; table && i < header.sh_size / sizeof(Elf64_Rela); i++) {
         const Elf64_Rela *relocation = (const Elf64_Rela *)table + i;
@@ -65,7 +65,7 @@ static int relocate(struct static_data *data, const struct elf_file *file, const
 }
 
 int static_data_load(struct static_data *data, const struct elf_file *file,
-                     const struct python_symbols *exported)
+                     const struct elf_symbols *exported)
 {
     Elf64_Shdr constants;
     int status = 0;

@@ -1,8 +1,8 @@
 /* An untrusted file's variables and constants, as they are once the dynamic linker has run. */
 #pragma once
 
+#include "process/elf_symbols.h"
 #include "python/arch.h"
-#include "python/symbol_table.h"
 
 #define WORD_SIZE sizeof(uint64_t)
 
@@ -19,7 +19,7 @@ struct static_data {
 
 /* What is damaged or too large is left out. Needs freeing either way. Returns 0 or -ENOMEM. */
 int static_data_load(struct static_data *data, const struct elf_file *file,
-                     const struct python_symbols *exported);
+                     const struct elf_symbols *exported);
 void static_data_free(struct static_data *data);
 
 bool static_data_has(const struct static_data *data, uint64_t address);

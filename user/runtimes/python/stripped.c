@@ -1,7 +1,7 @@
 #include "python/stripped.h"
 
 #include "base/macros.h"
-#include "python/symbol_table.h"
+#include "process/elf_symbols.h"
 
 #include <errno.h>
 
@@ -35,11 +35,12 @@ int stripped_new(const struct elf_file *file, struct stripped **out)
     CLEANUP(stripped_free_p) struct stripped *self = calloc(1, sizeof(*self));
 
     if (!self ||
-        python_read_section(file, ".text", MAX_SECTION_SIZE, &self->text_header, &self->text) < 0 ||
-        python_read_section(file, ".rodata", MAX_SECTION_SIZE, &self->data_header, &self->data) <
+        elf_file_load_section(file, ".text", MAX_SECTION_SIZE, &self->text_header, &self->text) <
             0 ||
-        python_read_section(file, ".eh_frame_hdr", MAX_SECTION_SIZE, &self->index_header,
-                            &self->index) < 0)
+        elf_file_load_section(file, ".rodata", MAX_SECTION_SIZE, &self->data_header, &self->data) <
+            0 ||
+        elf_file_load_section(file, ".eh_frame_hdr", MAX_SECTION_SIZE, &self->index_header,
+                              &self->index) < 0)
         return -ENOMEM;
     if (self->text)
         self->code =
