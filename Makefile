@@ -21,7 +21,7 @@ DWELL_CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -DDWELL_VERSION='"$(VERSION)"' -Iuser
 	-isystem $(BUILD)/generated
 DWELL_LDFLAGS := -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed
 LIBS := -lbpf -lcap -ldw -lelf -llzma -liberty -lsqlite3 -lyajl -lprotobuf-c -lz -lzstd -lncursesw \
-	-ltinfo -lmicrohttpd -lZydis -lseccomp -lm -pthread
+	-ltinfo -lmicrohttpd -lZydis -lseccomp -lpcre2-8 -lm -pthread
 
 BPF_CFLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Wall -Wextra -Wno-unused-parameter \
 	$(if $(WERROR),-Werror) -D__TARGET_ARCH_x86 -Iinclude -Ivmlinux \

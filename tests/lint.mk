@@ -60,6 +60,7 @@ $(STAMPS)/page.types: $(PAGE_JS) $(NODE_MODULES)
 
 lint-layers:
 	@awk -f tests/layers.awk $(LINTED_STAGES)
+	@tests/circles.sh $(filter %.c %.h,$(LINTED_STAGES))
 
 lint-python:
 	@$(RUFF) check --quiet --no-cache $(LINTED_PYTHON)

@@ -7,7 +7,8 @@ guest-kernels:
 	@for series in $(GUEST_KERNELS); do tests/guest/kernel.sh $$series >/dev/null || exit; done
 
 GUEST_RUNS := $(GUEST_KERNELS:%=test-guest-%)
-GUEST_TESTS = -m core tests/live/test_time.py tests/live/test_privileges.py tests/guest
+# Only the files that have such a test, since a guest is slow to import the others.
+GUEST_TESTS = -m core $(shell grep -l mark.core tests/live/test_*.py) tests/guest
 TEST_TARGETS += test-guest
 
 .PHONY: test-guest test-guest-all $(GUEST_RUNS)

@@ -99,7 +99,10 @@ class CallRows:
 
     def test_no_builtin_has_a_name_that_cprofile_denies(self, calls, python):
         stacks = calls.stacks("--native", "--mode", "cpu")
-        for function, labels in json.loads(rig.run(python, CALLS, "truth").stdout).items():
+        truth = json.loads(rig.run(python, CALLS, "truth").stdout)
+        named = [function for function in truth if any(callables_under(stacks, function))]
+        assert len(named) > len(truth) / 2
+        for function, labels in truth.items():
             true = [short_name(label) for label in labels]
             for path in callables_under(stacks, function):
                 # cProfile shows no special method, and leaves out the type of a class method.

@@ -44,22 +44,34 @@ Test(regex, means_what_users_mean)
         {"a\\\\d", "a\\d", "a\\1"},
         {"(?i)^redis", "Redis", "predis"},
         {"\\bpool\\b", "io-pool-1", "spool"},
+        {"\\<pool\\>", "io-pool-1", "spool"},
+        {"a\\\\<", "a\\<", "a<"},
+        {"^.$", "é", "ee"},
+        {"^(?!gc)\\w+ \\d", "worker 1", "gc 1"},
     };
-    static const char *const refused[] = {"a\\tb", "[a\\-z]", "[\\D]", "*a*",
-                                          "(",     "a\\",     "[\\",   "["};
+    static const char *const refused[] = {"*a*", "(", "a\\", "[\\", "[", "\\y"};
     struct error error = {""};
-    regex_t regex;
+    struct regex *regex;
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        cr_assert_eq(regex_compile(&regex, "--comm", cases[i].text, &error), 0, "%s", error.text);
-        cr_expect_eq(regexec(&regex, cases[i].match, 0, NULL, 0), 0, "%s", cases[i].text);
-        cr_expect_eq(regexec(&regex, cases[i].other, 0, NULL, 0), REG_NOMATCH, "%s", cases[i].text);
-        regfree(&regex);
+        cr_assert_eq(regex_new("--comm", cases[i].text, &regex, &error), 0, "%s", error.text);
+        cr_expect_eq(regex_match(regex, cases[i].match), 1, "%s", cases[i].text);
+        cr_expect_eq(regex_match(regex, cases[i].other), 0, "%s", cases[i].text);
+        regex_free(regex);
     }
     for (size_t i = 0; i < COUNT_OF(refused); i++) {
-        cr_expect_eq(regex_compile(&regex, "--comm", refused[i], &error), -EINVAL);
+        cr_expect_eq(regex_new("--comm", refused[i], &regex, &error), -EINVAL);
         cr_expect(strstr(error.text, refused[i]) && strstr(error.text, "--comm"));
     }
+}
+
+Test(regex, gives_up_on_endless_backtracking)
+{
+    CLEANUP(regex_free_p) struct regex *regex = NULL;
+    struct error error;
+
+    cr_assert_eq(regex_new("--comm", "^(a+)+$", &regex, &error), 0);
+    cr_assert_eq(regex_match(regex, "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaab"), -ETIME);
 }
 
 Test(map, agrees_with_a_plain_array)

@@ -2,6 +2,7 @@
 #include "base/child.h"
 #include "base/clock.h"
 #include "symbols/parser.h"
+#include "symbols/symbols.h"
 
 #include <criterion/criterion.h>
 #include <errno.h>

@@ -28,6 +28,10 @@ enum stop_cause {
     STOP_UNREADABLE = 4, /* in a file that couldn't be opened */
     STOP_32_BIT = 5,
     STOP_TOO_DEEP = 6,
-    STOP_SCRIPT = 7, /* the native stack was whole, and the interpreter's wasn't */
+    STOP_UNMAPPED = 7, /* at an address where no code was known */
+    STOP_UNCOPIED = 8, /* the rules point at stack that the snapshot lacks */
+    /* The native stack was whole, and the language's wasn't. */
+    STOP_SCRIPT_TOO_DEEP = 9,
+    STOP_SCRIPT_TORN = 10,
     STOP_CAUSE_COUNT,
 };

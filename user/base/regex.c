@@ -1,91 +1,68 @@
 #include "base/regex.h"
 
-#include <ctype.h>
 #include <errno.h>
-#include <stdbool.h>
 #include <string.h>
 
-#define IGNORE_CASE "(?i)"
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
 
-static const struct {
-    char letter;
-    const char *alone, *in_brackets;
-} escapes[] = {
-    {'d', "[0-9]", "[:digit:]"}, {'D', "[^0-9]", NULL},      {'s', "\\s", "[:space:]"},
-    {'S', "\\S", NULL},          {'w', "\\w", "[:alnum:]_"}, {'W', "\\W", NULL},
-    {'b', "\\b", NULL},          {'B', "\\B", NULL},         {'\\', "\\\\", "\\"},
-    {'.', "\\.", "."},
+struct regex {
+    pcre2_code *code;
+    pcre2_match_data *match;
 };
 
-#define LONGEST_ESCAPE sizeof("[:alnum:]_")
-
-static const char *escape_for(char letter, bool in_brackets)
+/* grep -E has \< and \> for a word's ends, which PCRE2 would take for < and >. */
+static void respell_word_ends(const char *text, char *out)
 {
-    for (size_t i = 0; i < COUNT_OF(escapes); i++)
-        if (escapes[i].letter == letter)
-            return in_brackets ? escapes[i].in_brackets : escapes[i].alone;
-    return NULL;
-}
-
-/* How many bytes at `text` pass unchanged, as one piece. */
-static size_t take_piece(const char *text, bool *in_brackets)
-{
-    if (!*in_brackets && *text == '[') {
-        size_t opening = 1 + (text[1] == '^');
-
-        *in_brackets = true;
-        return opening + (text[opening] == ']');
-    }
-    if (!*in_brackets)
-        return *text == '\\' && text[1] ? 2 : 1;
-
-    const char *class_end = strncmp(text, "[:", 2) == 0 ? strstr(text + 2, ":]") : NULL;
-    *in_brackets = *text != ']';
-    return class_end ? (size_t)(class_end - text) + 2 : 1;
-}
-
-/* Returns the first escape that has no POSIX form, or NULL. */
-static const char *translate(const char *text, char *out)
-{
-    bool in_brackets = false;
-
-    while (*text) {
-        const char *escape = *text == '\\' ? escape_for(text[1], in_brackets) : NULL;
-
-        if (escape) {
-            out = stpcpy(out, escape);
-            text += 2;
-        } else if (*text == '\\' && (in_brackets || isalpha((unsigned char)text[1]))) {
-            return text;
-        } else {
-            size_t length = take_piece(text, &in_brackets);
-
-            out = mempcpy(out, text, length);
-            text += length;
+    for (; *text; text++) {
+        if (*text == '\\' && (text[1] == '<' || text[1] == '>')) {
+            out = stpcpy(out, *++text == '<' ? "[[:<:]]" : "[[:>:]]");
+            continue;
         }
+        if (*text == '\\' && text[1])
+            *out++ = *text++;
+        *out++ = *text;
     }
-    *out = '\0';
-    return NULL;
 }
 
-int regex_compile(regex_t *out, const char *option, const char *text, struct error *error)
+int regex_new(const char *option, const char *text, struct regex **out, struct error *error)
 {
-    bool any_case = strncmp(text, IGNORE_CASE, strlen(IGNORE_CASE)) == 0;
-    CLEANUP(free_p) char *posix = calloc(strlen(text) + 1, LONGEST_ESCAPE);
-    char problem[128];
+    CLEANUP(regex_free_p) struct regex *regex = calloc(1, sizeof(*regex));
+    CLEANUP(free_p) char *pattern = calloc(strlen(text) + 1, sizeof("[[:<:]]"));
+    PCRE2_UCHAR problem[128];
+    PCRE2_SIZE offset;
+    int code;
 
-    if (!posix)
+    if (!regex || !pattern || !(regex->match = pcre2_match_data_create(1, NULL)))
         return -ENOMEM;
-
-    const char *unknown = translate(any_case ? text + strlen(IGNORE_CASE) : text, posix);
-    if (unknown) {
-        (void)snprintf(problem, sizeof(problem), "%.2s is no escape there", unknown);
-    } else {
-        int status = regcomp(out, posix, REG_EXTENDED | REG_NOSUB | (any_case ? REG_ICASE : 0));
-        if (status == 0 || status == REG_ESPACE)
-            return status ? -ENOMEM : 0;
-        regerror(status, out, problem, sizeof(problem));
+    respell_word_ends(text, pattern);
+    regex->code = pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED,
+                                PCRE2_UTF | PCRE2_MATCH_INVALID_UTF, &code, &offset, NULL);
+    if (regex->code) {
+        *out = TAKE(regex);
+        return 0;
     }
-    return error_set(error, EINVAL, "bad %s pattern '%s': %s; write it as for grep -E", option,
-                     text, problem);
+    if (code == PCRE2_ERROR_HEAP_FAILED)
+        return -ENOMEM;
+    pcre2_get_error_message(code, problem, sizeof(problem));
+    return error_set(error, EINVAL, "bad %s pattern '%s': %s; write it as for grep -P", option,
+                     text, (const char *)problem);
+}
+
+void regex_free(struct regex *regex)
+{
+    if (!regex)
+        return;
+    pcre2_code_free(regex->code);
+    pcre2_match_data_free(regex->match);
+    free(regex);
+}
+
+int regex_match(struct regex *regex, const char *text)
+{
+    int result = pcre2_match(regex->code, (PCRE2_SPTR)text, strlen(text), 0, 0, regex->match, NULL);
+
+    if (result >= PCRE2_ERROR_NOMATCH)
+        return result != PCRE2_ERROR_NOMATCH;
+    return result == PCRE2_ERROR_NOMEMORY ? -ENOMEM : -ETIME;
 }

@@ -1,13 +1,15 @@
-/* The regular expressions that users type. */
+/* The regular expressions that users type, in PCRE2's dialect. One thread uses each. */
 #pragma once
 
 #include "base/error.h"
 
-#include <regex.h>
+struct regex;
 
-/*
- * Compiles a POSIX extended expression, which may also have \d, \s and \w and start with (?i).
- * An escape that regcomp() would silently take for something else is -EINVAL, like any other
- * mistake; `option` names it in the error. On success the caller calls regfree().
- */
-int regex_compile(regex_t *out, const char *option, const char *text, struct error *error);
+/* A mistake is -EINVAL, and `option` names it in the error. */
+int regex_new(const char *option, const char *text, struct regex **out, struct error *error);
+
+void regex_free(struct regex *regex);
+DEFINE_CLEANUP(struct regex, regex_free)
+
+/* Returns 1 if it matches any part of the text, 0, -ENOMEM, or -ETIME if it backtracks too much. */
+int regex_match(struct regex *regex, const char *text);

@@ -122,6 +122,20 @@ static void put_process_quality(yajl_gen json, const struct profile_quality *qua
     yajl_gen_array_close(json);
 }
 
+static void put_reasons(yajl_gen json, const struct gap_total gaps[GAP_COUNT])
+{
+    json_open_object(json, "reasons");
+    for (unsigned gap = 0; gap < GAP_COUNT; gap++) {
+        if (!gaps[gap].samples)
+            continue;
+        json_open_object(json, gap_name(gap));
+        json_integer(json, "samples", gaps[gap].samples);
+        json_integer(json, "ns", gaps[gap].ns);
+        yajl_gen_map_close(json);
+    }
+    yajl_gen_map_close(json);
+}
+
 static void put_quality(yajl_gen json, const struct profile *profile)
 {
     const struct profile_quality *quality = &profile->quality;
@@ -143,6 +157,7 @@ static void put_quality(yajl_gen json, const struct profile *profile)
     json_integer(json, "truncated_ns", quality->truncated_ns);
     json_integer(json, "lost_ns", quality->lost_ns);
     json_fraction(json, "named_share", quality->named_share);
+    put_reasons(json, quality->gaps);
     put_coverage(json, quality->sides);
     put_process_quality(json, quality);
     json_bool(json, "ledger_estimated", quality->ledger_estimated);

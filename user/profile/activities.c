@@ -32,7 +32,7 @@ struct activities {
     struct strtab names;
     unsigned rule_count, built_in_count; /* the view's come last */
     uint8_t activity_of[RULE_MAX];
-    regex_t regexes[RULE_MAX]; /* for the view's */
+    struct regex *regexes[RULE_MAX]; /* for the view's */
     struct patterns frames, and_frames, unless, threads;
     /* The rules that leave each part open. */
     uint64_t any_stack, any_other, any_thread;
@@ -99,8 +99,7 @@ static int add_users_rule(struct activities *activities, const char *text, struc
          strtab_find(&activities->names, name, strlen(name)) < 0))
         return error_set(error, EINVAL, "too many activities: '%s' is past the limit", name);
 
-    regex_t *regex = &activities->regexes[activities->rule_count];
-    int result = regex_compile(regex, "--activity", text + length + 1, error);
+    int result = regex_new("--activity", text + length + 1, &activities->regexes[activities->rule_count], error);
     if (result < 0)
         return result;
     return add_rule(activities, &(struct activity_rule){.activity = name, .states = ANY_STATE},
@@ -126,7 +125,7 @@ void activities_free(struct activities *activities)
     if (!activities)
         return;
     for (size_t i = activities->built_in_count; i < activities->rule_count; i++)
-        regfree(&activities->regexes[i]);
+        regex_free(activities->regexes[i]);
     patterns_free(&activities->frames);
     patterns_free(&activities->and_frames);
     patterns_free(&activities->unless);
@@ -145,22 +144,25 @@ const char *activities_name(const struct activities *activities, size_t index)
     return strtab_get(&activities->names, (int)index);
 }
 
-struct activity_marks activities_mark(const struct activities *activities, const char *name,
-                                      const char *label)
+int activities_mark(const struct activities *activities, const char *name, const char *label,
+                    struct activity_marks *out)
 {
     size_t length = strlen(name);
-    struct activity_marks marks = {patterns_match(&activities->frames, name, length),
+
+    *out = (struct activity_marks){patterns_match(&activities->frames, name, length),
                                    patterns_match(&activities->and_frames, name, length),
                                    patterns_match(&activities->unless, name, length)};
-
     for (size_t i = activities->built_in_count; i < activities->rule_count; i++) {
-        const regex_t *regex = &activities->regexes[i];
+        int found = regex_match(activities->regexes[i], label);
+
         /* Trying the name too lets "^f$" find a script's function "f (a.py:1)". */
-        if (regexec(regex, label, 0, NULL, 0) == 0 ||
-            (label[length] && regexec(regex, name, 0, NULL, 0) == 0))
-            marks.found |= UINT64_C(1) << i;
+        if (!found && label[length])
+            found = regex_match(activities->regexes[i], name);
+        if (found < 0)
+            return found;
+        out->found |= (uint64_t)found << i;
     }
-    return marks;
+    return 0;
 }
 
 uint64_t activities_for_thread(const struct activities *activities, const char *name)

@@ -29,9 +29,9 @@ DEFINE_CLEANUP(struct activities, activities_free)
 size_t activities_count(const struct activities *activities);
 const char *activities_name(const struct activities *activities, size_t index);
 
-/* Built-in rules see the bare name, and the view's see the label. */
-struct activity_marks activities_mark(const struct activities *activities, const char *name,
-                                      const char *label);
+/* Built-in rules see the bare name, and the view's see the label. Fails as regex_match() does. */
+int activities_mark(const struct activities *activities, const char *name, const char *label,
+                    struct activity_marks *out);
 
 /* The rules that can hold for a thread of this name. */
 uint64_t activities_for_thread(const struct activities *activities, const char *name);

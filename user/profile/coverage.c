@@ -14,7 +14,29 @@ void coverage_clear(struct coverage *coverage, struct profile *profile)
     array_each (module, &profile->modules)
         memset(module->unnamed_ns, 0, sizeof(module->unnamed_ns));
     profile->quality.processes.len = coverage->processes.len = 0;
+    memset(profile->quality.gaps, 0, sizeof(profile->quality.gaps));
     map_clear(&coverage->gaps);
+}
+
+const char *gap_name(unsigned gap)
+{
+    static const char *const names[GAP_COUNT] = {
+        [STOP_UNKNOWN] = "unknown",
+        [STOP_NO_TABLES] = "no_rules",
+        [STOP_NO_CALLER] = "no_caller",
+        [STOP_GENERATED] = "generated_code",
+        [STOP_UNREADABLE] = "unreadable_file",
+        [STOP_32_BIT] = "32_bit",
+        [STOP_TOO_DEEP] = "too_deep",
+        [STOP_UNMAPPED] = "unmapped",
+        [STOP_UNCOPIED] = "uncopied_stack",
+        [STOP_SCRIPT_TOO_DEEP] = "script_too_deep",
+        [STOP_SCRIPT_TORN] = "script_torn",
+        [GAP_SKIPPED] = "skipped_frames",
+        [GAP_GUESSED] = "guessed_callers",
+    };
+
+    return names[gap];
 }
 
 static int add_gap(struct coverage *coverage, struct gap_key key, enum cpu_side side, int64_t ns)
@@ -73,6 +95,8 @@ int coverage_add(struct coverage *coverage, struct profile *profile,
     sum->unnamed_ns += (double)ns * stack->unnamed;
     if (stack->quality != STACK_TRUNCATED)
         return 0;
+    profile->quality.gaps[stack->gap].samples++;
+    profile->quality.gaps[stack->gap].ns += ns;
     return add_gap(coverage,
                    (struct gap_key){index, stack->gap_module, stack->runtimes, stack->gap}, side,
                    ns);

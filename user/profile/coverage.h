@@ -5,15 +5,8 @@
 #pragma once
 
 #include "base/map.h"
-#include "base/markers.h"
 #include "profile/model.h"
 #include "runtimes/runtime.h"
-
-/* These go on from enum stop_cause. Their stacks reach the thread's start, but can't be trusted. */
-enum {
-    GAP_SKIPPED = STOP_CAUSE_COUNT, /* it holds MARKER_SKIPPED */
-    GAP_GUESSED,                    /* frame pointers led through code that nothing describes */
-};
 
 enum stack_quality {
     STACK_MISSING,

@@ -86,6 +86,19 @@ static void give_totals(struct review *review)
     }
 }
 
+static void give_reasons(struct review *review)
+{
+    const struct gap_total *gaps = review->profile->quality.gaps;
+    struct sentence text = {.used = 0};
+
+    for (unsigned gap = 0; gap < GAP_COUNT; gap++)
+        if (gaps[gap].samples)
+            sentence_add(&text, "%s %" PRId64 " %s", text.used ? "," : "", gaps[gap].samples,
+                         gap_name(gap));
+    if (text.used)
+        remark(review, false, "truncated stacks by reason:%s", text.text);
+}
+
 /* Lists the busiest processes that are much worse than the totals let on. */
 static void give_worse_processes(struct review *review, int side)
 {
@@ -178,7 +191,10 @@ static struct cause explain(const struct profile *profile, const struct gap_key 
         [STOP_UNREADABLE] = "the file couldn't be opened",
         [STOP_32_BIT] = "it takes 64-bit code",
         [STOP_TOO_DEEP] = "the stack is over 512 KB or 16,384 frames",
-        [STOP_SCRIPT] = "the interpreter's outer frames were too many, or couldn't be read",
+        [STOP_UNMAPPED] = "no code was known at that address",
+        [STOP_UNCOPIED] = "that part of the stack couldn't be copied, as when it is swapped out",
+        [STOP_SCRIPT_TOO_DEEP] = "the interpreter's outer frames were too many",
+        [STOP_SCRIPT_TORN] = "the interpreter's outer frames couldn't be read",
         [GAP_SKIPPED] = "that code keeps no frame pointers",
         [GAP_GUESSED] = "that code has neither names nor unwind rules",
     };
@@ -382,6 +398,7 @@ static void review_names(struct review *review)
 void coverage_review(struct review *review)
 {
     give_totals(review);
+    give_reasons(review);
     for (int side = 0; side < SIDES_OF_CPU; side++)
         give_worse_processes(review, side);
     review_runtimes(review);

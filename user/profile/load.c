@@ -245,6 +245,9 @@ int profile_load(const char *const *paths, size_t count, const struct view *view
         if (result == 0)
             return explain_mismatch(view, profile, error);
     }
+    if (result == -ETIME)
+        return error_set(error, EINVAL,
+                         "a pattern backtracks too much; write it without a repeat in a repeat");
     if (result == -ENOMEM)
         return error_set(error, ENOMEM,
                          "not enough memory for the profile; narrow it with --from, --to or -p");

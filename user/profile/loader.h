@@ -1,12 +1,11 @@
 /* What a profile keeps from one recording to the next while it is being built. */
 #pragma once
 
+#include "base/regex.h"
 #include "base/strtab.h"
 #include "profile/activities.h"
 #include "profile/coverage.h"
 #include "profile/waits.h"
-
-#include <regex.h>
 
 /* Sampled and ledger time each stop here, so that no sum of them overflows. */
 #define TOTAL_TIME_MAX (INT64_MAX / 2)
@@ -29,8 +28,7 @@ struct profile_loader {
     ARRAY(uint32_t) path; /* scratch */
     uint32_t state_frames[STATE_COUNT];
 
-    regex_t comm;
-    bool has_comm;
+    struct regex *comm; /* or NULL */
     struct activities *activities;
     struct wait_rules waits;
 

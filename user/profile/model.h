@@ -10,6 +10,7 @@
 #pragma once
 
 #include "base/array.h"
+#include "base/markers.h"
 #include "profile/view.h"
 #include "runtimes/runtime.h"
 #include "states.h"
@@ -179,6 +180,17 @@ struct stack_coverage {
     double frame_ns, unnamed_ns; /* each frame's time added up, and that of those without names */
 };
 
+/* These go on from enum stop_cause. Their stacks reach the thread's start, but can't be trusted. */
+enum {
+    GAP_SKIPPED = STOP_CAUSE_COUNT, /* it holds MARKER_SKIPPED */
+    GAP_GUESSED,                    /* frame pointers led through code that nothing describes */
+    GAP_COUNT,
+};
+
+struct gap_total {
+    int64_t samples, ns;
+};
+
 struct process_quality {
     const char *name, *host; /* NULL if it has no samples */
     uint32_t pid;
@@ -190,6 +202,7 @@ struct profile_quality {
     ARRAY(struct process_quality) processes; /* not in step with the profile's */
     int64_t samples, complete_samples, truncated_samples, lost_samples;
     int64_t complete_ns, truncated_ns, lost_ns;
+    struct gap_total gaps[GAP_COUNT]; /* the truncated ones, by their reason */
     double named_share;    /* of frames, weighted by time; 1 if there are none */
     bool ledger_estimated; /* the window cuts ledger slices */
     bool unfinished;
@@ -236,6 +249,7 @@ struct profile {
 };
 
 const char *wait_class_name(enum wait_class wait_class);
+const char *gap_name(unsigned gap);
 
 static inline const char *state_name(enum thread_state state)
 {

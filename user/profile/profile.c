@@ -7,25 +7,15 @@
 
 #include <errno.h>
 
-static int view_compile_comm(const struct view *view, regex_t *regex, struct error *error)
-{
-    return regex_compile(regex, "--comm", view->comm, error);
-}
-
 int view_check(const struct view *view, struct error *error)
 {
     CLEANUP(activities_free_p) struct activities *activities = NULL;
+    CLEANUP(regex_free_p) struct regex *comm = NULL;
 
     if (view->has_to && (view->from_ns < 0) == (view->to_ns < 0) && view->to_ns <= view->from_ns)
         return error_set(error, EINVAL, "--to must be later than --from");
-    if (view->comm) {
-        regex_t regex;
-        int result = view_compile_comm(view, &regex, error);
-        if (result < 0)
-            return result;
-        regfree(&regex);
-    }
-    return activities_new(view, &activities, error);
+    return (view->comm ? regex_new("--comm", view->comm, &comm, error) : 0)
+               ?: activities_new(view, &activities, error);
 }
 
 static int add_fixed_parts(struct profile *profile)
@@ -65,10 +55,8 @@ int profile_new(const struct view *view, struct profile **out, struct error *err
         loader->state_frames[state] = PROFILE_NONE;
 
     int result = activities_new(view, &loader->activities, error);
-    if (result == 0 && view->comm) {
-        result = view_compile_comm(view, &loader->comm, error);
-        loader->has_comm = result == 0;
-    }
+    if (result == 0 && view->comm)
+        result = regex_new("--comm", view->comm, &loader->comm, error);
     if (result == 0)
         result = wait_rules_init(&loader->waits);
     if (result == 0)
@@ -100,8 +88,7 @@ static void loader_free(struct profile_loader *loader)
     array_free(&loader->path);
     array_free(&loader->notes_in_order);
     coverage_free(&loader->coverage);
-    if (loader->has_comm)
-        regfree(&loader->comm);
+    regex_free(loader->comm);
     activities_free(loader->activities);
     wait_rules_free(&loader->waits);
     strtab_free(&loader->remarks);

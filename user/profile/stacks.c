@@ -108,10 +108,8 @@ int source_take_function(void *context, const struct function_row *row)
         return -ENOMEM;
     const char *label = function_label(function, 0, text, sizeof(text));
     describe(source->profile, function, row->flags, label);
-    errno = 0; /* glibc's regexec reports a lack of memory as no match */
-    function->marks = activities_mark(loader->activities, name, label);
     loader->has_script |= function->kept_script;
-    return errno == ENOMEM ? -ENOMEM : 0;
+    return activities_mark(loader->activities, name, label, &function->marks);
 }
 
 static bool is_marker(const struct source_function *function, const char *name)
@@ -143,7 +141,7 @@ static struct stack_traits add_traits(struct stack_traits traits,
         return traits;
     if (function->generated && function->unnamed)
         add_gap(&traits, GAP_GUESSED);
-    if (traits.quality == STACK_TRUNCATED && !traits.gap_module && traits.gap != STOP_SCRIPT &&
+    if (traits.quality == STACK_TRUNCATED && !traits.gap_module && traits.gap != STOP_SCRIPT_TOO_DEEP && traits.gap != STOP_SCRIPT_TORN &&
         function->kind == FUNCTION_NATIVE)
         traits.gap_module = function->module + 1;
     traits.frames++;

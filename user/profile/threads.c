@@ -42,7 +42,8 @@ static bool is_listed(const uint32_t *ids, size_t count, uint32_t id)
     return false;
 }
 
-static bool is_kept(const struct profile *profile, const struct source_process *process,
+/* Fails as regex_match() does. */
+static int is_kept(const struct profile *profile, const struct source_process *process,
                     const struct thread_row *row)
 {
     const struct view *view = &profile->view;
@@ -53,10 +54,11 @@ static bool is_kept(const struct profile *profile, const struct source_process *
         !is_listed(view->pids, view->pid_count, process->pid) &&
         !is_listed(view->tids, view->tid_count, row->tid))
         return false;
-    for (size_t i = 0; view->comm && i < COUNT_OF(names); i++)
-        if (regexec(&profile->loader->comm, names[i], 0, NULL, 0) == 0)
-            return true;
-    return !view->comm;
+
+    int found = !view->comm;
+    for (size_t i = 0; !found && i < COUNT_OF(names); i++)
+        found = regex_match(profile->loader->comm, names[i]);
+    return found;
 }
 
 /* Returns the host's index, or -ENOMEM. */
@@ -143,10 +145,11 @@ int source_take_thread(void *context, const struct thread_row *row)
     if (!thread || !process)
         return -ENOMEM;
     thread->known = true;
-    errno = 0; /* glibc's regexec reports a lack of memory as no match */
-    thread->kept = is_kept(source->profile, process, row);
-    if (!thread->kept)
-        return errno == ENOMEM ? -ENOMEM : 0;
+
+    int kept = is_kept(source->profile, process, row);
+    thread->kept = kept > 0;
+    if (kept <= 0)
+        return kept;
     thread->root = PROFILE_NONE;
     thread->rules = activities_for_thread(loader->activities, row->name) |
                     (*row->title ? activities_for_thread(loader->activities, row->title) : 0);

@@ -39,7 +39,7 @@ struct view {
     /* A thread is kept if it is in either list (or both are empty), and `comm` matches. */
     const uint32_t *pids, *tids;
     size_t pid_count, tid_count;
-    const char *comm; /* an extended regex for the process's or the thread's name, or NULL */
+    const char *comm; /* a regex for the process's or the thread's name, or NULL */
 
     /* From the first recording's start, or if negative from the last one's end. */
     int64_t from_ns, to_ns;

@@ -182,7 +182,8 @@ const struct raw_stack *stacks_unwind(struct stacks *stacks, const struct snapsh
     struct raw_stack *raw = (struct raw_stack *)stacks->raw.items;
     *raw = (struct raw_stack){
         .taken_ns = snapshot->taken_ns,
-        .stop = stacks->native.complete ? STOP_SCRIPT : stacks->native.stop,
+        .stop = !stacks->native.complete ? stacks->native.stop
+                : faults[FAULT_TORN] ? STOP_SCRIPT_TORN : STOP_SCRIPT_TOO_DEEP,
         .kernel_depth = (uint32_t)snapshot->kernel_depth,
     };
     memcpy(raw->faults, faults, sizeof(faults));

@@ -251,13 +251,13 @@ static bool has_no_caller(const struct walk *walk, const struct place *place)
            registers_know(&caller, DWREG_FP) && caller.values[DWREG_FP] == 0;
 }
 
-/* Whether the rule points past the most that a snapshot copies. */
+/* Whether the rule points at a part of the stack that the snapshot lacks. */
 static bool is_past_the_copy(const struct walk *walk, const struct place *place)
 {
     struct registers caller;
     uint64_t cfa;
 
-    return walk->snapshot->stacks[0].size >= MAX_COPIED && place->rule.kind == RULE_OFFSETS &&
+    return place->rule.kind == RULE_OFFSETS &&
            apply_rule(&place->rule, walk->snapshot, &place->registers, &caller, &cfa) &&
            !registers_know(&caller, DWREG_PC);
 }
@@ -270,9 +270,11 @@ static enum stop_cause stop_at(const struct walk *walk, const struct place *plac
     if (walk->snapshot->user == USER_32BIT)
         return STOP_32_BIT;
     if (!binary)
-        return STOP_UNKNOWN;
-    if (depth >= UNWIND_MAX_DEPTH || is_past_the_copy(walk, place))
+        return STOP_UNMAPPED;
+    if (depth >= UNWIND_MAX_DEPTH)
         return STOP_TOO_DEEP;
+    if (is_past_the_copy(walk, place))
+        return walk->snapshot->stacks[0].size >= MAX_COPIED ? STOP_TOO_DEEP : STOP_UNCOPIED;
     if (binary->kind == BINARY_ANONYMOUS)
         return STOP_GENERATED;
     if (binary->fd < 0)
