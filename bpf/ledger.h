@@ -30,7 +30,7 @@ struct sampler {
 };
 
 /* How the timer's ticks have covered a thread's time on a CPU. */
-struct coverage {
+struct tick_coverage {
     __s64 sampled_ns; /* the weight of all its ticks */
     __s64 owed_ns;    /* a correction that doesn't yet come to a whole tick */
     __s64 cpu_ns;     /* its time on a CPU, at the latest tick */
@@ -61,7 +61,7 @@ struct ledger {
     __s64 slept_ns;                         /* if `waking`: how long it had been blocked by then */
     struct sample_part parts[SAMPLE_PARTS]; /* of the wait that is being sampled */
     struct sampler by_budget;
-    struct coverage coverage;
+    struct tick_coverage coverage;
     __u64 swept_wait; /* a sweep has sent its stack, so a record without one can follow */
     __u32 announced_sequence;
     __u32 held_level; /* these two are switch_out.bpf.c's */

@@ -35,7 +35,7 @@ static __always_inline __u64 skipped_ticks(struct cpu_state *cpu, __s64 monotoni
  */
 static __always_inline __s64 correction(struct ledger *ledger, __s64 stretch_ns)
 {
-    struct coverage *coverage = &ledger->coverage;
+    struct tick_coverage *coverage = &ledger->coverage;
     __s64 tick = (__s64)settings.tick_ns, before_ns = ledger->totals.ns[STATE_CPU];
     __u64 stretches = ledger->wait - coverage->wait;
 
@@ -59,7 +59,7 @@ static __always_inline __s64 correction(struct ledger *ledger, __s64 stretch_ns)
 /* What a tick weighs, which with those that were skipped stands for `ticks`. */
 static __always_inline __s64 weigh_tick(struct ledger *ledger, __s64 ticks, __s64 now)
 {
-    struct coverage *coverage = &ledger->coverage;
+    struct tick_coverage *coverage = &ledger->coverage;
     __s64 stretch_ns = now - ledger->since_ns;
 
     /* The kernel skipped the hook for its switch-in, so the stretch's start isn't known yet. */

@@ -47,11 +47,11 @@ FNR == 1 {
     is_stage = parts[1] == "user" && FILENAME ~ /\.[ch]$/
     if (is_stage && !(folder in may_include))
         complain(folder "/ has no place in the pipeline")
-    may_name = folder == "runtimes" && (own || parts[3] ~ /^(table\.c|walker_table\.h)$/)
+    may_name = folder == "runtimes" && (own || parts[3] ~ /^(table\.c|(walker|stack)_table\.h)$/)
 }
 
 # Options and formats that are called after a language may say so, and comments may give examples.
-!may_name && names_a_runtime($0) && !(folder == "cli" && /"|OPTION_/) && !/pstats|_stack_top\(|_stack\.h"/ {
+!may_name && names_a_runtime($0) && !(folder == "cli" && /"|OPTION_/) && !/pstats/ {
     complain("only a runtime's folder and its row may name it")
 }
 

@@ -61,6 +61,7 @@ $(STAMPS)/page.types: $(PAGE_JS) $(NODE_MODULES)
 lint-layers:
 	@awk -f tests/layers.awk $(LINTED_STAGES)
 	@tests/circles.sh $(filter %.c %.h,$(LINTED_STAGES))
+	@! grep -hoE '^(struct|enum) \w+ \{' $(LINTED_STAGES) | sort | uniq -d | sed 's/{/is defined twice/' | grep .
 
 lint-python:
 	@$(RUFF) check --quiet --no-cache $(LINTED_PYTHON)

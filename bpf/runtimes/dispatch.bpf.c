@@ -1,6 +1,8 @@
 /* What the walkers share: the slots, and the map of the processes that they read. */
 #include "dispatch.h"
 
+#include <bpf/bpf_tracing.h>
+
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
     __uint(max_entries, WALK_SLOTS);
@@ -37,10 +39,9 @@ __hidden int walkers_release_slot(int slot)
 
 /* A forked child has its parent's walkers at once, without waiting for userspace. */
 SEC("tp_btf/sched_process_fork")
-int dwell_walkers_fork(__u64 *ctx)
+int BPF_PROG(dwell_walkers_fork, struct task_struct *forker, struct task_struct *child)
 {
-    struct task_struct *child = (struct task_struct *)ctx[1];
-    struct ledger *parent = ledger_of((struct task_struct *)ctx[0]);
+    struct ledger *parent = ledger_of(forker);
     struct identity identity = {};
 
     if (!parent || child->group_leader != child)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "go/x86_64_stack.h"
+#include "stack_table.h"
 #include "walker.h"
 
 /* Read-only, so the verifier drops a walker that userspace has no use for. */
@@ -67,5 +67,9 @@ static __always_inline void walkers_copy(struct bpf_dynptr *space, __u32 offset,
 static __always_inline __u64 runtimes_stack_top(struct task_struct *other,
                                                 const struct saved_registers *saved)
 {
-    return go_stack_top(other, saved);
+    __u64 top = 0;
+
+#define TRY_STACK(name) top = top ?: name##_stack_top(other, saved);
+    OWN_STACKS(TRY_STACK)
+    return top;
 }

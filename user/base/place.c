@@ -47,13 +47,13 @@ bool place_is_special(const struct place *place)
     return place->is_descriptor || (place->found.st_mode && !S_ISREG(place->found.st_mode));
 }
 
-struct walk {
+struct path_walk {
     struct place place;
     char rest[PATH_MAX]; /* the part of the path still to follow */
     int links;
 };
 
-static int enter(struct walk *walk, int dir_fd)
+static int enter(struct path_walk *walk, int dir_fd)
 {
     if (dir_fd < 0)
         return -errno;
@@ -62,7 +62,7 @@ static int enter(struct walk *walk, int dir_fd)
     return 0;
 }
 
-static int splice_link(struct walk *walk, int link_fd)
+static int splice_link(struct path_walk *walk, int link_fd)
 {
     char target[PATH_MAX];
     ssize_t length = readlinkat(link_fd, "", target, sizeof(target));
@@ -87,7 +87,7 @@ static bool is_in_proc(int fd)
 }
 
 /* Follows one component. Returns 1 after the last, and -EXDEV at somebody else's link. */
-static int step(struct walk *walk)
+static int step(struct path_walk *walk)
 {
     struct place *place = &walk->place;
     const char *start = walk->rest + strspn(walk->rest, "/");
@@ -133,7 +133,7 @@ int place_refuse(const char *path, int code, struct error *error)
 
 int place_find(const char *path, struct place *out, struct error *error)
 {
-    struct walk walk = {.place.dir_fd = -1};
+    struct path_walk walk = {.place.dir_fd = -1};
     int result = *path ? enter(&walk, open(*path == '/' ? "/" : ".", O_PATH | O_CLOEXEC)) : -ENOENT;
 
     if (snprintf(walk.rest, sizeof(walk.rest), "%s", path) >= (int)sizeof(walk.rest))

@@ -34,7 +34,7 @@ struct mmap_record {
 };
 
 /* Every record ends with its time. */
-struct record {
+struct sideband_record {
     struct perf_event_header header;
     union {
         struct mmap_record mmap;
@@ -166,7 +166,7 @@ static bool take_loss(struct buffer *buffer, struct sideband_event *event)
     return true;
 }
 
-static void decode_mmap(const struct record *record, struct sideband_event *event)
+static void decode_mmap(const struct sideband_record *record, struct sideband_event *event)
 {
     const struct mmap_record *mapped = &record->mmap;
 
@@ -188,7 +188,7 @@ static void decode_mmap(const struct record *record, struct sideband_event *even
     }
 }
 
-static bool decode(const struct record *record, struct sideband_event *event)
+static bool decode(const struct sideband_record *record, struct sideband_event *event)
 {
     switch (record->header.type) {
     case PERF_RECORD_MMAP2:
@@ -216,7 +216,8 @@ static bool decode(const struct record *record, struct sideband_event *event)
 }
 
 /* Consumes what buffer_peek() saw. Returns whether it made an event, which borrows `record`. */
-static bool buffer_take(struct buffer *buffer, struct record *record, struct sideband_event *event)
+static bool buffer_take(struct buffer *buffer, struct sideband_record *record,
+                        struct sideband_event *event)
 {
     *event = (struct sideband_event){.time_ns = buffer->next_ns};
     if (buffer->tail == buffer->head) {
@@ -259,7 +260,7 @@ int sideband_drain(struct sideband *sideband,
     /* Later events wait, since what led to one may be in a buffer that was looked at before it. */
     int64_t now = monotonic_ns();
     struct sideband_event event;
-    struct record record;
+    struct sideband_record record;
 
     gather_busy(sideband);
     for (;;) {

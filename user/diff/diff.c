@@ -127,7 +127,7 @@ static int merge_profile(struct merger *merger, enum diff_side side)
     CLEANUP(free_p) uint32_t *nodes = calloc(profile->nodes.len, sizeof(*nodes));
     /* One more than the diff's frame, or 0 until it is needed. */
     CLEANUP(free_p) int *frames = calloc(profile->frames.len + 1, sizeof(*frames));
-    CLEANUP(free_p) struct site *sites = profile_sites(profile);
+    CLEANUP(free_p) struct call_site *sites = profile_sites(profile);
 
     if (!nodes || !frames || !sites)
         return -ENOMEM;

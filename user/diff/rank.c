@@ -14,14 +14,14 @@ struct function {
 };
 
 /* A node's place in a depth-first walk. Its descendants have the places after it. */
-struct place {
+struct ranked_place {
     uint32_t size, next_free;
     uint32_t node_here;
 };
 
-static struct place *walk_order(const struct diff *diff)
+static struct ranked_place *walk_order(const struct diff *diff)
 {
-    struct place *places = calloc(diff->nodes.len, sizeof(*places));
+    struct ranked_place *places = calloc(diff->nodes.len, sizeof(*places));
 
     if (!places)
         return NULL;
@@ -29,7 +29,7 @@ static struct place *walk_order(const struct diff *diff)
         places[diff->nodes.items[i].parent].size += ++places[i].size;
     places[0].next_free = 1;
     for (size_t i = 1; i < diff->nodes.len; i++) {
-        struct place *parent = &places[diff->nodes.items[i].parent];
+        struct ranked_place *parent = &places[diff->nodes.items[i].parent];
 
         places[parent->next_free].node_here = i;
         places[i].next_free = parent->next_free + 1;
@@ -40,7 +40,7 @@ static struct place *walk_order(const struct diff *diff)
 
 static struct function *sum_functions(const struct diff *diff)
 {
-    CLEANUP(free_p) struct place *places = walk_order(diff);
+    CLEANUP(free_p) struct ranked_place *places = walk_order(diff);
     struct function *functions = places ? calloc(diff->frames.len + 1, sizeof(*functions)) : NULL;
     const struct diff_node *nodes = diff->nodes.items;
 

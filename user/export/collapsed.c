@@ -11,22 +11,22 @@
 #include <inttypes.h>
 #include <string.h>
 
-struct path {
+struct collapsed_path {
     uint32_t parent, first_child, next_sibling; /* 0 for none */
     int name;
     int64_t ns;
 };
 
-struct folder {
+struct collapser {
     struct strtab names;
     ARRAY(int) name_of_frame;
     ARRAY(uint32_t) path_of_node;
-    ARRAY(struct path) paths;
+    ARRAY(struct collapsed_path) paths;
     struct map children;
     ARRAY(char) line;
 };
 
-static void folder_free(struct folder *folder)
+static void folder_free(struct collapser *folder)
 {
     strtab_free(&folder->names);
     array_free(&folder->name_of_frame);
@@ -53,7 +53,7 @@ static int add_name(struct strtab *names, const struct profile_frame *frame)
     return strtab_add(names, name);
 }
 
-static int merge_paths(struct folder *folder, const struct profile *profile)
+static int merge_paths(struct collapser *folder, const struct profile *profile)
 {
     array_each (frame, &profile->frames) {
         int name = add_name(&folder->names, frame);
@@ -64,7 +64,7 @@ static int merge_paths(struct folder *folder, const struct profile *profile)
         array_reserve(&folder->paths, profile->nodes.len) < 0 || !array_push(&folder->paths))
         return -ENOMEM;
 
-    struct path *paths = folder->paths.items;
+    struct collapsed_path *paths = folder->paths.items;
     bool names_shared = strtab_len(&folder->names) < profile->frames.len;
     for (size_t i = PROFILE_ROOT + 1; i < profile->nodes.len; i++) {
         const struct profile_node *node = &profile->nodes.items[i];
@@ -77,7 +77,7 @@ static int merge_paths(struct folder *folder, const struct profile *profile)
             return -ENOMEM;
         if (!*path) {
             *path = (uint32_t)folder->paths.len++;
-            paths[*path] = (struct path){
+            paths[*path] = (struct collapsed_path){
                 .parent = parent, .next_sibling = paths[parent].first_child, .name = name};
             paths[parent].first_child = *path;
         }
@@ -87,9 +87,9 @@ static int merge_paths(struct folder *folder, const struct profile *profile)
     return 0;
 }
 
-static int write_lines(struct folder *folder, FILE *out)
+static int write_lines(struct collapser *folder, FILE *out)
 {
-    const struct path *paths = folder->paths.items;
+    const struct collapsed_path *paths = folder->paths.items;
     int64_t carry_ns = 0;
 
     for (uint32_t at = paths[0].first_child; at;) {
@@ -118,7 +118,7 @@ static int write_lines(struct folder *folder, FILE *out)
 int export_collapsed(const struct profile *profile, const struct export_options *options, FILE *out,
                      struct error *error)
 {
-    CLEANUP(folder_free) struct folder folder = {.children = MAP_OF(uint64_t, uint32_t)};
+    CLEANUP(folder_free) struct collapser folder = {.children = MAP_OF(uint64_t, uint32_t)};
 
     (void)options;
     if (merge_paths(&folder, profile) < 0 || write_lines(&folder, out) < 0)

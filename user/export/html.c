@@ -60,13 +60,13 @@ static void add_names(struct page *page, const struct profile *profile)
     yajl_gen_array_close(page->json);
 }
 
-struct lane {
+struct html_lane {
     uint32_t position; /* in the page's list of threads */
     int64_t samples, last_us;
 };
 
 static void add_thread(struct page *page, const struct profile *profile,
-                       const struct profile_thread *thread, const struct lane *lane)
+                       const struct profile_thread *thread, const struct html_lane *lane)
 {
     const struct profile_process *process = &profile->processes.items[thread->process];
     const char *host = process_host(profile, process);
@@ -84,7 +84,8 @@ static void add_thread(struct page *page, const struct profile *profile,
     yajl_gen_map_close(page->json);
 }
 
-static void pack_tree(struct page *page, const struct profile *profile, const struct site *sites)
+static void pack_tree(struct page *page, const struct profile *profile,
+                      const struct call_site *sites)
 {
     json_integer(page->json, "nodes", (int64_t)profile->nodes.len);
     for (size_t i = 1; i < profile->nodes.len; i++) {
@@ -96,10 +97,10 @@ static void pack_tree(struct page *page, const struct profile *profile, const st
 }
 
 /* A time is the signed step, in microseconds, from the thread's last. */
-static void pack_samples(struct page *page, const struct profile *profile, struct lane *lanes)
+static void pack_samples(struct page *page, const struct profile *profile, struct html_lane *lanes)
 {
     array_each (sample, &profile->samples) {
-        struct lane *lane = &lanes[sample->thread];
+        struct html_lane *lane = &lanes[sample->thread];
         int64_t step = (sample->time_ns - profile->start_ns) / NS_PER_US - lane->last_us;
 
         lane->last_us += step;
@@ -118,8 +119,8 @@ int export_html(const struct profile *profile, const struct export_options *opti
                 struct error *error)
 {
     CLEANUP(free_p) uint32_t *busiest = profile_busiest_threads(profile);
-    CLEANUP(free_p) struct lane *lanes = calloc(profile->threads.len + 1, sizeof(*lanes));
-    CLEANUP(free_p) struct site *sites = profile_sites(profile);
+    CLEANUP(free_p) struct html_lane *lanes = calloc(profile->threads.len + 1, sizeof(*lanes));
+    CLEANUP(free_p) struct call_site *sites = profile_sites(profile);
     CLEANUP(page_free_p) struct page *page = page_new(PAGE_REPORT, out);
 
     (void)options;

@@ -33,7 +33,7 @@ struct share {
     int64_t ns;
 };
 
-struct writer {
+struct pprof_writer {
     ProtobufCBuffer sink; /* first, since the sink's function is given its address */
     const struct profile *profile;
     struct gzip *gzip;
@@ -46,7 +46,7 @@ struct writer {
     uint8_t *sample; /* room for a packed one */
 };
 
-static void writer_release(struct writer *writer)
+static void writer_release(struct pprof_writer *writer)
 {
     gzip_free(writer->gzip);
     strtab_free(&writer->strings);
@@ -58,15 +58,15 @@ static void writer_release(struct writer *writer)
 
 static void append_to_gzip(ProtobufCBuffer *sink, size_t size, const uint8_t *bytes)
 {
-    gzip_write(((struct writer *)sink)->gzip, bytes, size);
+    gzip_write(((struct pprof_writer *)sink)->gzip, bytes, size);
 }
 
-static void write_piece(struct writer *writer, const Pprof__Profile *piece)
+static void write_piece(struct pprof_writer *writer, const Pprof__Profile *piece)
 {
     pprof__profile__pack_to_buffer(piece, &writer->sink);
 }
 
-static int64_t string_id(struct writer *writer, const char *text)
+static int64_t string_id(struct pprof_writer *writer, const char *text)
 {
     int id = strtab_add(&writer->strings, text);
 
@@ -74,7 +74,7 @@ static int64_t string_id(struct writer *writer, const char *text)
     return MAX(id, 0);
 }
 
-static void write_heading(struct writer *writer)
+static void write_heading(struct pprof_writer *writer)
 {
     static const char *const names[] = {"cpu", "off_cpu", "wall"};
     const struct profile *profile = writer->profile;
@@ -106,7 +106,7 @@ static void write_heading(struct writer *writer)
     }
 }
 
-static void write_mapping(struct writer *writer, uint64_t id, const char *file,
+static void write_mapping(struct pprof_writer *writer, uint64_t id, const char *file,
                           const char *build_id)
 {
     Pprof__Mapping mapping = PPROF__MAPPING__INIT, *mappings = &mapping;
@@ -122,7 +122,7 @@ static void write_mapping(struct writer *writer, uint64_t id, const char *file,
 }
 
 /* There is no system name, since pprof would "simplify" a name equal to it, and <GC> to nothing. */
-static void write_frame(struct writer *writer, uint32_t index)
+static void write_frame(struct pprof_writer *writer, uint32_t index)
 {
     const struct profile_frame *frame = &writer->profile->frames.items[index];
     Pprof__Function function = PPROF__FUNCTION__INIT, *functions = &function;
@@ -149,7 +149,7 @@ static void write_frame(struct writer *writer, uint32_t index)
     write_piece(writer, &piece);
 }
 
-static const struct labels *labels_of(struct writer *writer, uint32_t index,
+static const struct labels *labels_of(struct pprof_writer *writer, uint32_t index,
                                       enum thread_state state)
 {
     const struct profile_thread *thread = &writer->profile->threads.items[index];
@@ -179,7 +179,7 @@ static const struct labels *labels_of(struct writer *writer, uint32_t index,
     return packed;
 }
 
-static size_t pack_locations(struct writer *writer, uint32_t node)
+static size_t pack_locations(struct pprof_writer *writer, uint32_t node)
 {
     const struct profile_node *nodes = writer->profile->nodes.items;
     Pprof__Sample sample = PPROF__SAMPLE__INIT;
@@ -202,7 +202,7 @@ static uint8_t *put_varint(uint8_t *at, uint64_t number)
  * Finishes and writes the sample whose locations take up `size` bytes. There can be millions, and
  * protobuf-c would go through every field of a Sample and of a Profile for each.
  */
-static void write_sample(struct writer *writer, size_t size, uint32_t thread,
+static void write_sample(struct pprof_writer *writer, size_t size, uint32_t thread,
                          enum thread_state state, int64_t ns)
 {
     const struct labels *labels = labels_of(writer, thread, state);
@@ -219,7 +219,7 @@ static void write_sample(struct writer *writer, size_t size, uint32_t thread,
     gzip_write(writer->gzip, writer->sample, size);
 }
 
-static void write_node(struct writer *writer, uint32_t node, const struct share *shares,
+static void write_node(struct pprof_writer *writer, uint32_t node, const struct share *shares,
                        size_t count)
 {
     size_t size = pack_locations(writer, node);
@@ -237,7 +237,7 @@ static void write_node(struct writer *writer, uint32_t node, const struct share 
 }
 
 /* A counting sort by node merges equal samples without a hash table, and compresses well. */
-static int write_samples(struct writer *writer)
+static int write_samples(struct pprof_writer *writer)
 {
     const struct profile *profile = writer->profile;
     CLEANUP(free_p) size_t *next = calloc(profile->nodes.len + 1, sizeof(*next));
@@ -255,7 +255,7 @@ static int write_samples(struct writer *writer)
     return 0;
 }
 
-static void write_strings(struct writer *writer)
+static void write_strings(struct pprof_writer *writer)
 {
     for (size_t id = 0; id < strtab_len(&writer->strings); id++) {
         Pprof__Profile piece = PPROF__PROFILE__INIT;
@@ -274,7 +274,7 @@ int export_pprof(const struct profile *profile, const struct export_options *opt
                  struct error *error)
 {
     size_t depth = (size_t)profile->max_depth + 1;
-    CLEANUP(writer_release) struct writer writer = {
+    CLEANUP(writer_release) struct pprof_writer writer = {
         .sink = {append_to_gzip},
         .profile = profile,
         .gzip = gzip_new(out),

@@ -15,26 +15,26 @@
 
 #define ROOT_ENTRY 0
 
-struct tally {
+struct pstats_tally {
     int64_t samples, self_ns, total_ns;
     uint32_t open; /* how often it is on the path being walked */
 };
 
-struct entry {
-    struct tally tally;
+struct pstats_entry {
+    struct pstats_tally tally;
     uint32_t first_edge; /* of its callers, plus 1 */
     uint32_t paths;      /* how many paths or pieces have taken its name */
 };
 
 struct edge {
-    struct tally tally;
+    struct pstats_tally tally;
     uint32_t caller, next; /* next is plus 1 */
 };
 
 struct stats {
     const struct profile *profile;
     struct strtab keys; /* an id is an index of entries */
-    ARRAY(struct entry) entries;
+    ARRAY(struct pstats_entry) entries;
     ARRAY(struct edge) edges;
     struct map edge_ids;
     ARRAY(uint32_t) entry_of_node, edge_of_node;
@@ -168,7 +168,7 @@ static int find_edge(struct stats *stats, uint32_t caller, uint32_t callee, uint
 {
     uint64_t key = (uint64_t)caller << 32 | callee;
     uint32_t *id = map_put(&stats->edge_ids, &key, NULL);
-    struct entry *entry = &stats->entries.items[callee];
+    struct pstats_entry *entry = &stats->entries.items[callee];
 
     if (!id)
         return -ENOMEM;
@@ -182,7 +182,7 @@ static int find_edge(struct stats *stats, uint32_t caller, uint32_t callee, uint
     return 0;
 }
 
-static void enter(struct tally *tally, const struct profile_node *node)
+static void enter(struct pstats_tally *tally, const struct profile_node *node)
 {
     tally->self_ns += node->self_ns;
     if (tally->open++)
@@ -215,7 +215,7 @@ static int add_up(struct stats *stats)
 }
 
 /* A key, and a tuple of `size` items that starts with the tally. */
-static void write_item(const struct stats *stats, uint32_t entry, const struct tally *tally,
+static void write_item(const struct stats *stats, uint32_t entry, const struct pstats_tally *tally,
                        uint32_t size, FILE *out)
 {
     uint32_t count = (uint32_t)MIN(MAX(tally->samples, 1), INT32_MAX);
@@ -232,7 +232,7 @@ static void write_stats(const struct stats *stats, FILE *out)
 {
     (void)fputc('{', out);
     for (uint32_t i = 0; i < stats->entries.len; i++) {
-        const struct entry *entry = &stats->entries.items[i];
+        const struct pstats_entry *entry = &stats->entries.items[i];
 
         /* Nothing calls a function that has been cut into pieces. */
         if (i != ROOT_ENTRY && !entry->first_edge)

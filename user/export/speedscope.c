@@ -23,7 +23,7 @@ struct run {
 };
 
 /* One of speedscope's profiles, whose runs are a range of the writer's. */
-struct lane {
+struct speedscope_lane {
     uint32_t thread, process; /* either may be PROFILE_NONE */
     size_t first, count;
     int64_t start_ns, cpu_ns;
@@ -31,9 +31,9 @@ struct lane {
     bool has_holes; /* other than between recordings */
 };
 
-struct writer {
+struct speedscope_writer {
     const struct profile *profile;
-    ARRAY(struct lane) lanes;
+    ARRAY(struct speedscope_lane) lanes;
     ARRAY(struct run) runs;
     ARRAY(uint32_t) text_size; /* of each node's stack */
     ARRAY(size_t) last_run;    /* each node's, plus 1 */
@@ -43,7 +43,7 @@ struct writer {
     yajl_gen json;
 };
 
-static void writer_free(struct writer *writer)
+static void writer_free(struct speedscope_writer *writer)
 {
     array_free(&writer->lanes);
     array_free(&writer->runs);
@@ -61,7 +61,7 @@ static int compare_runs(const void *a, const void *b)
 
 static int compare_lanes(const void *a, const void *b)
 {
-    const struct lane *left = a, *right = b;
+    const struct speedscope_lane *left = a, *right = b;
 
     return left->cpu_ns != right->cpu_ns ? COMPARE(right->cpu_ns, left->cpu_ns)
                                          : COMPARE(left->rank, right->rank);
@@ -85,7 +85,7 @@ static bool is_interrupted(const struct profile *profile, const struct profile_t
            unrecorded_ns + NS_PER_MS;
 }
 
-static int make_lanes(struct writer *writer)
+static int make_lanes(struct speedscope_writer *writer)
 {
     const struct profile *profile = writer->profile;
     CLEANUP(free_p) uint32_t *order = profile_busiest_threads(profile);
@@ -98,7 +98,7 @@ static int make_lanes(struct writer *writer)
         lane->start_ns = INT64_MAX;
     for (size_t rank = profile->threads.len; rank-- > 0;) {
         const struct profile_thread *thread = &profile->threads.items[order[rank]];
-        struct lane *lane = &writer->lanes.items[lane_of(profile, order[rank])];
+        struct speedscope_lane *lane = &writer->lanes.items[lane_of(profile, order[rank])];
 
         lane->thread = by == BY_DEFAULT || by == BY_THREAD ? order[rank] : PROFILE_NONE;
         lane->process = by == BY_NONE ? PROFILE_NONE : thread->process;
@@ -112,7 +112,7 @@ static int make_lanes(struct writer *writer)
     return 0;
 }
 
-static int fill_lanes(struct writer *writer)
+static int fill_lanes(struct speedscope_writer *writer)
 {
     const struct profile *profile = writer->profile;
     size_t first = 0;
@@ -127,7 +127,7 @@ static int fill_lanes(struct writer *writer)
         lane->count = 0;
     }
     array_each (sample, &profile->samples) {
-        struct lane *lane = &writer->lanes.items[lane_of(profile, sample->thread)];
+        struct speedscope_lane *lane = &writer->lanes.items[lane_of(profile, sample->thread)];
         writer->runs.items[lane->first + lane->count++] =
             (struct run){sample->time_ns, sample->weight_ns, sample->node, sample->measured};
     }
@@ -163,7 +163,7 @@ static bool is_shown(const struct profile *profile, uint32_t node)
            !frame_is_root(&profile->frames.items[profile->nodes.items[node].frame]);
 }
 
-static int measure_stacks(struct writer *writer)
+static int measure_stacks(struct speedscope_writer *writer)
 {
     const struct profile *profile = writer->profile;
 
@@ -184,7 +184,8 @@ static int measure_stacks(struct writer *writer)
  * Merges a lane's runs of the same stack that are neighbours, or that start in the same period.
  * Returns about how many bytes it then takes.
  */
-static size_t merge_runs(struct writer *writer, struct lane *lane, int64_t period_ns)
+static size_t merge_runs(struct speedscope_writer *writer, struct speedscope_lane *lane,
+                         int64_t period_ns)
 {
     struct run *runs = writer->runs.items;
     size_t end = lane->first, period_first = end, bytes = 256;
@@ -211,7 +212,7 @@ static size_t merge_runs(struct writer *writer, struct lane *lane, int64_t perio
     return bytes;
 }
 
-static void fit_to_size(struct writer *writer, const struct export_options *options)
+static void fit_to_size(struct speedscope_writer *writer, const struct export_options *options)
 {
     const struct profile *profile = writer->profile;
     size_t limit = options->size_limit ? options->size_limit : DEFAULT_SIZE_LIMIT;
@@ -235,7 +236,7 @@ static void fit_to_size(struct writer *writer, const struct export_options *opti
                   time_words(period_ns).text);
 }
 
-static void put_stack(struct writer *writer, uint32_t node)
+static void put_stack(struct speedscope_writer *writer, uint32_t node)
 {
     const struct profile *profile = writer->profile;
     char *end = writer->text.items + writer->text.len, *at = end;
@@ -261,7 +262,7 @@ struct pen {
     size_t span;
 };
 
-static int draw(struct writer *writer, struct pen *pen, uint32_t node, int64_t ns)
+static int draw(struct speedscope_writer *writer, struct pen *pen, uint32_t node, int64_t ns)
 {
     int64_t micros = micros_take(node == BLANK ? &pen->blank_carry_ns : &writer->carry_ns, ns);
 
@@ -281,8 +282,8 @@ static int draw(struct writer *writer, struct pen *pen, uint32_t node, int64_t n
  * In a lane with holes, a sample is moved up to its own time once the sum has fallen behind by more
  * than sampling explains. In others, that happens only after a gap between recordings.
  */
-static int64_t blank_before(const struct profile *profile, const struct lane *lane, struct pen *pen,
-                            const struct run *run)
+static int64_t blank_before(const struct profile *profile, const struct speedscope_lane *lane,
+                            struct pen *pen, const struct run *run)
 {
     int64_t behind = run->time_ns - pen->time_ns;
     bool after_gap = false;
@@ -297,7 +298,7 @@ static int64_t blank_before(const struct profile *profile, const struct lane *la
     return MAX(behind, 0);
 }
 
-static int put_samples(struct writer *writer, const struct lane *lane)
+static int put_samples(struct speedscope_writer *writer, const struct speedscope_lane *lane)
 {
     const struct profile *profile = writer->profile;
     const struct run *runs = &writer->runs.items[lane->first];
@@ -316,7 +317,7 @@ static int put_samples(struct writer *writer, const struct lane *lane)
     return result;
 }
 
-static void put_name(struct writer *writer, const struct lane *lane)
+static void put_name(struct speedscope_writer *writer, const struct speedscope_lane *lane)
 {
     const struct profile *profile = writer->profile;
     char name[3 * TEXT_MAX + 64] = "all threads";
@@ -340,7 +341,7 @@ static void put_name(struct writer *writer, const struct lane *lane)
     json_text(writer->json, "name", name);
 }
 
-static int put_lane(struct writer *writer, const struct lane *lane)
+static int put_lane(struct speedscope_writer *writer, const struct speedscope_lane *lane)
 {
     yajl_gen json = writer->json;
     int64_t total = 0;
@@ -392,7 +393,8 @@ static void put_frames(yajl_gen json, const struct profile *profile)
 int export_speedscope(const struct profile *profile, const struct export_options *options,
                       FILE *out, struct error *error)
 {
-    CLEANUP(writer_free) struct writer writer = {.profile = profile, .json = json_new(out, false)};
+    CLEANUP(writer_free) struct speedscope_writer writer = {.profile = profile,
+                                                            .json = json_new(out, false)};
 
     if (!writer.json || make_lanes(&writer) < 0 || fill_lanes(&writer) < 0 ||
         measure_stacks(&writer) < 0)
@@ -410,7 +412,8 @@ int export_speedscope(const struct profile *profile, const struct export_options
             return error_system(error, ENOMEM, "can't write speedscope");
     /* The viewer refuses a file without a profile. */
     if (!profile->samples.len &&
-        put_lane(&writer, &(struct lane){.thread = PROFILE_NONE, .process = PROFILE_NONE}) < 0)
+        put_lane(&writer,
+                 &(struct speedscope_lane){.thread = PROFILE_NONE, .process = PROFILE_NONE}) < 0)
         return error_system(error, ENOMEM, "can't write speedscope");
     yajl_gen_array_close(writer.json);
     yajl_gen_map_close(writer.json);

@@ -167,7 +167,7 @@ static void put_quality(const struct text_page *page)
 int export_text(const struct profile *profile, const struct export_options *options, FILE *out,
                 struct error *error)
 {
-    CLEANUP(free_p) struct site *sites = profile_sites(profile);
+    CLEANUP(free_p) struct call_site *sites = profile_sites(profile);
     struct text_page page = {profile, options, sites, out,
                              options->width ? MAX((int)options->width, LEAST_WIDTH) : USUAL_WIDTH};
     size_t processes, threads;

@@ -8,7 +8,7 @@
 #define FUNCTION_ROWS 8
 #define NUMBER_COLUMNS 39
 
-struct row {
+struct summary_function {
     const struct profile_frame *frame;
     int64_t self_ns[STATE_COUNT], total_ns[STATE_COUNT];
     uint32_t open;   /* how often it is on the path being walked */
@@ -19,7 +19,7 @@ struct row {
     int64_t under_ns;
 };
 
-static int64_t score_of(const struct row *row, enum export_sort sort)
+static int64_t score_of(const struct summary_function *row, enum export_sort sort)
 {
     switch (sort) {
     case SORT_SELF:
@@ -43,7 +43,7 @@ static int64_t score_of(const struct row *row, enum export_sort sort)
 
 static int compare_rows(const void *a, const void *b, void *key)
 {
-    const struct row *left = a, *right = b;
+    const struct summary_function *left = a, *right = b;
     enum export_sort sort = *(const enum export_sort *)key;
     int order = COMPARE(score_of(right, sort), score_of(left, sort));
 
@@ -54,13 +54,13 @@ static int compare_rows(const void *a, const void *b, void *key)
     return order ? order : strcmp(left->frame->label, right->frame->label);
 }
 
-static void sort_rows(struct row *rows, size_t count, enum export_sort sort)
+static void sort_rows(struct summary_function *rows, size_t count, enum export_sort sort)
 {
     qsort_r(rows, count, sizeof(*rows), compare_rows, &sort);
 }
 
 /* By time alone, sleepers would push out every function that ran. They get a third of the rows. */
-static void sort_as_usual(struct row *rows, size_t count, size_t shown)
+static void sort_as_usual(struct summary_function *rows, size_t count, size_t shown)
 {
     size_t ran = 0, waited = 0;
 
@@ -73,7 +73,7 @@ static void sort_as_usual(struct row *rows, size_t count, size_t shown)
     sort_rows(rows + ran, count - ran, SORT_DEFAULT);
 }
 
-static void put_remark(const struct text_page *page, const struct row *row, int room)
+static void put_remark(const struct text_page *page, const struct summary_function *row, int room)
 {
     const struct profile_frame *frame = row->frame;
     int64_t self_ns = wall_ns(row->self_ns);
@@ -95,7 +95,7 @@ static void put_remark(const struct text_page *page, const struct row *row, int 
         (void)fprintf(page->out, *module == '[' ? "  %s" : "  [%s]", module);
 }
 
-static void put_row(const struct text_page *page, const struct row *row)
+static void put_row(const struct text_page *page, const struct summary_function *row)
 {
     int room = page->width - NUMBER_COLUMNS;
 
@@ -109,11 +109,11 @@ static void put_row(const struct text_page *page, const struct row *row)
 }
 
 /* A stack counts once, however often the frame recurs, and a waker's counts for nothing. */
-static void charge_total_time(const struct profile *profile, struct row *rows)
+static void charge_total_time(const struct profile *profile, struct summary_function *rows)
 {
     for (struct profile_walk walk = {0}; profile_walk_next(profile, &walk);) {
         const struct profile_node *node = &profile->nodes.items[walk.node];
-        struct row *row = &rows[node->frame];
+        struct summary_function *row = &rows[node->frame];
 
         if (node->in_waker)
             continue;
@@ -126,20 +126,20 @@ static void charge_total_time(const struct profile *profile, struct row *rows)
 }
 
 /* A wait is the own time of the program's function, not of the kernel's that all waits end in. */
-static int charge_own_time(const struct text_page *page, struct row *rows)
+static int charge_own_time(const struct text_page *page, struct summary_function *rows)
 {
     const struct profile *profile = page->profile;
     CLEANUP(map_free) struct map pairs = MAP_OF(uint64_t, int64_t);
 
     for (uint32_t i = PROFILE_ROOT + 1; i < profile->nodes.len; i++) {
         const struct profile_node *node = &profile->nodes.items[i];
-        const struct site *site = site_of_wait(profile, page->sites, i);
+        const struct call_site *site = site_of_wait(profile, page->sites, i);
         uint32_t own = node->state == STATE_CPU ? i : site->own;
 
         if (!node->self_ns || own == PROFILE_ROOT)
             continue;
         uint32_t frame = profile->nodes.items[own].frame;
-        struct row *row = &rows[frame];
+        struct summary_function *row = &rows[frame];
         row->self_ns[node->state] += node->self_ns;
         row->idle_ns += node->state == STATE_CPU ? 0 : node->idle_ns;
         if (!row->frame->unnamed || site->named == PROFILE_ROOT)
@@ -161,7 +161,7 @@ static int charge_own_time(const struct text_page *page, struct row *rows)
 int page_functions(const struct text_page *page)
 {
     const struct profile *profile = page->profile;
-    CLEANUP(free_p) struct row *rows = calloc(profile->frames.len + 1, sizeof(*rows));
+    CLEANUP(free_p) struct summary_function *rows = calloc(profile->frames.len + 1, sizeof(*rows));
     size_t count = 0;
 
     if (!rows)
@@ -174,7 +174,7 @@ int page_functions(const struct text_page *page)
     if (charge_own_time(page, rows) < 0)
         return -ENOMEM;
     /* A root frame is a row only for time that the view left no other frame. */
-    for (struct row *row = rows; row < rows + profile->frames.len; row++) {
+    for (struct summary_function *row = rows; row < rows + profile->frames.len; row++) {
         if (frame_is_root(row->frame))
             memcpy(row->total_ns, row->self_ns, sizeof(row->self_ns));
         bool is_plumbing =

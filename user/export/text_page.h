@@ -11,7 +11,7 @@
 struct text_page {
     const struct profile *profile;
     const struct export_options *options;
-    const struct site *sites;
+    const struct call_site *sites;
     FILE *out;
     int width;
 };

@@ -40,13 +40,13 @@ struct wait {
 };
 
 /* Every wake-up passes through the same few functions, which say nothing of its cause. */
-static bool is_waking(const struct site *site, const struct profile_frame *frame)
+static bool is_waking(const struct call_site *site, const struct profile_frame *frame)
 {
     return site->waker && frame->kind == FRAME_KERNEL && strstr(frame->name, "wake");
 }
 
-static struct chain chain_of(const struct text_page *page, const struct site *site, size_t length,
-                             bool with_call)
+static struct chain chain_of(const struct text_page *page, const struct call_site *site,
+                             size_t length, bool with_call)
 {
     const struct profile_node *nodes = page->profile->nodes.items;
     struct chain chain;
@@ -65,10 +65,10 @@ static struct chain chain_of(const struct text_page *page, const struct site *si
 static struct wait_key key_of(const struct text_page *page, uint32_t index)
 {
     const struct profile_node *nodes = page->profile->nodes.items;
-    const struct site *site = site_of_wait(page->profile, page->sites, index);
+    const struct call_site *site = site_of_wait(page->profile, page->sites, index);
     bool runnable = nodes[index].state == STATE_RUNQUEUE;
     /* A thread is preempted anywhere, so the exact place would only split the row. */
-    struct site preempted = {.own = site->named ?: site->own};
+    struct call_site preempted = {.own = site->named ?: site->own};
 
     return (struct wait_key){
         .chain = runnable ? chain_of(page, &preempted, 1, false)
@@ -79,21 +79,21 @@ static struct wait_key key_of(const struct text_page *page, uint32_t index)
     };
 }
 
-struct table {
+struct wait_table {
     struct map waits, wakers;
     bool with_processes; /* the waits are in more than one */
 };
 
-static void table_free(struct table *table)
+static void table_free(struct wait_table *table)
 {
     map_free(&table->waits);
     map_free(&table->wakers);
 }
 
-static int add_wait(const struct text_page *page, struct table *table, uint32_t node, bool idle,
-                    int64_t ns)
+static int add_wait(const struct text_page *page, struct wait_table *table, uint32_t node,
+                    bool idle, int64_t ns)
 {
-    const struct site *site = &page->sites[node];
+    const struct call_site *site = &page->sites[node];
 
     if (!ns)
         return 0;
@@ -121,7 +121,7 @@ static bool outranks(const struct waker *waker, const struct waker *other)
                           ?: memcmp(&waker->key, &other->key, sizeof(waker->key))) > 0;
 }
 
-static int group_waits(const struct text_page *page, struct table *table)
+static int group_waits(const struct text_page *page, struct wait_table *table)
 {
     const struct profile_node *nodes = page->profile->nodes.items;
     size_t processes = 0;
@@ -218,8 +218,9 @@ static void put_wait(const struct text_page *page, const struct wait *wait, bool
 
 int page_waits(const struct text_page *page)
 {
-    CLEANUP(table_free) struct table table = {.waits = MAP_OF(struct wait_key, struct wait),
-                                              .wakers = MAP_OF(struct waker_key, struct waker)};
+    CLEANUP(table_free) struct wait_table table = {.waits = MAP_OF(struct wait_key, struct wait),
+                                                   .wakers =
+                                                       MAP_OF(struct waker_key, struct waker)};
     CLEANUP(free_p) struct wait *rows = NULL;
     size_t count = 0, first_idle = 0, limit = page_rows(page, WAIT_ROWS);
 

@@ -16,7 +16,7 @@
 #define REQUEST_INTERVAL_NS (10 * NS_PER_MS)
 #define REQUEST_BURST 100
 
-enum stage {
+enum request_stage {
     STAGE_FREE,
     STAGE_ASKING,
     STAGE_HANDLING,
@@ -25,7 +25,7 @@ enum stage {
 };
 
 struct http_request {
-    enum stage stage;
+    enum request_stage stage;
     struct MHD_Connection *connection;
     int fd;
     int64_t deadline_ns;

@@ -55,7 +55,7 @@ bool is_interrupt_plumbing(const char *kernel_function)
     return false;
 }
 
-static void make_own(struct site *site, uint32_t node, const struct profile_frame *frame,
+static void make_own(struct call_site *site, uint32_t node, const struct profile_frame *frame,
                      enum site_level level)
 {
     if (frame->kind == FRAME_PROCESS)
@@ -69,9 +69,9 @@ static void make_own(struct site *site, uint32_t node, const struct profile_fram
     site->level = level;
 }
 
-struct site *profile_sites(const struct profile *profile)
+struct call_site *profile_sites(const struct profile *profile)
 {
-    CLEANUP(free_p) struct site *sites = calloc(profile->nodes.len, sizeof(*sites));
+    CLEANUP(free_p) struct call_site *sites = calloc(profile->nodes.len, sizeof(*sites));
     CLEANUP(free_p) enum site_level *levels = calloc(profile->frames.len + 1, sizeof(*levels));
 
     if (!sites || !levels)
@@ -81,13 +81,13 @@ struct site *profile_sites(const struct profile *profile)
     for (uint32_t i = PROFILE_ROOT + 1; i < profile->nodes.len; i++) {
         const struct profile_node *node = &profile->nodes.items[i];
         enum frame_kind kind = profile->frames.items[node->frame].kind;
-        struct site *site = &sites[i];
+        struct call_site *site = &sites[i];
 
         *site = sites[node->parent];
         /* A marker such as <GIL wait> says more than the frame above it. */
         enum site_level level = kind == FRAME_MARKER ? site->level : levels[node->frame];
         if (kind == FRAME_WAKER)
-            *site = (struct site){.waker = i};
+            *site = (struct call_site){.waker = i};
         else if (kind != FRAME_STATE && level >= site->level)
             make_own(site, i, &profile->frames.items[node->frame], level);
         else if (level == LEVEL_LIBRARY && site->level == LEVEL_PROGRAM && !site->call)
@@ -96,15 +96,15 @@ struct site *profile_sites(const struct profile *profile)
     return TAKE(sites);
 }
 
-uint32_t site_caller(const struct profile *profile, const struct site *sites, uint32_t own)
+uint32_t site_caller(const struct profile *profile, const struct call_site *sites, uint32_t own)
 {
-    const struct site *above = &sites[profile->nodes.items[own].parent];
+    const struct call_site *above = &sites[profile->nodes.items[own].parent];
 
     return above->level == sites[own].level ? above->own : PROFILE_ROOT;
 }
 
-const struct site *site_of_wait(const struct profile *profile, const struct site *sites,
-                                uint32_t node)
+const struct call_site *site_of_wait(const struct profile *profile, const struct call_site *sites,
+                                     uint32_t node)
 {
     return &sites[sites[node].waker ? profile->nodes.items[sites[node].waker].parent : node];
 }

@@ -16,7 +16,7 @@ enum site_level {
 };
 
 /* These are nodes, or PROFILE_ROOT for none. In a waker's stack, they are the waker's. */
-struct site {
+struct call_site {
     uint32_t own;   /* the innermost one at or above this node that is of the path's level */
     uint32_t call;  /* the C library's function that `own` called */
     uint32_t named; /* as `own`, or if that has no symbol the next one that has; else `root` */
@@ -26,14 +26,14 @@ struct site {
 };
 
 /* An entry for each node. The caller frees it; NULL without memory. */
-struct site *profile_sites(const struct profile *profile);
+struct call_site *profile_sites(const struct profile *profile);
 
 /* The next own node outwards from an own node, or PROFILE_ROOT. */
-uint32_t site_caller(const struct profile *profile, const struct site *sites, uint32_t own);
+uint32_t site_caller(const struct profile *profile, const struct call_site *sites, uint32_t own);
 
 /* The site of a node's own time, which under a waker is still that of the wait. */
-const struct site *site_of_wait(const struct profile *profile, const struct site *sites,
-                                uint32_t node);
+const struct call_site *site_of_wait(const struct profile *profile, const struct call_site *sites,
+                                     uint32_t node);
 
 enum site_level frame_level(const struct profile *profile, const struct profile_frame *frame);
 

@@ -8,7 +8,7 @@
 #include <errno.h>
 #include <string.h>
 
-struct module_key {
+struct merged_module_key {
     const char *path, *build_id;
 };
 
@@ -21,10 +21,10 @@ int source_take_module(void *context, const struct module_row *row)
                                     .build_id = strtab_intern(&loader->texts, row->build_id),
                                     .remedy = strtab_intern(&loader->texts, row->remedy),
                                     .runtimes = runtimes_of_file(row->path)};
-    struct module_key key = {module.path, module.build_id};
+    struct merged_module_key key = {module.path, module.build_id};
 
     if (!loader->modules.key_size)
-        loader->modules = MAP_OF(struct module_key, uint32_t);
+        loader->modules = MAP_OF(struct merged_module_key, uint32_t);
     uint32_t *slot = array_slot(&source->modules, row->id);
     uint32_t *index = map_put(&loader->modules, &key, NULL);
     if (!module.path || !module.build_id || !module.remedy || !slot || !index ||
@@ -141,7 +141,8 @@ static struct stack_traits add_traits(struct stack_traits traits,
         return traits;
     if (function->generated && function->unnamed)
         add_gap(&traits, GAP_GUESSED);
-    if (traits.quality == STACK_TRUNCATED && !traits.gap_module && traits.gap != STOP_SCRIPT_TOO_DEEP && traits.gap != STOP_SCRIPT_TORN &&
+    if (traits.quality == STACK_TRUNCATED && !traits.gap_module &&
+        traits.gap != STOP_SCRIPT_TOO_DEEP && traits.gap != STOP_SCRIPT_TORN &&
         function->kind == FUNCTION_NATIVE)
         traits.gap_module = function->module + 1;
     traits.frames++;

@@ -7,7 +7,7 @@
 #define UNKNOWN_PROCESS "[unknown]"
 
 /* Interned text is compared by address. `row` keeps rows apart whose names may yet change. */
-struct process_key {
+struct merged_process_key {
     const char *host, *name;
     uint32_t pid, row;
 };
@@ -44,7 +44,7 @@ static bool is_listed(const uint32_t *ids, size_t count, uint32_t id)
 
 /* Fails as regex_match() does. */
 static int is_kept(const struct profile *profile, const struct source_process *process,
-                    const struct thread_row *row)
+                   const struct thread_row *row)
 {
     const struct view *view = &profile->view;
     const char *names[] = {process->comm, process->name, row->name,
@@ -78,13 +78,14 @@ static int share_process(struct source *source, struct source_process *process, 
 {
     struct profile *profile = source->profile;
     struct profile_loader *loader = profile->loader;
-    struct process_key key = {source->host, process->name, process->pid, loader->followed ? id : 0};
+    struct merged_process_key key = {source->host, process->name, process->pid,
+                                     loader->followed ? id : 0};
     int host = share_host(profile, source->host);
 
     if (host < 0)
         return host;
     if (!loader->processes.key_size)
-        loader->processes = MAP_OF(struct process_key, uint32_t);
+        loader->processes = MAP_OF(struct merged_process_key, uint32_t);
     if (!process->index) {
         uint32_t *index = map_put(&loader->processes, &key, NULL);
         if (!index || (!*index && !array_push(&profile->processes)))

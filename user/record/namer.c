@@ -13,7 +13,7 @@
 #define LATE_ATTEMPTS 5
 #define MAX_LATE_FRAMES 200000
 
-struct site {
+struct named_site {
     uint64_t binary_id, address;
     const char *name; /* the frame's own, if it has one */
 };
@@ -23,7 +23,7 @@ struct link {
 };
 
 /* Part of `links`: an address's function, then those inlined into it. */
-struct span {
+struct namer_span {
     uint32_t first, count;
     bool named, is_stub;
 };
@@ -56,8 +56,8 @@ int namer_new(const struct warner *warner, struct namer **out)
 
     if (!namer)
         return -ENOMEM;
-    namer->spans = MAP_OF(struct site, struct span);
-    namer->late = MAP_OF(struct site, struct late_frame);
+    namer->spans = MAP_OF(struct named_site, struct namer_span);
+    namer->late = MAP_OF(struct named_site, struct late_frame);
 
     int result = symbols_new(&(struct symbols_options){.warner = *warner}, &namer->symbols);
     if (result == 0)
@@ -126,9 +126,9 @@ static struct function_row function_row(struct namer *namer, const struct binary
     };
 }
 
-static struct site site_of(const struct raw_frame *frame)
+static struct named_site site_of(const struct raw_frame *frame)
 {
-    return (struct site){frame->binary ? frame->binary->id : 0, frame->address, frame->name};
+    return (struct named_site){frame->binary ? frame->binary->id : 0, frame->address, frame->name};
 }
 
 static void foresee(struct namer *namer, const struct raw_frame *frame, int64_t taken_ns)
@@ -144,7 +144,7 @@ void namer_foresee(struct namer *namer, const struct raw_stack *stack)
         if (frame->kind != RAW_NATIVE)
             continue;
 
-        struct site site = site_of(frame);
+        struct named_site site = site_of(frame);
         if (!map_get(&namer->spans, &site))
             foresee(namer, frame, stack->taken_ns);
     }
@@ -153,7 +153,7 @@ void namer_foresee(struct namer *namer, const struct raw_stack *stack)
 /* A function of the address's own, so that it can be renamed. 0 if there is no room for one. */
 static uint32_t late_function(struct namer *namer, const struct raw_frame *frame, int64_t taken_ns)
 {
-    struct site site = site_of(frame);
+    struct named_site site = site_of(frame);
     struct late_frame *late = map_get(&namer->late, &site);
 
     if (late)
@@ -231,7 +231,7 @@ static void push_marker(struct namer *namer, uint32_t *node, const char *name)
 
 /* Appends the frame's links, and says where they are. */
 static int look_up(struct namer *namer, const struct raw_frame *frame, int64_t taken_ns,
-                   struct span *span)
+                   struct namer_span *span)
 {
     struct resolution *resolution = &namer->resolution;
     int result = resolve(namer, frame, taken_ns);
@@ -243,7 +243,7 @@ static int look_up(struct namer *namer, const struct raw_frame *frame, int64_t t
         resolution->changeable = false;
         resolution->symbols[0].name = frame->name;
     }
-    *span = (struct span){
+    *span = (struct namer_span){
         .first = (uint32_t)namer->links.len,
         .count = (uint32_t)resolution->count,
         .named = resolution->named,
@@ -266,10 +266,10 @@ static int look_up(struct namer *namer, const struct raw_frame *frame, int64_t t
 
 /* A span in generated code is not kept, and the caller takes it off the end of `links`. */
 static int find_span(struct namer *namer, const struct raw_frame *frame, int64_t taken_ns,
-                     struct span *span, bool *kept)
+                     struct namer_span *span, bool *kept)
 {
-    struct site site = site_of(frame);
-    struct span *known = map_get(&namer->spans, &site);
+    struct named_site site = site_of(frame);
+    struct namer_span *known = map_get(&namer->spans, &site);
 
     *kept = true;
     if (known) {
@@ -296,7 +296,7 @@ static int push_stub(struct namer *namer, uint32_t *node, const struct raw_frame
                      int64_t taken_ns)
 {
     struct raw_frame stub = {.binary = caller->binary, .address = caller->stub};
-    struct span span;
+    struct namer_span span;
     bool kept;
     int result = find_span(namer, &stub, taken_ns, &span, &kept);
 
@@ -309,7 +309,7 @@ static int push_stub(struct namer *namer, uint32_t *node, const struct raw_frame
 static int push_native(struct namer *namer, uint32_t *node, const struct raw_frame *frame,
                        const struct raw_frame *caller, int64_t taken_ns)
 {
-    struct span span;
+    struct namer_span span;
     bool kept;
     int result = find_span(namer, frame, taken_ns, &span, &kept);
 
@@ -332,7 +332,7 @@ static int push_native(struct namer *namer, uint32_t *node, const struct raw_fra
 static int push_landmark(struct namer *namer, uint32_t *node, const struct raw_frame *frame,
                          int64_t taken_ns)
 {
-    struct span span;
+    struct namer_span span;
     bool kept;
     int result = find_span(namer, frame, taken_ns, &span, &kept);
 

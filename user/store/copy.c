@@ -5,7 +5,7 @@
 
 #include <errno.h>
 
-enum table {
+enum copied_table {
     PROCESSES,
     THREADS,
     MODULES,
@@ -31,12 +31,12 @@ static void copier_free(struct copier *copier)
     array_free(&copier->loss_counts);
 }
 
-static uint32_t new_id(const struct copier *copier, enum table table, uint32_t id)
+static uint32_t new_id(const struct copier *copier, enum copied_table table, uint32_t id)
 {
     return id < copier->ids[table].len ? copier->ids[table].items[id] : 0;
 }
 
-static int renumber(struct copier *copier, enum table table, uint32_t id, uint32_t copy)
+static int renumber(struct copier *copier, enum copied_table table, uint32_t id, uint32_t copy)
 {
     uint32_t *slot = array_slot(&copier->ids[table], id);
 

@@ -51,13 +51,14 @@ int code_history_add(struct code_history *history, uint64_t start, uint64_t size
     return 0;
 }
 
-struct search {
+struct history_search {
     uint64_t address;
     int64_t time_ns;
     const struct code_entry *before, *after;
 };
 
-static void search_block(const struct code_history *history, uint64_t key, struct search *search)
+static void search_block(const struct code_history *history, uint64_t key,
+                         struct history_search *search)
 {
     const uint32_t *newest = map_get(&history->newest, &key);
     uint32_t link = newest ? *newest : 0;
@@ -81,7 +82,7 @@ static void search_block(const struct code_history *history, uint64_t key, struc
 const struct code_entry *code_history_find(const struct code_history *history, uint64_t address,
                                            int64_t time_ns)
 {
-    struct search search = {.address = address, .time_ns = time_ns};
+    struct history_search search = {.address = address, .time_ns = time_ns};
 
     for (unsigned class = 0; history->entries.len > 0 && class < CLASSES; class ++) {
         uint64_t block = address >> block_shift(class);

@@ -13,7 +13,7 @@
 #define SLOW_LOOK_NS (250 * NS_PER_MS)
 #define PAUSE_FACTOR 20
 
-struct source {
+struct jit_source {
     const struct jit_format *format;
     const char *path;
     enum request_kind request;
@@ -26,7 +26,7 @@ struct source {
 struct jit {
     const struct binary *binary;
     char map_path[32];
-    struct source sources[2];
+    struct jit_source sources[2];
     int64_t looked_ns, paused_until_ns;
     unsigned slow_looks;
     bool look_again, ended;
@@ -42,9 +42,9 @@ struct jit *jit_new(const struct binary *binary)
     jit->binary = binary;
     jit->look_again = true;
     (void)snprintf(jit->map_path, sizeof(jit->map_path), "/tmp/perf-%u.map", binary->inner_pid);
-    jit->sources[0] = (struct source){
+    jit->sources[0] = (struct jit_source){
         .format = &jitdump_format, .path = binary->path, .request = REQUEST_JITDUMP};
-    jit->sources[1] = (struct source){
+    jit->sources[1] = (struct jit_source){
         .format = &perf_map_format, .path = jit->map_path, .request = REQUEST_PERF_MAP};
     for (size_t i = 0; i < COUNT_OF(jit->sources); i++) {
         jit->sources[i].log.fd = -1;
@@ -62,7 +62,7 @@ void jit_free(struct jit *jit)
     free(jit);
 }
 
-static void complain(struct jit *jit, const struct source *source, const char *cause)
+static void complain(struct jit *jit, const struct jit_source *source, const char *cause)
 {
     if (!jit->trouble.text[0])
         (void)error_set(&jit->trouble, EINVAL, "can't use the %s %s of process %u: %s",
@@ -70,7 +70,7 @@ static void complain(struct jit *jit, const struct source *source, const char *c
 }
 
 /* Switches to the file now at the path, if it will do. One that was deleted stays in use. */
-static void reopen(struct jit *jit, struct source *source)
+static void reopen(struct jit *jit, struct jit_source *source)
 {
     int fd = exchange_request(&(struct parser_request){.kind = source->request});
 
@@ -96,13 +96,13 @@ static uint64_t hash_tail(const struct jit_log *log)
     return hash_bytes(tail, size);
 }
 
-static void start_over(struct source *source)
+static void start_over(struct jit_source *source)
 {
     code_history_free(&source->log.history);
     source->log.consumed = 0;
 }
 
-static int catch_up(struct jit *jit, struct source *source)
+static int catch_up(struct jit *jit, struct jit_source *source)
 {
     struct stat now;
     bool same_file;
@@ -167,7 +167,7 @@ int jit_find(struct jit *jit, uint64_t address, int64_t time_ns, char name[TEXT_
     if ((jit->look_again || time_ns >= jit->looked_ns) && look(jit) < 0)
         return -ENOMEM;
     for (size_t i = 0; i < COUNT_OF(jit->sources); i++) {
-        const struct source *source = &jit->sources[i];
+        const struct jit_source *source = &jit->sources[i];
         const struct code_entry *entry = code_history_find(&source->log.history, address, time_ns);
 
         if (entry && source->format->read_name(&source->log, entry, name))

@@ -18,26 +18,26 @@ struct file_header {
     uint64_t time, flags;
 };
 
-struct record_header {
+struct jitdump_record {
     uint32_t type, size;
     int64_t time;
 };
 
 struct code_load {
-    struct record_header header;
+    struct jitdump_record header;
     uint32_t pid, tid;
     uint64_t vma, address, size, index;
     /* The name and the code follow. */
 };
 
 struct code_move {
-    struct record_header header;
+    struct jitdump_record header;
     uint32_t pid, tid;
     uint64_t vma, old_address, new_address, size, index;
 };
 
 union record {
-    struct record_header header;
+    struct jitdump_record header;
     struct code_load load;
     struct code_move move;
 };
@@ -85,7 +85,8 @@ static int read_records(struct jit_log *log, uint64_t size)
         return 0;
     if (log->consumed == 0)
         err = read_file_header(log);
-    for (int count = 0; err == 0 && log->consumed + sizeof(struct record_header) <= size; count++) {
+    for (int count = 0; err == 0 && log->consumed + sizeof(struct jitdump_record) <= size;
+         count++) {
         union record record = {0};
 
         if (count == MAX_RECORDS_AT_ONCE)

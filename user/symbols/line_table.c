@@ -11,23 +11,23 @@
 #define MAX_CHECKPOINTS (1 << 20)
 #define MAX_PATHS (1 << 18)
 
-struct path {
+struct line_path {
     const char *name; /* in the image; may be NULL */
     uint64_t directory;
 };
 
 struct paths {
-    ARRAY(struct path) all;
+    ARRAY(struct line_path) all;
 };
 
 /* The program's registers. */
-struct row {
+struct line_row {
     uint64_t address;
     uint32_t file, line;
 };
 
 struct checkpoint {
-    struct row row;
+    struct line_row row;
     const uint8_t *next; /* the instruction after the one that made the row */
 };
 
@@ -50,7 +50,7 @@ static int add_path(struct paths *paths, const char *name, uint64_t directory)
 {
     if (paths->all.len == MAX_PATHS)
         return -EFBIG;
-    return array_add(&paths->all, (struct path){name, directory});
+    return array_add(&paths->all, (struct line_path){name, directory});
 }
 
 /* Before DWARF 5, both lists count from 1 and end with an empty name. */
@@ -80,22 +80,23 @@ static const char *string_in(const struct line_table *table, enum dwarf_section 
 }
 
 /* Gives a value as text, or as a number, or as neither. */
-static struct path read_form(const struct line_table *table, struct cursor *header, uint64_t form)
+static struct line_path read_form(const struct line_table *table, struct cursor *header,
+                                  uint64_t form)
 {
     switch (form) {
     case DW_FORM_string:
-        return (struct path){.name = cursor_string(header)};
+        return (struct line_path){.name = cursor_string(header)};
     case DW_FORM_strp:
     case DW_FORM_line_strp:
-        return (struct path){.name =
-                                 string_in(table, form == DW_FORM_strp ? DWARF_STR : DWARF_LINE_STR,
-                                           cursor_fixed(header, table->offset_size))};
+        return (struct line_path){
+            .name = string_in(table, form == DW_FORM_strp ? DWARF_STR : DWARF_LINE_STR,
+                              cursor_fixed(header, table->offset_size))};
     case DW_FORM_udata:
-        return (struct path){.directory = cursor_varint(header)};
+        return (struct line_path){.directory = cursor_varint(header)};
     case DW_FORM_data1:
-        return (struct path){.directory = cursor_fixed(header, 1)};
+        return (struct line_path){.directory = cursor_fixed(header, 1)};
     case DW_FORM_data2:
-        return (struct path){.directory = cursor_fixed(header, 2)};
+        return (struct line_path){.directory = cursor_fixed(header, 2)};
     case DW_FORM_data4:
         cursor_skip(header, 4);
         break;
@@ -111,7 +112,7 @@ static struct path read_form(const struct line_table *table, struct cursor *head
     default:
         header->failed = true;
     }
-    return (struct path){0};
+    return (struct line_path){0};
 }
 
 /* In DWARF 5, a list begins with the meaning and the form of each of its entries' fields. */
@@ -125,11 +126,11 @@ static int read_paths(const struct line_table *table, struct cursor *header, str
         cursor_varint(header);
     for (uint64_t left = cursor_varint(header); left > 0 && err == 0 && !header->failed; left--) {
         struct cursor format = formats;
-        struct path path = {0};
+        struct line_path path = {0};
 
         for (uint64_t i = 0; i < fields; i++) {
             uint64_t meaning = cursor_varint(&format);
-            struct path value = read_form(table, header, cursor_varint(&format));
+            struct line_path value = read_form(table, header, cursor_varint(&format));
 
             if (meaning == DW_LNCT_path)
                 path.name = value.name;
@@ -200,14 +201,14 @@ void line_table_free(struct line_table *table)
     free(table);
 }
 
-static struct path path_at(const struct paths *paths, uint64_t index)
+static struct line_path path_at(const struct paths *paths, uint64_t index)
 {
-    return index < paths->all.len ? paths->all.items[index] : (struct path){0};
+    return index < paths->all.len ? paths->all.items[index] : (struct line_path){0};
 }
 
 void line_table_file(const struct line_table *table, uint64_t index, char path[TEXT_MAX])
 {
-    struct path file = path_at(&table->files, index);
+    struct line_path file = path_at(&table->files, index);
     const char *directory = path_at(&table->directories, file.directory).name;
 
     if (!file.name || !directory || file.name[0] == '/')
@@ -222,7 +223,7 @@ enum outcome {
     END_OF_SEQUENCE, /* the address is the first past the sequence's code */
 };
 
-static enum outcome run_extended(struct cursor *program, struct row *row)
+static enum outcome run_extended(struct cursor *program, struct line_row *row)
 {
     struct cursor operands = cursor_take(program, cursor_varint(program));
     uint64_t opcode = cursor_fixed(&operands, 1);
@@ -232,7 +233,8 @@ static enum outcome run_extended(struct cursor *program, struct row *row)
     return opcode == DW_LNE_end_sequence ? END_OF_SEQUENCE : NO_ROW;
 }
 
-static enum outcome run_one(const struct line_table *table, struct cursor *program, struct row *row)
+static enum outcome run_one(const struct line_table *table, struct cursor *program,
+                            struct line_row *row)
 {
     unsigned opcode = (unsigned)cursor_fixed(program, 1);
 
@@ -284,7 +286,7 @@ static int add_checkpoint(struct line_table *table, struct checkpoint checkpoint
 
 static int index_sequence(struct line_table *table, struct cursor *program)
 {
-    struct row row = {.file = 1, .line = 1};
+    struct line_row row = {.file = 1, .line = 1};
     struct checkpoint last = {0};
     enum outcome outcome = NO_ROW;
     bool is_discarded = false;
@@ -331,7 +333,7 @@ int line_table_find(struct line_table *table, uint64_t address, uint32_t *file, 
         .at = checkpoint->next,
         .end = checkpoint->next + MIN(table->program.end - checkpoint->next, CHECKPOINT_BYTES),
     };
-    struct row row = checkpoint->row, found = row;
+    struct line_row row = checkpoint->row, found = row;
     while (program.at < program.end) {
         enum outcome outcome = run_one(table, &program, &row);
 
@@ -353,7 +355,7 @@ size_t line_table_size(const struct line_table *table)
 size_t line_table_memory(const struct line_table *table)
 {
     return sizeof(*table) +
-           (table->directories.all.cap + table->files.all.cap) * sizeof(struct path) +
+           (table->directories.all.cap + table->files.all.cap) * sizeof(struct line_path) +
            table->checkpoints.cap * sizeof(struct checkpoint) +
            table->code.all.cap * sizeof(struct range);
 }

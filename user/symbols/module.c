@@ -12,7 +12,7 @@
 #include <string.h>
 
 /* Symbol tables, in the order in which they are tried. */
-enum table {
+enum name_source {
     TABLE_OWN,
     TABLE_DEBUG_FILE,
     TABLE_MINI,
@@ -65,7 +65,7 @@ static void note(struct module *module, const char *what, int err)
                         module->binary->path, cause_of(err));
 }
 
-static void drop_table(struct module *module, enum table table)
+static void drop_table(struct module *module, enum name_source table)
 {
     symtab_free(TAKE(module->tables[table]));
     module->tried_table[table] = true;
@@ -81,7 +81,7 @@ static void drop_debug_file(struct module *module)
 static void drop_everything(struct module *module)
 {
     drop_debug_file(module);
-    for (enum table table = 0; table < TABLE_COUNT; table++)
+    for (enum name_source table = 0; table < TABLE_COUNT; table++)
         drop_table(module, table);
     free(TAKE(module->own.tables));
     object_free(TAKE(module->mini_file));
@@ -143,7 +143,7 @@ static void load_debug_info(struct module *module)
     object_free(shared);
 }
 
-static int load_table(struct module *module, enum table table)
+static int load_table(struct module *module, enum name_source table)
 {
     struct symtab **out = &module->tables[table];
     int err;
@@ -167,7 +167,7 @@ static int load_table(struct module *module, enum table table)
 static struct symtab *find_symbol(struct module *module, uint64_t address, uint64_t function_start,
                                   char name[TEXT_MAX], char *signature)
 {
-    for (enum table table = 0; table < TABLE_COUNT; table++) {
+    for (enum name_source table = 0; table < TABLE_COUNT; table++) {
         int status;
 
         if (!module->tried_table[table])
@@ -291,7 +291,7 @@ size_t module_memory(const struct module *module)
 {
     size_t size = sizeof(*module) + debug_info_memory(module->debug_info);
 
-    for (enum table table = 0; table < TABLE_COUNT; table++)
+    for (enum name_source table = 0; table < TABLE_COUNT; table++)
         size += symtab_memory(module->tables[table]);
     size += object_memory(module->file) + object_memory(module->debug_file);
     return size + (module->mini_file ? module->mini_file->size : 0);

@@ -6,7 +6,7 @@
 struct filling {
     struct tables *tables;
     const struct profile *profile;
-    const struct site *sites;
+    const struct call_site *sites;
     const struct choices *choices;
     struct map row_of;     /* the index of each thread that is shown, to its row's place */
     struct map own_ns;     /* a struct row_frame to its time */

@@ -25,7 +25,7 @@ struct period {
 struct tally {
     /* Names the threads and nodes. Its stacks have no root frames, and keep their kernel frames. */
     struct profile *profile;
-    struct site *sites; /* of its nodes */
+    struct call_site *sites; /* of its nodes */
     struct period latest, whole;
 };
 

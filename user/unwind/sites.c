@@ -15,7 +15,7 @@
 #define IDLE_EXPIRIES 20
 
 /* It holds no reference to its binary: whoever asks about one has it open. */
-struct module {
+struct site_module {
     struct elf_file file;
     struct cfi_table eh_frame, debug_frame;
     struct own_tables own;
@@ -26,7 +26,7 @@ struct module {
 struct sites {
     struct warner warner;
     bool has_warned;
-    struct map modules; /* binary id to struct module * */
+    struct map modules; /* binary id to struct site_module * */
     struct cfi_entry entry;
     struct site cache[1 << CACHE_SET_BITS][CACHE_WAYS]; /* each set has its latest used first */
 };
@@ -39,12 +39,12 @@ int sites_new(const struct warner *warner, struct sites **out)
         return -ENOMEM;
     if (warner)
         sites->warner = *warner;
-    sites->modules = MAP_OF(uint32_t, struct module *);
+    sites->modules = MAP_OF(uint32_t, struct site_module *);
     *out = sites;
     return 0;
 }
 
-static void module_free(struct module *module)
+static void module_free(struct site_module *module)
 {
     if (!module)
         return;
@@ -54,7 +54,7 @@ static void module_free(struct module *module)
     free(module);
 }
 
-DEFINE_CLEANUP(struct module, module_free)
+DEFINE_CLEANUP(struct site_module, module_free)
 
 void sites_free(struct sites *sites)
 {
@@ -64,7 +64,7 @@ void sites_free(struct sites *sites)
         for (size_t way = 0; way < CACHE_WAYS; way++)
             free(sites->cache[set][way].rule.program);
     }
-    map_each (struct module *, module, &sites->modules)
+    map_each (struct site_module *, module, &sites->modules)
         module_free(*module);
     map_free(&sites->modules);
     array_free(&sites->entry.bytes);
@@ -85,7 +85,7 @@ static int forgive_size(struct sites *sites, const struct binary *binary, int co
 }
 
 /* A file whose sections are damaged still runs, and still has its .eh_frame_hdr. */
-static int open_tables(struct sites *sites, struct module *module, const struct binary *binary)
+static int open_tables(struct sites *sites, struct site_module *module, const struct binary *binary)
 {
     CLEANUP(elf_sections_free) struct elf_sections sections = {0};
 
@@ -95,16 +95,16 @@ static int open_tables(struct sites *sites, struct module *module, const struct 
     return forgive_size(sites, binary, cfi_table_open_eh(&module->eh_frame, &module->file));
 }
 
-static struct module *module_get(struct sites *sites, const struct binary *binary)
+static struct site_module *module_get(struct sites *sites, const struct binary *binary)
 {
-    struct module **slot = map_get(&sites->modules, &binary->id);
+    struct site_module **slot = map_get(&sites->modules, &binary->id);
 
     if (slot) {
         (*slot)->idle = 0;
         return *slot;
     }
 
-    CLEANUP(module_free_p) struct module *module = calloc(1, sizeof(*module));
+    CLEANUP(module_free_p) struct site_module *module = calloc(1, sizeof(*module));
     if (!module)
         return NULL;
     if (elf_file_init(&module->file, binary->fd) == 0 && machine_runs(&module->file) &&
@@ -114,7 +114,7 @@ static struct module *module_get(struct sites *sites, const struct binary *binar
     return slot ? *slot = TAKE(module) : NULL;
 }
 
-static int find_entry(struct sites *sites, struct module *module, const struct binary *binary,
+static int find_entry(struct sites *sites, struct site_module *module, const struct binary *binary,
                       uint64_t address)
 {
     int code = cfi_table_find(&module->eh_frame, &module->file, address, &sites->entry);
@@ -130,7 +130,7 @@ static int find_entry(struct sites *sites, struct module *module, const struct b
     return cfi_table_find(&module->debug_frame, &module->file, address, &sites->entry);
 }
 
-static int read_rule(struct sites *sites, struct module *module, const struct binary *binary,
+static int read_rule(struct sites *sites, struct site_module *module, const struct binary *binary,
                      uint64_t pc, struct site *site)
 {
     bool is_own =
@@ -161,7 +161,7 @@ static int read_rule(struct sites *sites, struct module *module, const struct bi
 
 static int fill_site(struct sites *sites, const struct binary *binary, struct site *site)
 {
-    struct module *module = module_get(sites, binary);
+    struct site_module *module = module_get(sites, binary);
     bool is_past = site->position != AT_INSTRUCTION;
 
     if (!module)
@@ -193,7 +193,7 @@ static int fill_site(struct sites *sites, const struct binary *binary, struct si
 
 static int fill_caller(struct sites *sites, const struct binary *binary, struct site *site)
 {
-    struct module *module = module_get(sites, binary);
+    struct site_module *module = module_get(sites, binary);
     uint64_t target;
 
     if (!module)
@@ -243,7 +243,7 @@ const struct site *sites_get(struct sites *sites, const struct binary *binary, u
 
 static bool expire_module(void *value, void *context)
 {
-    struct module *module = *(struct module **)value;
+    struct site_module *module = *(struct site_module **)value;
 
     (void)context;
     if (++module->idle <= IDLE_EXPIRIES)

@@ -15,7 +15,7 @@ struct unwinder {
 };
 
 /* The unwinding of one snapshot. */
-struct walk {
+struct native_walk {
     struct sites *sites;
     const struct image *image;
     const struct snapshot *snapshot;
@@ -24,7 +24,7 @@ struct walk {
 };
 
 /* A frame with what it takes to leave it. */
-struct place {
+struct stack_place {
     struct native_frame frame;
     struct registers registers;
     struct rule rule; /* its program is borrowed until the next lookup */
@@ -58,7 +58,7 @@ void unwinder_expire(struct unwinder *unwinder)
  * Fills in a place from its registers. Returns whether its program counter is in code. `callee` is
  * the binary of the frame that it called, or NULL.
  */
-static bool locate(struct walk *walk, struct place *place, enum position position,
+static bool locate(struct native_walk *walk, struct stack_place *place, enum position position,
                    bool check_caller, const struct binary *callee)
 {
     uint64_t pc = place->registers.values[DWREG_PC], inside = pc - (position != AT_INSTRUCTION);
@@ -142,7 +142,7 @@ static bool apply_rule(const struct rule *rule, const struct snapshot *snapshot,
 }
 
 /* Whether a part of the stack holds what could be a return address into a file's code. */
-static bool may_hold_frames(const struct walk *walk, uint64_t start, uint64_t end)
+static bool may_hold_frames(const struct native_walk *walk, uint64_t start, uint64_t end)
 {
     if (end - start > MAX_SCANNED)
         return true;
@@ -157,7 +157,7 @@ static bool may_hold_frames(const struct walk *walk, uint64_t start, uint64_t en
     return false;
 }
 
-static bool is_generated(const struct walk *walk, uint64_t address)
+static bool is_generated(const struct native_walk *walk, uint64_t address)
 {
     const struct mapping *mapping = image_find(walk->image, address, walk->snapshot->taken_ns);
 
@@ -169,7 +169,7 @@ static bool is_generated(const struct walk *walk, uint64_t address)
  * leaves an outer frame's in it. The saved copy then lies below where it points, under a return
  * address.
  */
-static bool skips_generated_code(const struct walk *walk, const struct place *place)
+static bool skips_generated_code(const struct native_walk *walk, const struct stack_place *place)
 {
     uint64_t fp = place->registers.values[DWREG_FP], sp = place->frame.sp, pair[2];
 
@@ -191,8 +191,8 @@ static bool uses_scratch_register(const struct rule *rule, const struct register
 }
 
 /* Finds the caller by one rule. A return address that no table vouches for must follow a call. */
-static bool try_rule(struct walk *walk, const struct rule *rule, struct place *callee,
-                     struct place *caller)
+static bool try_rule(struct native_walk *walk, const struct rule *rule, struct stack_place *callee,
+                     struct stack_place *caller)
 {
     bool check = rule->source != FROM_TABLES;
     uint64_t cfa;
@@ -219,7 +219,8 @@ static bool try_rule(struct walk *walk, const struct rule *rule, struct place *c
 }
 
 /* Returns the rule that found the caller, or NULL. */
-static const struct rule *step(struct walk *walk, struct place *callee, struct place *caller)
+static const struct rule *step(struct native_walk *walk, struct stack_place *callee,
+                               struct stack_place *caller)
 {
     const struct rule *rule = &callee->rule;
     bool has_tables = rule->kind != RULE_UNKNOWN && rule->source == FROM_TABLES;
@@ -233,14 +234,14 @@ static const struct rule *step(struct walk *walk, struct place *callee, struct p
     return NULL;
 }
 
-static bool is_last(const struct place *place)
+static bool is_last(const struct stack_place *place)
 {
     return place->rule.kind == RULE_LAST ||
            (place->rule.last_in_child && place->registers.values[MACHINE_RESULT] == 0);
 }
 
 /* A fiber's first function is entered with neither a return address nor a frame pointer. */
-static bool has_no_caller(const struct walk *walk, const struct place *place)
+static bool has_no_caller(const struct native_walk *walk, const struct stack_place *place)
 {
     struct registers caller;
     uint64_t cfa;
@@ -252,7 +253,7 @@ static bool has_no_caller(const struct walk *walk, const struct place *place)
 }
 
 /* Whether the rule points at a part of the stack that the snapshot lacks. */
-static bool is_past_the_copy(const struct walk *walk, const struct place *place)
+static bool is_past_the_copy(const struct native_walk *walk, const struct stack_place *place)
 {
     struct registers caller;
     uint64_t cfa;
@@ -263,7 +264,8 @@ static bool is_past_the_copy(const struct walk *walk, const struct place *place)
 }
 
 /* Why no caller of a frame is known for certain. */
-static enum stop_cause stop_at(const struct walk *walk, const struct place *place, size_t depth)
+static enum stop_cause stop_at(const struct native_walk *walk, const struct stack_place *place,
+                               size_t depth)
 {
     const struct binary *binary = place->frame.binary;
 
@@ -287,8 +289,8 @@ static enum stop_cause stop_at(const struct walk *walk, const struct place *plac
 int unwind(struct unwinder *unwinder, const struct image *image, const struct snapshot *snapshot,
            struct native_stack *stack)
 {
-    struct walk walk = {.sites = unwinder->sites, .image = image, .snapshot = snapshot};
-    struct place places[2];
+    struct native_walk walk = {.sites = unwinder->sites, .image = image, .snapshot = snapshot};
+    struct stack_place places[2];
     size_t certain = SIZE_MAX; /* frames before the first guess */
 
     stack->frames.len = 0;
@@ -303,7 +305,7 @@ int unwind(struct unwinder *unwinder, const struct image *image, const struct sn
                            false, NULL) &&
                     snapshot->user == USER_64BIT;
     for (size_t depth = 1;; depth++) {
-        struct place *callee = &places[(depth - 1) % 2], *caller = &places[depth % 2];
+        struct stack_place *callee = &places[(depth - 1) % 2], *caller = &places[depth % 2];
         const struct rule *rule = NULL;
 
         stack->complete = can_step && is_last(callee);

@@ -13,7 +13,7 @@
 #define PROLOGUE_SIZE 64    /* bytes between two of a prologue's pushes */
 
 /* Visits each instruction that can follow a path, those with the fewest calls on the way first. */
-struct search {
+struct follow_search {
     struct code *code;
     ARRAY(struct path) now, after_call;
     struct map seen;
@@ -21,12 +21,12 @@ struct search {
     bool out_of_memory;
 };
 
-static struct search search_new(struct code *code)
+static struct follow_search search_new(struct code *code)
 {
-    return (struct search){.code = code, .seen = MAP_OF(uint64_t, char)};
+    return (struct follow_search){.code = code, .seen = MAP_OF(uint64_t, char)};
 }
 
-static int search_end(struct search *search)
+static int search_end(struct follow_search *search)
 {
     array_free(&search->now);
     array_free(&search->after_call);
@@ -34,7 +34,7 @@ static int search_end(struct search *search)
     return search->out_of_memory ? -ENOMEM : 0;
 }
 
-static void search_start(struct search *search, const struct path *path)
+static void search_start(struct follow_search *search, const struct path *path)
 {
     search->now.len = search->after_call.len = 0;
     map_clear(&search->seen);
@@ -42,7 +42,8 @@ static void search_start(struct search *search, const struct path *path)
 }
 
 /* Gives an instruction and the state before it. */
-static bool search_next(struct search *search, struct path *path, struct instruction *instruction)
+static bool search_next(struct follow_search *search, struct path *path,
+                        struct instruction *instruction)
 {
     while ((search->now.len || search->after_call.len) && search->steps < MAX_STEPS) {
         bool is_new = false;
@@ -68,7 +69,7 @@ static bool is_out_of_step(const struct path *path, struct value sp)
            (sp.offset - path->call_sp.offset) % CALL_ALIGNMENT != 0;
 }
 
-static void search_past(struct search *search, struct path path,
+static void search_past(struct follow_search *search, struct path path,
                         const struct instruction *instruction)
 {
     bool is_call = instruction->is.mnemonic == ZYDIS_MNEMONIC_CALL;
@@ -147,7 +148,7 @@ static bool is_stub(const struct instruction *instruction)
  * Returns whether the code can halt. A jump through a register gives only a guess, as it may be a
  * switch, unless an epilogue precedes it.
  */
-static bool search_for_return(struct search *search, uint64_t pc, enum position position,
+static bool search_for_return(struct follow_search *search, uint64_t pc, enum position position,
                               struct rule *rule)
 {
     struct path path = path_from(pc);
@@ -178,8 +179,8 @@ static bool search_for_return(struct search *search, uint64_t pc, enum position 
 }
 
 /* Whether `start` leads to `pc`, and in what state. */
-static bool follow_from(struct search *search, uint64_t start, uint64_t pc, enum position position,
-                        struct path *path)
+static bool follow_from(struct follow_search *search, uint64_t start, uint64_t pc,
+                        enum position position, struct path *path)
 {
     struct instruction instruction;
 
@@ -211,7 +212,7 @@ static bool may_begin_prologue(const uint8_t *bytes)
  * The function's start is unknown, so each push or `sub $N, %rsp` before `pc` is tried as one. The
  * nearest that leads to `pc` is the prologue's end, and the deepest frame from around there wins.
  */
-static void search_for_prologue(struct search *search, uint64_t pc, enum position position,
+static void search_for_prologue(struct follow_search *search, uint64_t pc, enum position position,
                                 struct rule *rule)
 {
     const Elf64_Phdr *segment = elf_file_segment_at(search->code->file, pc - 1);
@@ -252,7 +253,7 @@ static void search_for_prologue(struct search *search, uint64_t pc, enum positio
 int follow_to_return(struct code *code, uint64_t pc, enum position position, struct rule *rule,
                      bool *can_halt)
 {
-    struct search search = search_new(code);
+    struct follow_search search = search_new(code);
 
     *can_halt = search_for_return(&search, pc, position, rule);
     return search_end(&search);
@@ -260,7 +261,7 @@ int follow_to_return(struct code *code, uint64_t pc, enum position position, str
 
 int follow_from_prologue(struct code *code, uint64_t pc, enum position position, struct rule *rule)
 {
-    struct search search = search_new(code);
+    struct follow_search search = search_new(code);
 
     search_for_prologue(&search, pc, position, rule);
     return search_end(&search);
@@ -268,7 +269,7 @@ int follow_from_prologue(struct code *code, uint64_t pc, enum position position,
 
 int follow_to_tail_call(struct code *code, uint64_t start)
 {
-    struct search search = search_new(code);
+    struct follow_search search = search_new(code);
     struct path path = path_from(start);
     struct instruction instruction;
     bool found = false;

@@ -41,7 +41,7 @@ struct index_row {
 };
 
 /* runtime._func, as far as all versions agree. */
-struct record {
+struct function_record {
     uint32_t entry, name, arguments, defer_return, frame_sizes, files, lines, pcdata_count, unit;
 };
 
@@ -144,7 +144,7 @@ static bool read_function(const struct go_table *table, struct index_row row,
     uint64_t address = table->functions + row.record;
     uint32_t tree = UINT32_MAX;
     struct record_tail tail;
-    struct record record;
+    struct function_record record;
 
     if (!read_at(table, address, &record, sizeof(record)) || record.entry != row.entry)
         return false;

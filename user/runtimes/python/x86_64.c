@@ -23,7 +23,7 @@
 #define NEARBY 65536
 
 /* Operands that stand for an address in [start, start + size), in 32-bit arithmetic. */
-struct search {
+struct code_search {
     uint32_t start, size;
     bool relative;
 };
@@ -62,7 +62,7 @@ static bool block_matches(const uint8_t *block, uint32_t bias, uint32_t step, ui
 }
 
 /* Moves `*window` on to the next one whose operand matches, and gives its place in the range. */
-static bool find_operand(const struct machine_code *code, struct search search, size_t *window,
+static bool find_operand(const struct machine_code *code, struct code_search search, size_t *window,
                          uint32_t *place)
 {
     for (size_t i = *window; i + WINDOW <= code->size; i++) {
@@ -86,12 +86,12 @@ int python_arch_find_loads(const struct machine_code *code, uint64_t target, pyt
 {
     uint32_t place;
 
-    for (size_t i = 0; find_operand(code, (struct search){target, 1, true}, &i, &place); i++)
+    for (size_t i = 0; find_operand(code, (struct code_search){target, 1, true}, &i, &place); i++)
         if (is_relative_load(code->bytes + i) && array_add(out, code->address + i + 1) < 0)
             return -ENOMEM;
     if (!code->is_fixed)
         return 0;
-    for (size_t i = 0; find_operand(code, (struct search){target, 1, false}, &i, &place); i++)
+    for (size_t i = 0; find_operand(code, (struct code_search){target, 1, false}, &i, &place); i++)
         if ((code->bytes[i + 1] & ~7) == OPCODE_MOV_IMMEDIATE &&
             array_add(out, code->address + i + 1) < 0)
             return -ENOMEM;
@@ -101,7 +101,7 @@ int python_arch_find_loads(const struct machine_code *code, uint64_t target, pyt
 int python_arch_find_jumps(const struct machine_code *code, uint64_t start, uint64_t end,
                            python_addresses *out)
 {
-    struct search search = {start, end - start, true};
+    struct code_search search = {start, end - start, true};
     uint32_t place;
 
     for (size_t i = 0; find_operand(code, search, &i, &place); i++) {
