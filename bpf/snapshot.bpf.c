@@ -32,6 +32,11 @@ struct job {
     __u64 other; /* the task isn't the current one; a whole word, so that the verifier tracks it */
 };
 
+struct stack_plan {
+    struct stack_parts parts;
+    struct copied_stack stacks[RECORD_STACKS];
+};
+
 struct page_copier {
     const struct job *job;
     struct bpf_dynptr *space;
@@ -50,35 +55,51 @@ static __always_inline bool is_top_of(__u64 top, __u64 sp)
     return top >= sp && top - sp < MAX_STACK_DISTANCE;
 }
 
-static __always_inline struct copied_stack pages_between(__u64 low, __u64 top, __u64 most)
+static __always_inline struct copied_stack pages_of(struct stack_part part, __u64 most)
 {
-    __u64 first = low & PAGE_MASK, pages = (top - first + STACK_PAGE_SIZE - 1) / STACK_PAGE_SIZE;
+    __u64 first = part.low & PAGE_MASK;
+    __u64 pages =
+        part.top > part.low ? (part.top - first + STACK_PAGE_SIZE - 1) / STACK_PAGE_SIZE : 0;
 
     return (struct copied_stack){.address = first, .pages = pages < most ? pages : most};
 }
 
 /* The C libraries put a thread's own data just above its stack. The first thread's is elsewhere. */
 static __always_inline void choose_stacks(const struct job *job,
-                                          const struct saved_registers *saved,
-                                          struct copied_stack *stacks)
+                                          const struct saved_registers *saved, int slot,
+                                          struct stack_parts *parts)
 {
     struct task_struct *task = job->request->task;
-    __u64 sp = stack_pointer(saved), low = sp - RED_ZONE_SIZE;
+    __u64 sp = stack_pointer(saved);
     __u64 first_top = task->mm->start_stack + sizeof(__u64), own_top = thread_pointer(task);
 
-    if (sp - task->sas_ss_sp < task->sas_ss_size) {
-        __u64 home = task->pid == task->tgid ? first_top : own_top;
-
-        stacks[0] = pages_between(low, task->sas_ss_sp + task->sas_ss_size, MAX_STACK_PAGES / 2);
-        stacks[1] = pages_between(home - INTERRUPTED_STACK_SIZE, home, MAX_STACK_PAGES / 2);
-        return;
+    parts->home = task->pid == task->tgid ? first_top : own_top;
+    parts->on_first_stack = is_top_of(first_top, sp);
+    parts->on_signal_stack = sp - task->sas_ss_sp < task->sas_ss_size;
+    parts->all[0].low = sp - RED_ZONE_SIZE;
+    if (parts->on_signal_stack) {
+        parts->all[0].top = task->sas_ss_sp + task->sas_ss_size;
+        parts->all[1] = (struct stack_part){parts->home - INTERRUPTED_STACK_SIZE, parts->home};
+    } else {
+        parts->all[0].top = parts->on_first_stack    ? first_top
+                            : is_top_of(own_top, sp) ? own_top
+                                                     : sp + GUESSED_STACK_SIZE;
     }
+    runtimes_choose_stacks(task, job->other ? task : NULL, saved, slot, parts);
+}
 
-    __u64 top =
-        is_top_of(first_top, sp) ? first_top : runtimes_stack_top(job->other ? task : NULL, saved);
-    if (!top)
-        top = is_top_of(own_top, sp) ? own_top : sp + GUESSED_STACK_SIZE;
-    stacks[0] = pages_between(low, top, MAX_STACK_PAGES);
+/* Global, so that the verifier checks what follows only once. Returns how many pages there are. */
+int count_pages(struct stack_plan *plan);
+__noinline int count_pages(struct stack_plan *plan)
+{
+    if (!plan)
+        return 0;
+    plan->stacks[2] = pages_of(plan->parts.all[2], MAX_STACK_PAGES / 8);
+    plan->stacks[1] = pages_of(plan->parts.all[1], MAX_STACK_PAGES / 2);
+
+    __u64 others = plan->stacks[1].pages + plan->stacks[2].pages;
+    plan->stacks[0] = pages_of(plan->parts.all[0], MAX_STACK_PAGES - others);
+    return (int)(plan->stacks[0].pages + others);
 }
 
 /* In the middle of an exec the registers are the old image's, and the memory the new one's. */
@@ -126,9 +147,10 @@ static long copy_page(__u64 index, void *context)
         bpf_dynptr_data(copier->space, sizeof(*record) + index * STACK_PAGE_SIZE, STACK_PAGE_SIZE);
     if (!page)
         return 1;
-    __u64 in_first = record->stacks[0].pages;
-    __u64 base = index < in_first ? record->stacks[0].address
-                                  : record->stacks[1].address - in_first * STACK_PAGE_SIZE;
+    __u64 first = record->stacks[0].pages, second = first + record->stacks[1].pages;
+    __u64 base = index < first    ? record->stacks[0].address
+                 : index < second ? record->stacks[1].address - first * STACK_PAGE_SIZE
+                                  : record->stacks[2].address - second * STACK_PAGE_SIZE;
     record->unread[index] =
         read_user(copier->job, page, STACK_PAGE_SIZE, base + index * STACK_PAGE_SIZE);
     return 0;
@@ -150,13 +172,13 @@ static __noinline int send_snapshot(const struct job *job, __u32 sequence, int s
     struct request *request = job->request;
     const struct saved_registers *saved = saved_registers(request->task);
     enum user_mode mode = has_user_stack(job) ? user_mode(saved) : MODE_NONE;
-    struct copied_stack stacks[RECORD_STACKS] = {};
+    struct stack_plan plan = {};
     struct bpf_dynptr space;
 
     if (mode == MODE_64BIT && !(job->other && request->memory_is_stuck))
-        choose_stacks(job, saved, stacks);
+        choose_stacks(job, saved, slot, &plan.parts);
 
-    __u32 pages = opaque((int)(stacks[0].pages + stacks[1].pages));
+    __u32 pages = count_pages(&plan);
     __u32 sections_offset = sizeof(struct snapshot_record) + pages * STACK_PAGE_SIZE;
     __u32 size = sections_offset + walkers_size(slot);
     if (!ring_has_room_for_snapshot(size))
@@ -176,7 +198,7 @@ static __noinline int send_snapshot(const struct job *job, __u32 sequence, int s
         return SNAPSHOT_NO_ROOM;
     }
 
-    __builtin_memcpy(record->stacks, stacks, sizeof(record->stacks));
+    __builtin_memcpy(record->stacks, plan.stacks, sizeof(record->stacks));
     record->user_mode = mode;
     record->in_syscall = in_system_call(saved);
     copy_registers(saved, record->regs);

@@ -17,7 +17,7 @@
 #define KERNEL_CALLEE_FOLLOWS 0
 /* 512 KB, and a page for its ends not being aligned. */
 #define MAX_STACK_PAGES 129
-#define RECORD_STACKS 2
+#define RECORD_STACKS 3
 
 enum user_mode {
     MODE_NONE,

@@ -63,13 +63,11 @@ static __always_inline void walkers_copy(struct bpf_dynptr *space, __u32 offset,
 #define STACK_SIZE_OF(name) sizeof(struct name##_stack) +
 #define MAX_SECTIONS_SIZE (WALKERS(STACK_SIZE_OF) 0)
 
-/* The top of a stack that a runtime made for itself, if the thread is on one; or 0. */
-static __always_inline __u64 runtimes_stack_top(struct task_struct *other,
-                                                const struct saved_registers *saved)
+static __always_inline void runtimes_choose_stacks(struct task_struct *task,
+                                                   struct task_struct *other,
+                                                   const struct saved_registers *saved, int slot,
+                                                   struct stack_parts *parts)
 {
-    __u64 top = 0;
-
-#define TRY_STACK(name) top = top ?: name##_stack_top(other, saved);
-    OWN_STACKS(TRY_STACK)
-    return top;
+#define CHOOSE(name) name##_choose_stacks(task, other, saved, slot, parts);
+    OWN_STACKS(CHOOSE)
 }

@@ -1,6 +1,9 @@
-/* The runtimes that run code on stacks of their own. Each defines NAME_stack_top(). */
+/*
+ * The runtimes that run code on stacks of their own. Each defines NAME_choose_stacks(), which may
+ * change the parts of memory that a snapshot copies.
+ */
 #pragma once
 
-#include "go/x86_64_stack.h"
+#include "go/stacks.h"
 
 #define OWN_STACKS(ROW) ROW(go)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dwell.h"
+#include "snapshot_record.h"
 #include "walker_table.h"
 
 /*
@@ -38,6 +39,23 @@ static __always_inline long read_target(struct task_struct *other, void *out, __
     return bpf_probe_read_user(out, size, (void *)address);
 }
 
+static __always_inline __u64 read_target_word(struct task_struct *other, __u64 address)
+{
+    __u64 word;
+
+    read_target(other, &word, sizeof(word), address);
+    return word;
+}
+
+/* The user memory that a snapshot is to copy. A part whose top isn't above its start is empty. */
+struct stack_parts {
+    struct stack_part {
+        __u64 low, top;
+    } all[RECORD_STACKS]; /* the first has the stack pointer */
+    __u64 home;           /* the top of the stack that the thread began on */
+    bool on_first_stack, on_signal_stack;
+};
+
 /* NULL unless the walker is attached to the thread's process. */
 static __always_inline const struct walked_process *walked_by(enum walker walker,
                                                               const struct ledger *ledger)
@@ -60,3 +78,14 @@ static __always_inline const struct walked_process *walked_by(enum walker walker
     __hidden struct name##_stack *name##_stack_in(int slot);
 
 WALKERS(WALKER_FUNCTIONS)
+
+/* Makes both walks from one function of (other, task, ledger, slot). */
+#define DEFINE_WALKS(name, walk)                                                              \
+    __hidden int name##_walk_current(struct ledger *ledger, int slot)                         \
+    {                                                                                         \
+        return walk(NULL, bpf_get_current_task_btf(), ledger, slot);                          \
+    }                                                                                         \
+    __hidden int name##_walk_other(struct task_struct *task, struct ledger *ledger, int slot) \
+    {                                                                                         \
+        return walk(task, task, ledger, slot);                                                \
+    }

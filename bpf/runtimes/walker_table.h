@@ -7,9 +7,10 @@
  */
 #pragma once
 
+#include "go/records.h"
 #include "python/records.h"
 
-#define WALKERS(ROW) ROW(python)
+#define WALKERS(ROW) ROW(python) ROW(go)
 
 #define WALKER_TAG(name) WALKER_##name,
 #define WALKER_SETTINGS(name) struct name##_process name;

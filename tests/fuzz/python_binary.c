@@ -25,15 +25,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     CLEANUP(close_p) int fd = fuzz_file(data, size);
     struct binary binary = {.references = 1, .kind = BINARY_FILE, .fd = fd, .path = "host"};
-    struct mapping mapping = {.start = 0x400000, .end = 0x400000 + size, .binary = &binary};
-    struct python_interpreter *interpreter;
-    struct python_process process;
+    CLEANUP(candidate_free) struct candidate candidate = {0};
+    void *interpreter = NULL;
 
-    REQUIRE(python_interpreter_new(&binary, NULL, &interpreter) == 0);
+    if (candidate_open(&candidate, &binary, NULL) == 0)
+        REQUIRE(python_interpreter_new(&candidate, &interpreter) == 0);
     if (!interpreter)
         return 0;
-    if (python_interpreter_describe(interpreter, &mapping, &process))
-        check_process(&process);
+
+    struct python_process process = python_interpreter_describe(interpreter, 0x400000);
+    check_process(&process);
     check_landmarks(python_interpreter_landmarks(interpreter, NULL));
     python_interpreter_free(interpreter);
     return 0;

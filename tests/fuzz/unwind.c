@@ -88,7 +88,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     };
     snapshot.stacks[1].address += copy.size;
     memcpy(snapshot.regs, words, sizeof(snapshot.regs));
-    REQUIRE(unwind(world.unwinder, world.image, &snapshot, &stack) == 0);
+    REQUIRE(unwind(world.unwinder, world.image, &snapshot, NULL, &stack) == 0);
     check(&stack, &snapshot);
     return 0;
 }

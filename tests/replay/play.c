@@ -119,7 +119,8 @@ static int compare_mappings(const void *a, const void *b)
 
 static void make_image(uint32_t pid)
 {
-    stage.info = (struct image_info){1, pid, .command = "", .arguments = "", .cgroup = ""};
+    stage.info =
+        (struct image_info){1, pid, pid, true, .command = "", .arguments = "", .cgroup = ""};
     case_each (item, stage.from, ITEM_JIT)
         stage.info.has_jit = true;
     case_each (described, stage.from, ITEM_BINARY) {

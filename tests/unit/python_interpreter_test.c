@@ -11,9 +11,11 @@
 static bool has_collector(int fd)
 {
     struct binary binary = {.references = 1, .kind = BINARY_FILE, .fd = fd, .path = "app"};
-    struct python_interpreter *interpreter;
+    CLEANUP(candidate_free) struct candidate candidate = {0};
+    void *interpreter = NULL;
 
-    cr_assert_eq(python_interpreter_new(&binary, NULL, &interpreter), 0);
+    if (candidate_open(&candidate, &binary, NULL) == 0)
+        cr_assert_eq(python_interpreter_new(&candidate, &interpreter), 0);
     if (!interpreter)
         return false;
     const struct python_landmarks *landmarks = python_interpreter_landmarks(interpreter, NULL);

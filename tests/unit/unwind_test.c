@@ -86,7 +86,7 @@ static void check_step(struct run *run, pid_t tid, const struct tracee *tracee)
     struct snapshot snapshot = take_snapshot(tid, tracee);
     struct image *image = processes_find(run->processes, run->leader, snapshot.taken_ns);
 
-    if (unwind(run->unwinder, image, &snapshot, &run->stack) < 0)
+    if (unwind(run->unwinder, image, &snapshot, NULL, &run->stack) < 0)
         cr_assert_fail("out of memory");
 
     const struct native_frame *frames = run->stack.frames.items;

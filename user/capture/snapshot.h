@@ -10,7 +10,7 @@
 #include <string.h>
 
 #define SNAPSHOT_PAGE_SIZE 4096
-#define SNAPSHOT_STACKS 2
+#define SNAPSHOT_STACKS 3
 
 /* Whole pages of user memory. */
 struct stack_copy {
@@ -37,8 +37,8 @@ struct snapshot {
     bool in_syscall; /* the program counter is just past a system call instruction */
     uint64_t regs[DWREG_COUNT];
     /*
-     * [0] runs from the red zone under the stack pointer to the stack's top. [1] is empty, unless
-     * the thread is on a signal stack: then it is the top of the stack that was interrupted.
+     * [0] runs from the red zone under the stack pointer to the stack's top. The others are the
+     * tops of stacks that the thread has left for now, as for a signal's handler; or empty.
      */
     struct stack_copy stacks[SNAPSHOT_STACKS];
 
@@ -80,4 +80,13 @@ static inline const void *snapshot_section(const struct snapshot *snapshot, unsi
         header += header->size / sizeof(*header);
     }
     return NULL;
+}
+
+/* A word of the copied stack, or 0. */
+static inline uint64_t snapshot_word(const struct snapshot *snapshot, uint64_t address)
+{
+    uint64_t word = 0;
+
+    snapshot_read(snapshot, address, &word, sizeof(word));
+    return word;
 }

@@ -112,6 +112,21 @@ bool elf_file_code_address(const struct elf_file *file, uint64_t offset, uint64_
     return false;
 }
 
+bool elf_file_bias(const struct elf_file *file, uint64_t start, uint64_t end, uint64_t offset,
+                   uint32_t flags, uint64_t *bias)
+{
+    for (const Elf64_Phdr *segment = file->segments; segment < file->segments + file->segment_count;
+         segment++) {
+        if (segment->p_type != PT_LOAD || (segment->p_flags & flags) != flags ||
+            segment->p_offset >= offset + (end - start) ||
+            segment->p_offset + segment->p_filesz <= offset)
+            continue;
+        *bias = start - offset + segment->p_offset - segment->p_vaddr;
+        return true;
+    }
+    return false;
+}
+
 static bool read_section_headers(const struct elf_file *file, Elf64_Shdr *out, size_t count)
 {
     if (file->is_64bit)
@@ -142,8 +157,8 @@ int elf_sections_read(struct elf_sections *sections, const struct elf_file *file
 {
     size_t count = file->header.e_shnum;
 
-    if (count == 0)
-        return 0;
+    if (count == 0 || !file->header.e_shoff)
+        return elf_sections_imply(sections, file);
     if (count > ELF_MAX_SECTIONS)
         return -EFBIG;
 

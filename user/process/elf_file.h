@@ -28,6 +28,7 @@ struct elf_sections {
     ARRAY(Elf64_Shdr) all;
     char *names;
     size_t names_size;
+    bool are_implied; /* the file has no headers, so its symbols' indexes mean nothing */
 };
 
 /* Needs no cleanup. -ENOEXEC if it isn't little-endian ELF, -EBADMSG if it is damaged. */
@@ -45,8 +46,17 @@ const Elf64_Phdr *elf_file_segment_at(const struct elf_file *file, uint64_t addr
 /* The virtual address of a file offset in executable memory. */
 bool elf_file_code_address(const struct elf_file *file, uint64_t offset, uint64_t *address);
 
-/* Fills empty `sections`, which need freeing either way. -EBADMSG, -EFBIG or -ENOMEM. */
+/*
+ * What to add to the file's addresses in a process that maps it from `offset` at [start, end).
+ * False if that holds none of a segment with these flags.
+ */
+bool elf_file_bias(const struct elf_file *file, uint64_t start, uint64_t end, uint64_t offset,
+                   uint32_t flags, uint64_t *bias);
+
+/* A file without section headers gets those that its segments imply.
+ * Fills empty `sections`, which need freeing either way. -EBADMSG, -EFBIG or -ENOMEM. */
 int elf_sections_read(struct elf_sections *sections, const struct elf_file *file);
+int elf_sections_imply(struct elf_sections *sections, const struct elf_file *file);
 void elf_sections_free(struct elf_sections *sections);
 
 const char *elf_sections_name(const struct elf_sections *sections, const Elf64_Shdr *section);

@@ -42,7 +42,7 @@ bool elf_symbols_read(const struct elf_file *file, const Elf64_Shdr *section, si
 }
 
 int elf_symbols_load(struct elf_symbols *table, const struct elf_file *file, uint32_t type,
-                     const char *needed, size_t limit)
+                     const char *const *needed, size_t limit)
 {
     CLEANUP(elf_sections_free) struct elf_sections sections = {0};
     CLEANUP(free_p) void *names = NULL;
@@ -53,7 +53,9 @@ int elf_symbols_load(struct elf_symbols *table, const struct elf_file *file, uin
     *table = (struct elf_symbols){0};
     if (strings && section->sh_size <= ELF_SYMBOLS_MAX_SIZE)
         status = elf_section_load(file, strings, limit, &names);
-    if (!names || (needed && !memmem(names, strings->sh_size, needed, strlen(needed))))
+    while (names && needed && *needed && !memmem(names, strings->sh_size, *needed, strlen(*needed)))
+        needed++;
+    if (!names || (needed && !*needed))
         return status == -ENOMEM ? status : 0;
 
     size_t count = elf_symbols_count(file, section);

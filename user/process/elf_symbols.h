@@ -25,10 +25,11 @@ struct elf_symbols {
 
 /*
  * A table that is missing or damaged, or whose names take more than `limit` bytes, is empty. So is
- * one that lacks `needed`, a part of a name, if that isn't NULL. Returns 0 or -ENOMEM.
+ * one whose names hold none of `needed`, a list that ends with NULL, if there is a list. Returns 0
+ * or -ENOMEM.
  */
 int elf_symbols_load(struct elf_symbols *table, const struct elf_file *file, uint32_t type,
-                     const char *needed, size_t limit);
+                     const char *const *needed, size_t limit);
 void elf_symbols_free(struct elf_symbols *table);
 
 /* "" for a symbol that this file doesn't define. */

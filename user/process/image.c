@@ -15,8 +15,13 @@ struct image *image_new(uint64_t id, uint32_t pid, int64_t start_ns)
 
     if (image)
         *image = (struct image){
-            .info = {.id = id, .pid = pid, .command = "", .arguments = "", .cgroup = ""},
-            .task = pid,
+            .info = {.id = id,
+                     .pid = pid,
+                     .task = pid,
+                     .is_newest = true,
+                     .command = "",
+                     .arguments = "",
+                     .cgroup = ""},
             .start_ns = start_ns,
             .described_ns = INT64_MIN,
             .exact_ns = INT64_MIN,
@@ -61,12 +66,12 @@ static void set_command(struct image *image, char *arguments)
 
 void image_describe(struct image *image)
 {
-    char *arguments = procfs_arguments(image->task);
+    char *arguments = procfs_arguments(image->info.task);
 
     if (arguments)
         image->described_ns = monotonic_ns();
     set_command(image, arguments);
-    set_text(&image->cgroup, &image->info.cgroup, procfs_cgroup(image->task));
+    set_text(&image->cgroup, &image->info.cgroup, procfs_cgroup(image->info.task));
 }
 
 void image_forget_command(struct image *image)
@@ -111,7 +116,7 @@ static int renew_anonymous(struct image *image, const struct files *files)
         binary_unref(binary);
         return -ENOMEM;
     }
-    if (procfs_owner(image->task, &owner) < 0 && image->anonymous)
+    if (procfs_owner(image->info.task, &owner) < 0 && image->anonymous)
         owner = (struct process_owner){image->anonymous->inner_pid, image->anonymous->uid};
     binary->pid = image->info.pid;
     binary->inner_pid = owner.inner_pid;
@@ -131,13 +136,13 @@ static int open_region(struct image *image, struct files *files, const struct re
 
     if (file ? file_needs_opening(file) : !image->anonymous) {
         /* Asked each time, as a process may change its root without an exec. */
-        struct root *root = files_root(files, image->task);
+        struct root *root = files_root(files, image->info.task);
         if (root)
             image->root = root;
     }
     if (file && file_needs_opening(file)) {
         struct file_hints hints = {
-            .task = image->task,
+            .task = image->info.task,
             .start = region->mapping.start,
             .end = region->mapping.end,
             .mapped_ns = mapped_ns == INT64_MIN ? monotonic_ns() : mapped_ns,
@@ -219,7 +224,7 @@ int image_map(struct image *image, struct files *files, const struct sideband_ev
     if (added <= 0)
         return added;
     image->info.generation++;
-    image->task = event->tid;
+    image->info.task = event->tid;
     return image->watched ? open_region(image, files, &region, event->time_ns) : 0;
 }
 
@@ -233,7 +238,7 @@ static int collect_mapping(void *context, const struct sideband_event *event)
 void image_find_unmapped(struct image *image)
 {
     CLEANUP(regions_free) struct regions now = {0};
-    struct sideband_event model = {.pid = image->info.pid, .tid = image->task};
+    struct sideband_event model = {.pid = image->info.pid, .tid = image->info.task};
 
     if (!image->watched || image->checked_generation == image->info.generation)
         return;

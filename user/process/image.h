@@ -9,7 +9,6 @@ struct image {
     struct root *root;        /* NULL until it is watched */
     struct binary *anonymous; /* made when a watched image first has anonymous code */
     char *command, *arguments, *cgroup, *jitdump_path;
-    uint32_t task;               /* the thread to ask /proc about */
     uint64_t vdso;               /* its address, which an exec changes */
     int64_t forked_ns;           /* when the process began; 0 if that wasn't seen */
     int64_t described_ns;        /* when the command was read */

@@ -21,6 +21,8 @@ struct mapping {
 struct image_info {
     uint64_t id; /* from 1, never used again in this run */
     uint32_t pid;
+    uint32_t task;         /* a thread through which to reach its memory and /proc */
+    bool is_newest;        /* of its pid's images */
     uint64_t generation;   /* changes whenever a mapping is added */
     const char *command;   /* the command line joined by spaces; "" if it was gone too soon */
     const char *arguments; /* the same, joined by ARGUMENT_SEPARATOR */

@@ -77,3 +77,8 @@ bool memory_read(struct memory *memory, uint64_t address, void *out, size_t size
     }
     return true;
 }
+
+bool memory_was_fetched(const struct memory *memory)
+{
+    return memory->fetched;
+}

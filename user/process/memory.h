@@ -25,5 +25,28 @@ DEFINE_CLEANUP(struct memory, memory_free)
 /* Reads are of this task from now on, and see nothing older than this call. Costs nothing. */
 void memory_begin(struct memory *memory, uint32_t task);
 
+/* Whether anything has been fetched since memory_begin(). */
+bool memory_was_fetched(const struct memory *memory);
+
 /* All or nothing: on failure, `out` is zeroed. */
 bool memory_read(struct memory *memory, uint64_t address, void *out, size_t size);
+
+/* As much as there is, up to `size`. Returns how many bytes that was. */
+size_t memory_read_some(struct memory *memory, uint64_t address, void *out, size_t size);
+
+/* These give 0 for what can't be read. */
+static inline uint64_t memory_number(struct memory *memory, uint64_t address, size_t size)
+{
+    uint64_t value = 0;
+
+    memory_read(memory, address, &value, MIN(size, sizeof(value)));
+    return value;
+}
+
+static inline uint64_t memory_word(struct memory *memory, uint64_t address)
+{
+    return memory_number(memory, address, sizeof(uint64_t));
+}
+
+/* Writes the text that ends with a NUL there, cut to fit; or "". Returns `out`. */
+char *memory_text(struct memory *memory, uint64_t address, char *out, size_t size);

@@ -85,6 +85,8 @@ static struct image *begin_image(struct processes *processes, uint32_t pid, int6
 
     /* /proc is always ahead of the events: what it said after this moment was of the new image. */
     struct image *older = image->older;
+    if (older)
+        older->info.is_newest = false;
     if (older && older->described_ns > time_ns)
         image_forget_command(older);
     if (older && older->read_ns > time_ns) {
@@ -160,7 +162,7 @@ static int read_process(struct processes *processes, uint32_t pid, struct image 
 
     bool is_new = image->info.generation == 0;
     image->watched = true;
-    image->task = model.tid;
+    image->info.task = model.tid;
     image->started_tick = status.started_tick;
     image->leader_exited = status.leader_exited;
     image->root = files_root(processes->files, model.tid) ?: image->root;
@@ -186,7 +188,7 @@ int processes_watch(struct processes *processes, uint32_t pid)
     struct image *newest = newest_image(processes, pid);
     for (struct image *image = newest; image && !image->watched; image = image->older) {
         image->watched = true;
-        image->root = files_root(processes->files, image->task) ?: image->root;
+        image->root = files_root(processes->files, image->info.task) ?: image->root;
         if (image == newest)
             image_describe(image);
 
@@ -266,8 +268,8 @@ int processes_apply(struct processes *processes, const struct sideband_event *ev
     case SIDEBAND_EXIT:
         if (image) {
             image->leader_exited |= event->tid == event->pid;
-            if (image->task == event->tid)
-                image->task = event->pid;
+            if (image->info.task == event->tid)
+                image->info.task = event->pid;
         }
         return 0;
     case SIDEBAND_LOST:
@@ -305,7 +307,7 @@ static bool has_ended(struct image *image)
     if (code < 0)
         return code == -ENOENT || code == -ESRCH;
     if (status.leader_exited && !status.ended)
-        image->task = procfs_living_task(image->info.pid);
+        image->info.task = procfs_living_task(image->info.pid);
     return status.ended;
 }
 

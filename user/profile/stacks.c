@@ -102,6 +102,7 @@ int source_take_function(void *context, const struct function_row *row)
         .frame = PROFILE_NONE,
         .unnamed = row->flags & FUNCTION_UNNAMED,
         .builtin = row->flags & FUNCTION_BUILTIN,
+        .followed = row->flags & FUNCTION_FOLLOWED,
     };
     if (!function->name || !function->file || !function->signature || !function->unit ||
         !function->language)
@@ -139,7 +140,7 @@ static struct stack_traits add_traits(struct stack_traits traits,
         add_gap(&traits, GAP_SKIPPED);
     if (function->kind == FUNCTION_MARKER)
         return traits;
-    if (function->generated && function->unnamed)
+    if (function->generated && function->unnamed && !function->followed)
         add_gap(&traits, GAP_GUESSED);
     if (traits.quality == STACK_TRUNCATED && !traits.gap_module &&
         traits.gap != STOP_SCRIPT_TOO_DEEP && traits.gap != STOP_SCRIPT_TORN &&

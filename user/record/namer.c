@@ -102,9 +102,10 @@ static int resolve(struct namer *namer, const struct raw_frame *frame, int64_t t
 }
 
 /* The row for one of the last resolution's symbols. */
-static struct function_row function_row(struct namer *namer, const struct binary *binary,
+static struct function_row function_row(struct namer *namer, const struct raw_frame *frame,
                                         size_t index)
 {
+    const struct binary *binary = frame->binary;
     const struct resolution *resolution = &namer->resolution;
     const struct symbol *symbol = &resolution->symbols[index];
     char build_id[BUILD_ID_TEXT_SIZE];
@@ -115,8 +116,9 @@ static struct function_row function_row(struct namer *namer, const struct binary
     };
     return (struct function_row){
         .kind = FUNCTION_NATIVE,
-        .flags =
-            (resolution->named ? 0 : FUNCTION_UNNAMED) | (symbol->inlined ? FUNCTION_INLINED : 0),
+        .flags = (resolution->named ? 0 : FUNCTION_UNNAMED) |
+                 (symbol->inlined ? FUNCTION_INLINED : 0) |
+                 (frame->is_followed && resolution->changeable ? FUNCTION_FOLLOWED : 0),
         .module = store_intern_module(namer->store, &module),
         .name = symbol->name,
         .file = symbol->file,
@@ -162,7 +164,7 @@ static uint32_t late_function(struct namer *namer, const struct raw_frame *frame
         !(late = map_put(&namer->late, &site, NULL)))
         return 0;
 
-    struct function_row row = function_row(namer, frame->binary, 0);
+    struct function_row row = function_row(namer, frame, 0);
     *late = (struct late_frame){*frame, taken_ns, store_put_function(namer->store, &row), 0};
     binary_ref(frame->binary);
     return late->function;
@@ -187,7 +189,7 @@ static bool try_late_frame(void *value, void *context)
     if (namer->review_result < 0 || (!is_last && !namer->resolution.named))
         return false;
     if (namer->resolution.named) {
-        struct function_row row = function_row(namer, late->frame.binary, 0);
+        struct function_row row = function_row(namer, &late->frame, 0);
 
         row.id = late->function;
         store_put_function(namer->store, &row);
@@ -257,7 +259,7 @@ static int look_up(struct namer *namer, const struct raw_frame *frame, int64_t t
     for (size_t i = 0; i < resolution->count; i++) {
         if (links[i].function)
             continue;
-        struct function_row row = function_row(namer, frame->binary, i);
+        struct function_row row = function_row(namer, frame, i);
         links[i] =
             (struct link){store_intern_function(namer->store, &row), resolution->symbols[i].line};
     }

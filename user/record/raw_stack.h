@@ -17,7 +17,7 @@ struct raw_frame {
     union {
         uint32_t line; /* of a script's frame */
         struct {       /* of a native one */
-            bool callers_skipped;
+            bool callers_skipped, is_followed;
             bool has_alias; /* its caller's frame is what a language calls it */
         };
     };

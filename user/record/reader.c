@@ -18,6 +18,9 @@
 #define SHORT_REST_NS (4 * NS_PER_MS)
 #define LONG_REST_NS (100 * NS_PER_MS)
 #define NS_PER_EVENT_IN_A_FLOOD (500 * NS_PER_US)
+/* While stacks need what only a target's memory can tell, they are read before that changes. */
+#define HASTY_REST_NS (10 * NS_PER_MS)
+#define HASTE_NS (300 * NS_PER_MS)
 #define EXIT_GRACE_NS (100 * NS_PER_MS)
 
 #define BATCH_SIZE (128U << 10)
@@ -264,6 +267,8 @@ static void wait_for_work(struct reader *reader, int wake_fd)
 
     if (resting)
         until = MIN(until, rested_ns);
+    if (now - stacks_fetched_ns(reader->stacks) < HASTE_NS)
+        until = MIN(until, now + HASTY_REST_NS);
     ppoll(fds, COUNT_OF(fds), &(struct timespec){.tv_nsec = MAX(until - now, 0)}, NULL);
 }
 

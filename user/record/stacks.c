@@ -12,12 +12,10 @@
 struct stacks {
     struct capture *capture;
     struct processes *processes;
-    struct unwinder *unwinder;
     struct dispatch *runtimes;
     /* The side-band tells of the whole machine, and only the target is searched for runtimes. */
     bool follows_all;
     struct map followed; /* of pids */
-    struct native_stack native;
     ARRAY(uint8_t) raw;
     char title[TEXT_MAX];
 };
@@ -35,8 +33,6 @@ int stacks_new(struct capture *capture, const struct warner *warner, struct stac
 
     int result = processes_new(&(struct processes_options){.warner = *warner}, &stacks->processes);
     if (result == 0)
-        result = unwinder_new(warner, &stacks->unwinder);
-    if (result == 0)
         result = dispatch_new(capture_map_fd(capture, "walked_processes"),
                               capture_map_fd(capture, "walker_notes"), warner, &stacks->runtimes);
     if (result == 0)
@@ -49,9 +45,7 @@ void stacks_free(struct stacks *stacks)
     if (!stacks)
         return;
     dispatch_free(stacks->runtimes);
-    unwinder_free(stacks->unwinder);
     processes_free(stacks->processes);
-    array_free(&stacks->native.frames);
     array_free(&stacks->raw);
     map_free(&stacks->followed);
     free(stacks);
@@ -138,6 +132,7 @@ static struct raw_frame raw_native(const struct native_frame *frame, const char 
         .function_start = frame->function_start,
         .stub = frame->stub,
         .callers_skipped = frame->callers_skipped,
+        .is_followed = frame->is_followed,
         .name = name,
     };
 }
@@ -170,11 +165,10 @@ const struct raw_stack *stacks_unwind(struct stacks *stacks, const struct snapsh
 
     if (snapshot->user != USER_NONE)
         image = processes_find(stacks->processes, snapshot->pid, snapshot->taken_ns);
-    if (unwind(stacks->unwinder, image, snapshot, &stacks->native) < 0)
-        return NULL;
     runtime_set faults[FAULT_COUNT] = {0};
+    enum stop_cause stop;
     const struct merged_stack *merged =
-        dispatch_merge(stacks->runtimes, image, snapshot, &stacks->native, faults);
+        dispatch_unwind(stacks->runtimes, image, snapshot, faults, &stop);
     if (!merged ||
         array_reserve(&stacks->raw, raw_stack_size(merged->frames.len, snapshot->kernel_depth)) < 0)
         return NULL;
@@ -182,8 +176,7 @@ const struct raw_stack *stacks_unwind(struct stacks *stacks, const struct snapsh
     struct raw_stack *raw = (struct raw_stack *)stacks->raw.items;
     *raw = (struct raw_stack){
         .taken_ns = snapshot->taken_ns,
-        .stop = !stacks->native.complete ? stacks->native.stop
-                : faults[FAULT_TORN] ? STOP_SCRIPT_TORN : STOP_SCRIPT_TOO_DEEP,
+        .stop = stop,
         .kernel_depth = (uint32_t)snapshot->kernel_depth,
     };
     memcpy(raw->faults, faults, sizeof(faults));
@@ -196,6 +189,10 @@ const struct raw_stack *stacks_unwind(struct stacks *stacks, const struct snapsh
 void stacks_expire(struct stacks *stacks, int64_t time_ns)
 {
     processes_expire(stacks->processes, time_ns);
-    unwinder_expire(stacks->unwinder);
     dispatch_expire(stacks->runtimes, time_ns);
+}
+
+int64_t stacks_fetched_ns(const struct stacks *stacks)
+{
+    return dispatch_fetched_ns(stacks->runtimes);
 }

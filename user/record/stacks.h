@@ -34,3 +34,6 @@ const struct raw_stack *stacks_unwind(struct stacks *stacks, const struct snapsh
 
 /* No snapshot from before `time_ns` (CLOCK_MONOTONIC) will come. Call about once a second. */
 void stacks_expire(struct stacks *stacks, int64_t time_ns);
+
+/* As dispatch_fetched_ns. */
+int64_t stacks_fetched_ns(const struct stacks *stacks);

@@ -1,4 +1,4 @@
-/* Calls each runtime's process_hooks for the recorder. One thread uses it. */
+/* Unwinds snapshots with the help of each process's runtimes. One thread uses it. */
 #pragma once
 
 #include "runtimes/merged.h"
@@ -10,21 +10,21 @@ int dispatch_new(int processes_fd, int notes_fd, const struct warner *warner,
                  struct dispatch **out);
 void dispatch_free(struct dispatch *dispatch);
 
+/* A recorded process was found, started or mapped a file. Called often, and for every process. */
 int dispatch_attach(struct dispatch *dispatch, const struct image *image);
 void dispatch_exec(struct dispatch *dispatch, uint32_t pid);
 void dispatch_expire(struct dispatch *dispatch, int64_t time_ns);
-
-/* Takes a walker's note, without its tag. Notes from BPF come here by themselves. */
-int dispatch_note(struct dispatch *dispatch, unsigned walker, const void *note, size_t size);
 
 /*
  * The stack with the frames of each runtime in the image, which may be NULL. Adds to `faults` the
  * runtimes that fell short in each way. Borrowed until the next call; NULL without memory.
  */
-const struct merged_stack *dispatch_merge(struct dispatch *dispatch, const struct image *image,
-                                          const struct snapshot *snapshot,
-                                          const struct native_stack *native,
-                                          runtime_set faults[FAULT_COUNT]);
+const struct merged_stack *dispatch_unwind(struct dispatch *dispatch, const struct image *image,
+                                           const struct snapshot *snapshot,
+                                           runtime_set faults[FAULT_COUNT], enum stop_cause *stop);
+
+/* When a target's memory last had to be read for something new, on CLOCK_MONOTONIC. */
+int64_t dispatch_fetched_ns(const struct dispatch *dispatch);
 
 /* These write the first title that a runtime gives, or "". */
 void dispatch_process_title(const char *name, const char *arguments, char *out, size_t size);

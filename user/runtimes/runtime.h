@@ -12,48 +12,77 @@
 
 /* The stages' own types, which hooks pass through. */
 struct answer;
+struct candidate;
 struct elf_file;
 struct elf_sections;
 struct image;
 struct merged_stack;
 struct native_stack;
 struct rule;
+struct services;
 struct snapshot;
-struct walkers;
-struct warner;
+struct step;
+
+/* What a runtime says of a frame's caller. The unwinder asks again after one that it can't believe.
+ */
+enum step_result {
+    STEP_NOT_MINE,
+    STEP_CALLER,    /* the runtime vouches for it */
+    STEP_IF_CALL,   /* to be believed if it follows a call */
+    STEP_IF_CALLED, /* and this if the call is of the frame's own function */
+    STEP_NEXT,      /* nothing this time, but ask again */
+    STEP_LAST,      /* there is none */
+    STEP_LOST,      /* it can't be found, and must not be guessed */
+};
+
+/* A process image in which a runtime's binary is mapped. All is borrowed for the call. */
+struct host {
+    const struct image *image;
+    uint32_t pid;
+    void *program; /* from `recognise`; it outlasts the host */
+    uint64_t bias; /* what to add to the binary's own addresses */
+};
 
 /*
- * For a runtime whose frames are found in a running process. The reader thread calls these, so they
- * read a target only through process/memory.h and process/elf_file.h. All but `open`, `close` and
- * `merge` may be NULL. Those that return an int can fail with -ENOMEM.
+ * For a runtime whose frames are found in a running process. It has a `state` for the recorder, a
+ * `program` for each binary that holds it, and a `guest` for each image that maps such a binary.
+ * residents.c keeps those, and drops a guest that has gone unused for a minute.
+ *
+ * The reader thread calls the hooks, so they read a target only through process/memory.h and
+ * process/elf_file.h. Those that return an int can fail with -ENOMEM. Only `recognise` and `enter`
+ * are needed: free() stands in for `close`, `forget` or `leave`, and without `open` the state is
+ * the struct services.
  */
 struct process_hooks {
-    /* Once for each recorder. Borrows both. */
-    int (*open)(struct walkers *walkers, const struct warner *warner, void **out);
+    int (*open)(const struct services *services, void **state); /* borrows the services */
     void (*close)(void *state);
-
-    /*
-     * A recorded process was found, started or mapped a file: if the image holds this runtime, read
-     * it from now on. Called often, and for every process.
-     */
-    int (*attach)(void *state, const struct image *image);
-    /*
-     * Drops what no snapshot taken after `time_ns` can need, images that haven't been met lately
-     * among it. Called about once a second. Walkers are detached at an exec or exit without this.
-     */
+    /* Drops what no snapshot taken after `time_ns` can need. Called about once a second. */
     void (*expire)(void *state, int64_t time_ns);
 
-    /* The runtime's row in bpf/runtimes/walker_table.h, or 0; and what takes the notes that it
-     * sends. */
+    const char *export; /* part of the name of a dynamic symbol that `recognise` looks for */
+    int (*recognise)(const struct candidate *candidate, void **program); /* NULL for most */
+    void (*forget)(void *program);
+
+    int (*enter)(void *state, const struct host *host, void **guest);
+    void (*leave)(void *guest);
+
+    /* The runtime's row in bpf/runtimes/walker_table.h, or 0. */
     unsigned walker;
+    /* The walker's struct NAME_process. Asked again, now and then, while it is NULL. */
+    const void *(*walker_settings)(void *guest);
     int (*receive)(void *state, const void *note, size_t size);
+
+    /* Finds the caller of a frame that has no unwind rules, or that may be on another stack. */
+    enum step_result (*step)(void *guest, struct step *step);
+    /* Whether what the steps relied on still holds. If not, the stack is unwound once more. */
+    bool (*confirm)(void *guest, const struct snapshot *snapshot);
 
     /*
      * Puts the language's frames among the native ones. Returns 1 after refilling `out`, which may
-     * borrow from `state` until `expire`; or 0 if the image doesn't hold this runtime.
+     * borrow from the runtime until the next snapshot; or 0 to leave the stack as it is.
      */
-    int (*merge)(void *state, const struct image *image, const struct snapshot *snapshot,
-                 const struct native_stack *native, struct merged_stack *out);
+    int (*merge)(void *guest, const struct snapshot *snapshot, const struct native_stack *native,
+                 struct merged_stack *out);
 
     /* These write what users would call it, or leave `out` empty. `name` is the kernel's. */
     void (*process_title)(const char *name, const char *arguments, char *out, size_t size);

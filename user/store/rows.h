@@ -26,7 +26,8 @@ enum function_kind {
 enum function_flag {
     FUNCTION_UNNAMED = 1 << 0, /* its name is only a module and an offset */
     FUNCTION_INLINED = 1 << 1,
-    FUNCTION_BUILTIN = 1 << 2, /* native code, under the name that a language calls it by */
+    FUNCTION_BUILTIN = 1 << 2,  /* native code, under the name that a language calls it by */
+    FUNCTION_FOLLOWED = 1 << 3, /* generated code whose callers were found without a guess */
 };
 
 enum sample_flag {

@@ -33,19 +33,23 @@ DEFINE_CLEANUP(struct symtab, symtab_free)
 static int add_symbol(struct symtab *table, const Elf64_Sym *symbol)
 {
     int type = ELF64_ST_TYPE(symbol->st_info), binding = ELF64_ST_BIND(symbol->st_info);
-    const Elf64_Shdr *section;
+    const Elf64_Shdr *section = NULL;
     uint64_t offset;
 
     if (type == STT_FILE && table->statics.files.len < SYMTAB_MAX_FUNCTIONS)
         return statics_add(&table->statics, symbol);
     if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE && type != STT_OBJECT) ||
         !symbol->st_name || symbol->st_shndx == SHN_UNDEF ||
-        symbol->st_shndx >= table->file->sections.all.len ||
         (table->skip_weak && binding == STB_WEAK))
         return 0;
     if (symbol->st_name >= table->strings->sh_size)
         return -EBADMSG;
-    section = &table->file->sections.all.items[symbol->st_shndx];
+    if (table->file->sections.are_implied)
+        section = object_section_at(table->file, symbol->st_value);
+    else if (symbol->st_shndx < table->file->sections.all.len)
+        section = &table->file->sections.all.items[symbol->st_shndx];
+    if (!section)
+        return 0;
     offset = symbol->st_value - section->sh_addr;
     if (!(section->sh_flags & SHF_EXECINSTR) || offset >= section->sh_size)
         return 0;

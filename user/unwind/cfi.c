@@ -96,7 +96,7 @@ static int read_frame(Dwarf_Frame *frame, struct rule *rule)
     if (column < 0 || dwarf_frame_register(frame, column, memory, &ops, &count) != 0 ||
         (count == 0 ? !ops : column != DWREG_PC))
         return -ENOENT;
-    rule->is_signal_frame = is_signal_frame;
+    rule->is_signal_frame = rule->interrupts = is_signal_frame;
     if (count == 0) {
         rule->kind = RULE_LAST;
         return 0;

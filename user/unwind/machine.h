@@ -3,7 +3,10 @@
 
 #include "capture/snapshot.h"
 #include "process/elf_file.h"
+#include "process/memory.h"
 #include "unwind/rule.h"
+
+#define CODE_RULES 2
 
 #define MACHINE_ELF EM_X86_64
 /* The register in which a system call returns its result. */
@@ -29,12 +32,17 @@ enum call_kind machine_call_before(const struct elf_file *file, uint64_t pc, uin
 
 bool machine_syscall_before(const struct elf_file *file, uint64_t pc);
 
-/* Returns 1 if the function at `start` can end by jumping through a pointer; or 0 or -ENOMEM. */
-int machine_makes_tail_call(const struct elf_file *file, uint64_t start);
+/* Of the function at `start`. Returns 0 or -ENOMEM. */
+int machine_find_reach(const struct elf_file *file, uint64_t start, struct reach *out);
 
-/* Works out a zeroed rule from the code around `pc`, or leaves it unknown. 0 or -ENOMEM. */
-int machine_read_rule(const struct elf_file *file, uint64_t pc, enum position position,
-                      struct rule *rule);
+/*
+ * Works out zeroed rules from the code around `pc`, the likeliest first, or leaves them unknown.
+ * Returns 0 or -ENOMEM. The second function is for code that is in no file.
+ */
+int machine_read_rules(const struct elf_file *file, uint64_t pc, enum position position,
+                       struct rule rules[CODE_RULES]);
+int machine_read_generated_rules(struct memory *memory, uint64_t pc, enum position position,
+                                 struct rule rules[CODE_RULES]);
 
 /* Whether `pc` is in the code that a signal handler returns to. */
 bool machine_is_sigreturn(const struct elf_file *file, uint64_t pc);

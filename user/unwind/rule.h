@@ -19,7 +19,7 @@ enum rule_kind {
     RULE_PROGRAM,     /* described by DWARF expressions */
     RULE_SIGRETURN,   /* the kernel's signal frame is at the stack pointer */
     RULE_LAST,        /* there is no caller */
-    RULE_OTHER_STACK, /* the caller is on a stack that the snapshot lacks */
+    RULE_OTHER_STACK, /* as RULE_OFFSETS, but the code moves between stacks: ask its runtime */
 };
 
 enum rule_source {
@@ -43,11 +43,15 @@ struct rule {
     struct program *program; /* RULE_PROGRAM; freed with free() */
     /* The CFA is the caller's stack pointer: this far from cfa_register. */
     int32_t cfa_offset;
+    int32_t cfa_addend;        /* if `cfa_is_saved`, it is this much more than the word there */
     int16_t slots[RULE_SLOTS]; /* where each was saved, from the CFA */
     uint8_t cfa_register;
     uint8_t pc_register; /* holds the return address, if its slot is SLOT_SAME */
     uint8_t kind, source;
-    bool is_signal_frame : 1; /* the caller was interrupted, and made no call */
+    uint8_t tag; /* whatever the runtime that made the rule wants to know of the frame */
+    bool cfa_is_saved : 1;
+    bool is_signal_frame : 1; /* no call led here */
+    bool interrupts : 1;      /* the caller made no call */
     bool last_in_child : 1;   /* just after clone: RULE_LAST if the call's result is zero */
 };
 
@@ -66,3 +70,10 @@ static inline void registers_set(struct registers *registers, unsigned number, u
     registers->values[number] = value;
     registers->known |= 1U << number;
 }
+
+/* Where a function can get to without a call, and so what can be running under its caller. */
+struct reach {
+    uint64_t low, high;
+    bool is_open;           /* or anywhere else: it jumps through a pointer */
+    bool leaves_by_pointer; /* it does so with nothing of its own on the stack */
+};

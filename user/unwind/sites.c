@@ -23,7 +23,23 @@ struct site_module {
     unsigned idle;
 };
 
+#define MAX_READINGS 16384
+
+/* What was found by reading instructions. `use` is a position, or else READ_FOR_REACH. */
+struct reading_key {
+    uint64_t address;
+    uint32_t binary_id, use;
+};
+
+#define READ_FOR_REACH UINT32_MAX
+
+struct code_reading {
+    struct rule rules[CODE_RULES];
+    struct reach reach;
+};
+
 struct sites {
+    struct map readings, generated_readings; /* code that is in no file may change */
     struct warner warner;
     bool has_warned;
     struct map modules; /* binary id to struct site_module * */
@@ -40,6 +56,7 @@ int sites_new(const struct warner *warner, struct sites **out)
     if (warner)
         sites->warner = *warner;
     sites->modules = MAP_OF(uint32_t, struct site_module *);
+    sites->readings = sites->generated_readings = MAP_OF(struct reading_key, struct code_reading);
     *out = sites;
     return 0;
 }
@@ -67,6 +84,8 @@ void sites_free(struct sites *sites)
     map_each (struct site_module *, module, &sites->modules)
         module_free(*module);
     map_free(&sites->modules);
+    map_free(&sites->readings);
+    map_free(&sites->generated_readings);
     array_free(&sites->entry.bytes);
     free(sites);
 }
@@ -145,11 +164,11 @@ static int read_rule(struct sites *sites, struct site_module *module, const stru
     if (code == -ENOMEM)
         return code;
     if ((code < 0 || is_own) && machine_is_sigreturn(&module->file, pc)) {
-        site->rule = (struct rule){.kind = RULE_SIGRETURN, .is_signal_frame = true};
+        site->rule =
+            (struct rule){.kind = RULE_SIGRETURN, .is_signal_frame = true, .interrupts = true};
         site->function_start = 0;
     } else if (code < 0) {
         site->rule = (struct rule){0};
-        return machine_read_rule(&module->file, pc, site->position, &site->rule);
     }
     /* No call led to a signal's return address, so the byte before it is other code. */
     if (site->rule.is_signal_frame && site->position == AFTER_CALL) {
@@ -185,6 +204,8 @@ static int fill_site(struct sites *sites, const struct binary *binary, struct si
         }
     }
 
+    site->is_past = is_past;
+
     int code = read_rule(sites, module, binary, site->address + is_past, site);
     if (site->rule.is_signal_frame)
         site->caller = CALLER_OF_ANY;
@@ -201,9 +222,6 @@ static int fill_caller(struct sites *sites, const struct binary *binary, struct 
 
     enum call_kind kind = machine_call_before(&module->file, site->address + 1, &target);
     int code = kind == CALL_DIRECT ? find_entry(sites, module, binary, target) : -ENOENT;
-    /* A dispatcher that jumps on to JIT code leaves no frame, as if the call had led there. */
-    if (code == 0)
-        code = machine_makes_tail_call(&module->file, target);
     if (code == -ENOMEM)
         return code;
     site->callee = kind == CALL_DIRECT ? target : 0;
@@ -241,6 +259,50 @@ const struct site *sites_get(struct sites *sites, const struct binary *binary, u
     return set;
 }
 
+static struct code_reading *reading_of(struct sites *sites, const struct binary *binary,
+                                       uint64_t address, uint32_t use, bool *added)
+{
+    struct map *map =
+        binary->kind == BINARY_ANONYMOUS ? &sites->generated_readings : &sites->readings;
+
+    if (map->len > MAX_READINGS)
+        map_clear(map);
+    return map_put(map, &(struct reading_key){address, binary->id, use}, added);
+}
+
+const struct rule *sites_read_code(struct sites *sites, const struct binary *binary,
+                                   uint64_t address, enum position position, struct memory *memory)
+{
+    uint64_t pc = address + (position != AT_INSTRUCTION);
+    bool added;
+    struct code_reading *reading = reading_of(sites, binary, address, position, &added);
+
+    if (!reading || !added)
+        return reading ? reading->rules : NULL;
+    if (binary->kind == BINARY_ANONYMOUS)
+        return !memory || machine_read_generated_rules(memory, pc, position, reading->rules) == 0
+                   ? reading->rules
+                   : NULL;
+
+    const struct site_module *module = module_get(sites, binary);
+    return module && (!machine_runs(&module->file) ||
+                      machine_read_rules(&module->file, pc, position, reading->rules) == 0)
+               ? reading->rules
+               : NULL;
+}
+
+const struct reach *sites_reach(struct sites *sites, const struct binary *binary, uint64_t start)
+{
+    bool added;
+    struct code_reading *reading = reading_of(sites, binary, start, READ_FOR_REACH, &added);
+    const struct site_module *module = module_get(sites, binary);
+
+    return reading && module &&
+                   (!added || machine_find_reach(&module->file, start, &reading->reach) == 0)
+               ? &reading->reach
+               : NULL;
+}
+
 static bool expire_module(void *value, void *context)
 {
     struct site_module *module = *(struct site_module **)value;
@@ -255,4 +317,5 @@ static bool expire_module(void *value, void *context)
 void sites_expire(struct sites *sites)
 {
     map_remove_if(&sites->modules, expire_module, NULL);
+    map_free(&sites->generated_readings);
 }

@@ -8,10 +8,12 @@
 #include <errno.h>
 
 #define MAX_SCANNED 4096
+#define MAX_ATTEMPTS 64
 #define MAX_COPIED ((MAX_STACK_PAGES - 1) * (uint64_t)STACK_PAGE_SIZE)
 
 struct unwinder {
     struct sites *sites;
+    uint64_t walks;
 };
 
 /* The unwinding of one snapshot. */
@@ -19,6 +21,9 @@ struct native_walk {
     struct sites *sites;
     const struct image *image;
     const struct snapshot *snapshot;
+    const struct guide *guide;
+    const struct native_stack *stack;
+    uint64_t number;
     const struct mapping *mapping; /* of the latest lookup: a caller is mostly in the same one */
     bool out_of_memory;
 };
@@ -28,7 +33,17 @@ struct stack_place {
     struct native_frame frame;
     struct registers registers;
     struct rule rule; /* its program is borrowed until the next lookup */
+    enum position position;
     enum caller_kind caller;
+    uint64_t callee; /* as in a site */
+};
+
+/* How a step ended. */
+enum outcome {
+    NO_CALLER,
+    IS_LAST,
+    CALLER_FOUND,
+    CALLER_GUESSED, /* believed only if the stack's bottom is reached as well */
 };
 
 int unwinder_new(const struct warner *warner, struct unwinder **out)
@@ -67,7 +82,9 @@ static bool locate(struct native_walk *walk, struct stack_place *place, enum pos
     place->frame =
         (struct native_frame){.address = inside, .sp = place->registers.values[DWREG_SP]};
     place->rule = (struct rule){0};
+    place->position = position;
     place->caller = CALLER_OF_ANY;
+    place->callee = 0;
     if (!mapping || inside < mapping->start || inside >= mapping->end)
         mapping = walk->image ? image_find(walk->image, inside, walk->snapshot->taken_ns) : NULL;
     if (!mapping)
@@ -88,7 +105,10 @@ static bool locate(struct native_walk *walk, struct stack_place *place, enum pos
     place->frame.address = site->address;
     place->frame.function_start = site->function_start;
     place->frame.stub = crosses ? site->callee : 0;
+    place->frame.tag = site->rule.tag;
     place->rule = site->rule;
+    place->position = site->is_past ? position : AT_INSTRUCTION;
+    place->callee = site->callee;
     place->caller = site->caller;
     return true;
 }
@@ -102,6 +122,9 @@ static bool apply_offsets(const struct rule *rule, const struct snapshot *snapsh
     if (!registers_know(callee, rule->cfa_register))
         return false;
     *cfa = callee->values[rule->cfa_register] + (uint64_t)rule->cfa_offset;
+    if (rule->cfa_is_saved && !snapshot_read(snapshot, *cfa, cfa, sizeof(*cfa)))
+        return false;
+    *cfa += (uint64_t)rule->cfa_addend;
     /* Each frame lies above the last, so that no chain can loop. */
     if (*cfa < callee->values[DWREG_SP] + (pc_on_stack ? sizeof(uint64_t) : 0))
         return false;
@@ -190,6 +213,39 @@ static bool uses_scratch_register(const struct rule *rule, const struct register
            (MACHINE_SCRATCH_REGISTERS >> rule->cfa_register & 1);
 }
 
+bool step_by_rule(struct step *step, const struct rule *rule, uint64_t sp)
+{
+    struct registers callee = *step->registers;
+    uint64_t cfa;
+
+    registers_set(&callee, DWREG_SP, sp);
+    step->caller.known = 0;
+    return apply_offsets(rule, step->snapshot, &callee, &step->caller, &cfa) &&
+           registers_know(&step->caller, DWREG_PC);
+}
+
+/* Whether the call before a return address could have led to a frame that no table describes. */
+static bool call_fits(struct native_walk *walk, const struct rule *rule,
+                      const struct stack_place *callee, const struct stack_place *caller)
+{
+    const struct reach *reach =
+        caller->callee ? sites_reach(walk->sites, caller->frame.binary, caller->callee) : NULL;
+
+    walk->out_of_memory |= caller->callee && !reach;
+    if (!reach)
+        return caller->caller != CALLER_NONE;
+    if (!reach->is_open && (callee->frame.binary != caller->frame.binary ||
+                            callee->frame.address - reach->low > reach->high - reach->low))
+        return false;
+    /*
+     * Code that ignores the frame pointer leaves an outer function's in it, skipping frames. A
+     * dispatcher that jumps on to JIT code leaves no frame, as if the call had led there.
+     */
+    return rule != &machine_frame_pointer_rule || caller->caller != CALLER_OF_TABLES ||
+           reach->leaves_by_pointer ||
+           !may_hold_frames(walk, callee->frame.sp, caller->frame.sp - sizeof(uint64_t));
+}
+
 /* Finds the caller by one rule. A return address that no table vouches for must follow a call. */
 static bool try_rule(struct native_walk *walk, const struct rule *rule, struct stack_place *callee,
                      struct stack_place *caller)
@@ -197,20 +253,16 @@ static bool try_rule(struct native_walk *walk, const struct rule *rule, struct s
     bool check = rule->source != FROM_TABLES;
     uint64_t cfa;
 
-    if (!check && uses_scratch_register(rule, &callee->registers)) {
+    if (uses_scratch_register(rule, &callee->registers)) {
         registers_set(&callee->registers, rule->cfa_register,
                       walk->snapshot->regs[rule->cfa_register]);
         check = true;
     }
     if (!apply_rule(rule, walk->snapshot, &callee->registers, &caller->registers, &cfa) ||
         !registers_know(&caller->registers, DWREG_PC) ||
-        !locate(walk, caller, rule->is_signal_frame ? AT_INSTRUCTION : AFTER_CALL, check,
+        !locate(walk, caller, rule->interrupts ? AT_INSTRUCTION : AFTER_CALL, check,
                 callee->frame.binary) ||
-        (check && caller->caller == CALLER_NONE))
-        return false;
-    /* Code that ignores the frame pointer leaves an outer function's in it, skipping frames. */
-    if (rule == &machine_frame_pointer_rule && caller->caller == CALLER_OF_TABLES &&
-        may_hold_frames(walk, callee->frame.sp, cfa - sizeof(cfa)))
+        (check && !call_fits(walk, rule, callee, caller)))
         return false;
     callee->frame.cfa = cfa;
     callee->frame.callers_skipped =
@@ -218,26 +270,66 @@ static bool try_rule(struct native_walk *walk, const struct rule *rule, struct s
     return true;
 }
 
-/* Returns the rule that found the caller, or NULL. */
-static const struct rule *step(struct native_walk *walk, struct stack_place *callee,
-                               struct stack_place *caller)
+/* Returns whether a runtime has had the last word. */
+static bool ask_runtimes(struct native_walk *walk, struct stack_place *callee,
+                         struct stack_place *caller, enum outcome *outcome)
 {
-    const struct rule *rule = &callee->rule;
-    bool has_tables = rule->kind != RULE_UNKNOWN && rule->source == FROM_TABLES;
+    *outcome = NO_CALLER;
+    for (unsigned attempt = 0; walk->guide && attempt < MAX_ATTEMPTS; attempt++) {
+        struct step step = {walk->image,   walk->snapshot,   walk->stack,
+                            walk->number,  &callee->frame,   &callee->registers,
+                            &callee->rule, callee->position, .attempt = attempt};
+        enum step_result result = walk->guide->step(walk->guide->context, &step);
 
-    if (try_rule(walk, rule, callee, caller))
-        return rule;
-    /* JIT runtimes keep the frame pointer, in ready-made code too. Elsewhere it may be stale. */
-    if (!has_tables && image_info(walk->image)->has_jit &&
-        try_rule(walk, &machine_frame_pointer_rule, callee, caller))
-        return &machine_frame_pointer_rule;
-    return NULL;
+        if (result == STEP_NOT_MINE || result == STEP_LOST || result == STEP_LAST) {
+            *outcome = result == STEP_LAST ? IS_LAST : NO_CALLER;
+            return result != STEP_NOT_MINE;
+        }
+        caller->registers = step.caller;
+        if (result == STEP_NEXT ||
+            !locate(walk, caller, step.caller_is_interrupted ? AT_INSTRUCTION : AFTER_CALL,
+                    result != STEP_CALLER, callee->frame.binary) ||
+            (result != STEP_CALLER && caller->caller == CALLER_NONE) ||
+            (result == STEP_IF_CALLED && caller->callee != callee->frame.function_start))
+            continue;
+        callee->frame.cfa = caller->frame.sp > callee->frame.sp ? caller->frame.sp : 0;
+        callee->frame.callers_skipped = step.skips_frames;
+        *outcome = CALLER_FOUND;
+        break;
+    }
+    return walk->guide;
 }
 
-static bool is_last(const struct stack_place *place)
+static enum outcome follow_code(struct native_walk *walk, struct stack_place *callee,
+                                struct stack_place *caller)
 {
-    return place->rule.kind == RULE_LAST ||
-           (place->rule.last_in_child && place->registers.values[MACHINE_RESULT] == 0);
+    const struct rule *read =
+        sites_read_code(walk->sites, callee->frame.binary, callee->frame.address, callee->position,
+                        walk->guide ? walk->guide->memory : NULL);
+    bool is_generated = callee->frame.binary->kind == BINARY_ANONYMOUS;
+    struct rule rules[CODE_RULES];
+
+    if ((walk->out_of_memory |= !read))
+        return NO_CALLER;
+    memcpy(rules, read, sizeof(rules));
+    callee->rule = rules[0];
+    if (rules->kind == RULE_LAST ||
+        (rules->last_in_child && callee->registers.values[MACHINE_RESULT] == 0))
+        return IS_LAST;
+    for (size_t i = 0; i < CODE_RULES; i++) {
+        if (!try_rule(walk, &rules[i], callee, caller))
+            continue;
+        callee->frame.is_followed = true;
+        /* Generated code may have changed since the snapshot, and no call in it is checked. */
+        return rules[i].source == FROM_CODE && caller->frame.binary->kind != BINARY_ANONYMOUS
+                   ? CALLER_FOUND
+                   : CALLER_GUESSED;
+    }
+    /* JIT runtimes keep the frame pointer, in ready-made code too. Elsewhere it may be stale. */
+    return (is_generated || image_info(walk->image)->has_jit) &&
+                   try_rule(walk, &machine_frame_pointer_rule, callee, caller)
+               ? CALLER_GUESSED
+               : NO_CALLER;
 }
 
 /* A fiber's first function is entered with neither a return address nor a frame pointer. */
@@ -250,6 +342,23 @@ static bool has_no_caller(const struct native_walk *walk, const struct stack_pla
            apply_rule(&place->rule, walk->snapshot, &place->registers, &caller, &cfa) &&
            registers_know(&caller, DWREG_PC) && caller.values[DWREG_PC] == 0 &&
            registers_know(&caller, DWREG_FP) && caller.values[DWREG_FP] == 0;
+}
+
+static enum outcome step(struct native_walk *walk, struct stack_place *callee,
+                         struct stack_place *caller)
+{
+    enum rule_kind kind = callee->rule.kind;
+    enum outcome outcome = NO_CALLER;
+
+    if (kind == RULE_LAST)
+        return IS_LAST;
+    if (kind != RULE_UNKNOWN && kind != RULE_OTHER_STACK)
+        return try_rule(walk, &callee->rule, callee, caller) ? CALLER_FOUND
+               : has_no_caller(walk, callee)                 ? IS_LAST
+                                                             : NO_CALLER;
+    if (ask_runtimes(walk, callee, caller, &outcome) || kind == RULE_OTHER_STACK)
+        return outcome;
+    return follow_code(walk, callee, caller);
 }
 
 /* Whether the rule points at a part of the stack that the snapshot lacks. */
@@ -287,9 +396,10 @@ static enum stop_cause stop_at(const struct native_walk *walk, const struct stac
 }
 
 int unwind(struct unwinder *unwinder, const struct image *image, const struct snapshot *snapshot,
-           struct native_stack *stack)
+           const struct guide *guide, struct native_stack *stack)
 {
-    struct native_walk walk = {.sites = unwinder->sites, .image = image, .snapshot = snapshot};
+    struct native_walk walk = {unwinder->sites, image, snapshot,
+                               guide,           stack, .number = ++unwinder->walks};
     struct stack_place places[2];
     size_t certain = SIZE_MAX; /* frames before the first guess */
 
@@ -306,23 +416,21 @@ int unwind(struct unwinder *unwinder, const struct image *image, const struct sn
                     snapshot->user == USER_64BIT;
     for (size_t depth = 1;; depth++) {
         struct stack_place *callee = &places[(depth - 1) % 2], *caller = &places[depth % 2];
-        const struct rule *rule = NULL;
+        enum outcome outcome = can_step ? step(&walk, callee, caller) : NO_CALLER;
 
-        stack->complete = can_step && is_last(callee);
-        if (can_step && !stack->complete && depth < UNWIND_MAX_DEPTH)
-            rule = step(&walk, callee, caller);
-        if (can_step && !stack->complete && !rule)
-            stack->complete = has_no_caller(&walk, callee);
+        stack->complete = outcome == IS_LAST;
+        if (!stack->complete && depth >= UNWIND_MAX_DEPTH)
+            outcome = NO_CALLER;
         if (walk.out_of_memory || array_add(&stack->frames, callee->frame) < 0)
             return -ENOMEM;
-        if (!stack->complete && (!rule || rule->source == FROM_GUESS)) {
+        if (outcome == NO_CALLER || outcome == CALLER_GUESSED) {
             enum stop_cause stop = stop_at(&walk, callee, depth);
 
             if (depth < certain || stop == STOP_TOO_DEEP)
                 stack->stop = stop;
             certain = MIN(certain, depth);
         }
-        if (!rule)
+        if (outcome < CALLER_FOUND)
             break;
     }
     if (!stack->complete && certain < stack->frames.len) {

@@ -54,12 +54,12 @@ bool machine_syscall_before(const struct elf_file *file, uint64_t pc)
     return CODE_IS(&code, pc - 2, "\x0f\x05");
 }
 
-int machine_makes_tail_call(const struct elf_file *file, uint64_t start)
+int machine_find_reach(const struct elf_file *file, uint64_t start, struct reach *out)
 {
     struct code code;
 
     code_init(&code, file);
-    return follow_to_tail_call(&code, start);
+    return follow_reach(&code, start, out);
 }
 
 bool machine_is_sigreturn(const struct elf_file *file, uint64_t pc)
@@ -161,25 +161,37 @@ static bool is_leaving_clone(struct code *code, uint64_t pc)
     return false;
 }
 
-int machine_read_rule(const struct elf_file *file, uint64_t pc, enum position position,
-                      struct rule *rule)
+int machine_read_rules(const struct elf_file *file, uint64_t pc, enum position position,
+                       struct rule rules[CODE_RULES])
 {
     struct code code;
     bool can_halt;
 
     code_init(&code, file);
     if (is_entry_code(&code, pc, position)) {
-        rule->kind = RULE_LAST;
+        rules->kind = RULE_LAST;
         return 0;
     }
 
-    int result = follow_to_return(&code, pc, position, rule, &can_halt);
-    if (result == 0 && rule->source != FROM_CODE) {
+    int result = follow_to_return(&code, pc, position, true, rules, &can_halt);
+    if (result == 0 && rules->source != FROM_CODE) {
         if (can_halt && follows_cleared_fp(&code, pc))
-            rule->kind = RULE_LAST;
+            rules->kind = RULE_LAST;
         else
-            result = follow_from_prologue(&code, pc, position, rule);
+            result = follow_from_prologue(&code, pc, position, rules)
+                         ?: follow_to_return(&code, pc, position, false, &rules[1], &can_halt);
     }
-    rule->last_in_child = position != AFTER_CALL && is_leaving_clone(&code, pc);
+    rules->last_in_child = position != AFTER_CALL && is_leaving_clone(&code, pc);
     return result;
+}
+
+int machine_read_generated_rules(struct memory *memory, uint64_t pc, enum position position,
+                                 struct rule rules[CODE_RULES])
+{
+    struct code code;
+    bool can_halt;
+
+    code_init(&code, NULL);
+    code.memory = memory;
+    return follow_to_return(&code, pc, position, true, rules, &can_halt);
 }

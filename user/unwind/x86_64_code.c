@@ -14,7 +14,10 @@ size_t code_at(struct code *code, uint64_t address, const uint8_t **bytes)
     if (address - code->start >= code->size ||
         code->size - (address - code->start) < ZYDIS_MAX_INSTRUCTION_LENGTH) {
         code->start = address;
-        code->size = elf_file_read_loaded(code->file, address, code->window, sizeof(code->window));
+        code->size =
+            code->file
+                ? elf_file_read_loaded(code->file, address, code->window, sizeof(code->window))
+                : memory_read_some(code->memory, address, code->window, sizeof(code->window));
     }
     *bytes = code->window + (address - code->start);
     return code->size - (address - code->start);

@@ -1,13 +1,15 @@
-/* Decodes the instructions in an ELF file. */
+/* Decodes the instructions in an ELF file, or in a process. */
 #pragma once
 
 #include "process/elf_file.h"
+#include "process/memory.h"
 
 #include <Zydis/Zydis.h>
 
 /* Needs no cleanup. */
 struct code {
     const struct elf_file *file;
+    struct memory *memory; /* read instead, if there is no file */
     ZydisDecoder decoder;
     uint64_t start;
     size_t size;

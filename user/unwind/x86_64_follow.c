@@ -12,18 +12,23 @@
 #define PROLOGUE_REACH 4096 /* bytes from the program counter back to its prologue */
 #define PROLOGUE_SIZE 64    /* bytes between two of a prologue's pushes */
 
+#define SP(path) ((path)->registers[DWREG_SP])
+
+static const uint8_t slot_registers[RULE_SLOTS] = SLOT_REGISTERS;
+
 /* Visits each instruction that can follow a path, those with the fewest calls on the way first. */
 struct follow_search {
     struct code *code;
     ARRAY(struct path) now, after_call;
     struct map seen;
     int steps;
+    bool keeps_step; /* calls are taken to be aligned, which assembly's own need not be */
     bool out_of_memory;
 };
 
 static struct follow_search search_new(struct code *code)
 {
-    return (struct follow_search){.code = code, .seen = MAP_OF(uint64_t, char)};
+    return (struct follow_search){.code = code, .seen = MAP_OF(uint64_t, char), .keeps_step = true};
 }
 
 static int search_end(struct follow_search *search)
@@ -65,8 +70,9 @@ static bool search_next(struct follow_search *search, struct path *path,
  */
 static bool is_out_of_step(const struct path *path, struct value sp)
 {
-    return value_is_address(sp) && path->call_sp.base == sp.base &&
-           (sp.offset - path->call_sp.offset) % CALL_ALIGNMENT != 0;
+    int64_t difference;
+
+    return values_differ_by(sp, path->call_sp, &difference) && difference % CALL_ALIGNMENT != 0;
 }
 
 static void search_past(struct follow_search *search, struct path path,
@@ -74,7 +80,7 @@ static void search_past(struct follow_search *search, struct path path,
 {
     bool is_call = instruction->is.mnemonic == ZYDIS_MNEMONIC_CALL;
 
-    if (is_call && is_out_of_step(&path, path.sp))
+    if (is_call && search->keeps_step && is_out_of_step(&path, SP(&path)))
         return;
     path_apply(&path, instruction);
     if (is_call) {
@@ -94,39 +100,94 @@ static int16_t slot_at(int64_t offset)
     return offset < 0 && offset > SLOT_UNKNOWN ? (int16_t)offset : SLOT_UNKNOWN;
 }
 
-static void set_offsets(struct rule *rule, enum rule_source source, uint8_t base, int64_t offset,
-                        int16_t fp_slot)
+/* False if no rule can say where `cfa` is. */
+static bool set_cfa(struct rule *rule, enum rule_source source, struct value cfa)
 {
-    *rule = machine_frame_pointer_rule;
-    rule->source = source;
-    rule->cfa_register = base;
-    rule->cfa_offset = (int32_t)offset;
-    rule->slots[SLOT_FP] = fp_slot;
+    if (cfa.base >= DWREG_RIP || cfa.loads > 1)
+        return false;
+    *rule = (struct rule){.kind = RULE_OFFSETS,
+                          .source = source,
+                          .cfa_register = cfa.base,
+                          .cfa_offset = cfa.offsets[0],
+                          .cfa_addend = cfa.offsets[1],
+                          .cfa_is_saved = cfa.loads,
+                          .slots[SLOT_PC] = -WORD};
+    return true;
+}
+
+static bool is_register(struct value value, unsigned number)
+{
+    int64_t difference;
+
+    return values_differ_by(value, value_of(number), &difference) && !difference;
+}
+
+/* Where a register's value came from, as a slot. */
+static int16_t slot_of(struct value value, unsigned number, struct value cfa)
+{
+    int64_t distance;
+
+    if (!value.loads || value.offsets[value.loads])
+        return is_register(value, number) ? SLOT_SAME : SLOT_UNKNOWN;
+    value.loads--;
+    return values_differ_by(value, cfa, &distance) ? slot_at(distance) : SLOT_UNKNOWN;
 }
 
 /* The rule for a path that ends with the return address on top of the stack. */
 static bool rule_from_return(const struct path *path, enum rule_source source, struct rule *rule)
 {
-    struct value cfa = value_plus(path->sp, WORD);
-    int16_t fp_slot = SLOT_UNKNOWN;
-
-    if (!value_is_address(cfa) || is_out_of_step(path, cfa))
-        return false;
-    if (path->fp.loaded && path->fp.base == cfa.base)
-        fp_slot = slot_at(path->fp.offset - cfa.offset);
-    else if (value_is_address(path->fp) && path->fp.base == DWREG_FP && path->fp.offset == 0)
-        fp_slot = SLOT_SAME;
-
+    struct value cfa = value_plus(SP(path), WORD), target = path_load(path, SP(path));
     /* vfork holds its return address in a register, and pushes it back afterwards. */
-    bool in_register = cfa.base == DWREG_SP && cfa.offset <= 0;
-    if (in_register && (cfa.offset < 0 ||
-                        (path->pushed != ZYDIS_REGISTER_RDX && path->pushed != ZYDIS_REGISTER_RDI)))
+    bool in_register = is_register(target, DWREG_RDX) || is_register(target, DWREG_RDI);
+
+    if ((source == FROM_CODE && is_out_of_step(path, cfa)) ||
+        (cfa.base == DWREG_SP && !cfa.loads && cfa.offsets[0] < (in_register ? 0 : WORD)) ||
+        !set_cfa(rule, source, cfa))
         return false;
-    set_offsets(rule, source, cfa.base, cfa.offset, fp_slot);
+    for (int i = 0; i < RULE_SLOTS; i++)
+        if (i != SLOT_PC)
+            rule->slots[i] = slot_of(path->registers[slot_registers[i]], slot_registers[i], cfa);
     if (in_register) {
         rule->slots[SLOT_PC] = SLOT_SAME;
-        rule->pc_register = path->pushed == ZYDIS_REGISTER_RDX ? DWREG_RDX : DWREG_RDI;
+        rule->pc_register = target.base;
     }
+    return true;
+}
+
+/* The CFA in terms of the registers now, for a path that began at a function's start. */
+static struct value cfa_from_entry(const struct path *path)
+{
+    const struct value entry = value_of(DWREG_SP);
+    int64_t difference, distance;
+
+    for (size_t i = 0; i < path->store_count; i++)
+        if (is_register(path->stores[i].value, DWREG_FP) &&
+            values_differ_by(path->stores[i].address, path->registers[DWREG_FP], &distance) &&
+            !distance && values_differ_by(path->registers[DWREG_FP], entry, &difference))
+            return value_plus(value_of(DWREG_FP), WORD - difference);
+    if (values_differ_by(SP(path), entry, &difference))
+        return value_plus(entry, WORD - difference);
+    for (size_t i = 0; i < path->store_count; i++)
+        if (values_differ_by(path->stores[i].value, entry, &difference) &&
+            values_differ_by(path->stores[i].address, SP(path), &distance))
+            return (struct value){DWREG_SP, 1, {(int32_t)distance, (int32_t)(WORD - difference)}};
+    for (unsigned i = DWREG_RIP; i-- > 0;)
+        if (values_differ_by(path->registers[i], entry, &difference))
+            return value_plus(value_of(i), WORD - difference);
+    return value_of(NO_BASE);
+}
+
+static bool rule_from_entry(const struct path *path, struct rule *rule)
+{
+    int64_t distance;
+
+    if (!set_cfa(rule, FROM_GUESS, cfa_from_entry(path)))
+        return false;
+    for (int slot = 0; slot < RULE_SLOTS; slot++)
+        for (size_t i = path->store_count; slot != SLOT_PC && i-- > 0;)
+            if (is_register(path->stores[i].value, slot_registers[slot]) &&
+                values_differ_by(path->stores[i].address, value_of(DWREG_SP), &distance))
+                rule->slots[slot] = slot_at(distance - WORD);
     return true;
 }
 
@@ -156,19 +217,19 @@ static bool search_for_return(struct follow_search *search, uint64_t pc, enum po
     bool halts = false;
 
     if (position == AFTER_CALL)
-        path.call_sp = path.sp;
+        path.call_sp = SP(&path);
     search_start(search, &path);
     while (search_next(search, &path, &instruction)) {
         bool jumps_out = jumps_by_pointer(&instruction);
 
         /* The PLT's first stub has pushed two words, the last from the GOT. */
         if (is_stub(&instruction) && CODE_IS(search->code, instruction.address - 6, "\xff\x35"))
-            path.sp = value_plus(path.sp, (int64_t)2 * WORD);
+            SP(&path) = value_plus(SP(&path), (int64_t)2 * WORD);
 
         bool leaves = is_stub(&instruction) || instruction.is.mnemonic == ZYDIS_MNEMONIC_RET ||
-                      (jumps_out && path.has_shrunk && path.sp.offset >= 0 &&
+                      (jumps_out && path.has_shrunk && SP(&path).offsets[SP(&path).loads] >= 0 &&
                        instruction.operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER);
-        if (leaves && rule_from_return(&path, FROM_CODE, rule))
+        if (leaves && rule_from_return(&path, search->keeps_step ? FROM_CODE : FROM_GUESS, rule))
             break;
         if (jumps_out && rule->kind == RULE_UNKNOWN)
             rule_from_return(&path, FROM_GUESS, rule);
@@ -189,13 +250,13 @@ static bool follow_from(struct follow_search *search, uint64_t start, uint64_t p
     while (search_next(search, path, &instruction)) {
         bool is_call = instruction.is.mnemonic == ZYDIS_MNEMONIC_CALL;
         /* A frame that has grown since a call may be the next function's. */
-        bool has_grown =
-            path->sp.base == path->call_sp.base && path->sp.offset < path->call_sp.offset;
+        int64_t change;
+        bool has_grown = values_differ_by(SP(path), path->call_sp, &change) && change < 0;
 
         if (instruction.address - start > (uint64_t)2 * PROLOGUE_REACH)
             continue;
         if (position == AFTER_CALL ? is_call && instruction.next == pc : instruction.address == pc)
-            return is_call ? !is_out_of_step(path, path->sp) : !has_grown;
+            return is_call ? !is_out_of_step(path, SP(path)) : !has_grown;
         search_past(search, *path, &instruction);
     }
     return false;
@@ -219,42 +280,47 @@ static void search_for_prologue(struct follow_search *search, uint64_t pc, enum 
     uint8_t bytes[PROLOGUE_REACH + 2] = {0};
     size_t size = segment ? MIN(pc - segment->p_vaddr, PROLOGUE_REACH) : 0;
     size_t reach = elf_file_read_loaded(search->code->file, pc - size, bytes, size);
-    int64_t deepest = 0;
+    int64_t deepest = WORD;
     const uint8_t *here;
     struct path path;
 
     bool in_prologue = position == AT_INSTRUCTION && code_at(search->code, pc, &here) >= 3 &&
                        may_begin_prologue(here);
     if (in_prologue && rule->kind == RULE_UNKNOWN)
-        set_offsets(rule, FROM_GUESS, DWREG_SP, WORD, SLOT_SAME);
+        set_cfa(rule, FROM_GUESS, value_plus(value_of(DWREG_SP), WORD));
     for (size_t back = 1; back <= reach; back++) {
         if (!may_begin_prologue(bytes + size - back) ||
             !follow_from(search, pc - back, pc, position, &path) ||
             (in_prologue && path.has_called))
             continue;
 
-        bool saved = path.fp_slot.base == DWREG_SP;
-        int16_t fp_slot = saved ? slot_at(path.fp_slot.offset - WORD) : SLOT_SAME;
-        if (saved && path.fp.base == DWREG_SP && !path.fp.loaded &&
-            path.fp.offset == path.fp_slot.offset) {
-            set_offsets(rule, FROM_GUESS, DWREG_FP, WORD - path.fp.offset, fp_slot);
+        struct rule found;
+        if (!rule_from_entry(&path, &found))
+            continue;
+        if (found.cfa_register == DWREG_FP && found.slots[SLOT_FP] != SLOT_SAME) {
+            *rule = found;
             return;
         }
-        if (value_is_address(path.sp) && path.sp.base == DWREG_SP && path.sp.offset < deepest) {
-            deepest = path.sp.offset;
+
+        bool is_aligned = found.cfa_is_saved || found.cfa_register != DWREG_SP;
+        int64_t depth = is_aligned * (INT64_C(1) << 32) +
+                        (found.cfa_is_saved ? found.cfa_addend : found.cfa_offset);
+        if (depth > deepest) {
+            deepest = depth;
             /* A push or two may be only the bytes of some other instruction. */
-            if (deepest < (int64_t)-2 * WORD)
+            if (deepest > (int64_t)3 * WORD)
                 reach = MIN(size, back + PROLOGUE_SIZE);
-            set_offsets(rule, FROM_GUESS, DWREG_SP, WORD - deepest, fp_slot);
+            *rule = found;
         }
     }
 }
 
-int follow_to_return(struct code *code, uint64_t pc, enum position position, struct rule *rule,
-                     bool *can_halt)
+int follow_to_return(struct code *code, uint64_t pc, enum position position, bool keeps_step,
+                     struct rule *rule, bool *can_halt)
 {
     struct follow_search search = search_new(code);
 
+    search.keeps_step = keeps_step;
     *can_halt = search_for_return(&search, pc, position, rule);
     return search_end(&search);
 }
@@ -267,18 +333,23 @@ int follow_from_prologue(struct code *code, uint64_t pc, enum position position,
     return search_end(&search);
 }
 
-int follow_to_tail_call(struct code *code, uint64_t start)
+int follow_reach(struct code *code, uint64_t start, struct reach *out)
 {
     struct follow_search search = search_new(code);
     struct path path = path_from(start);
     struct instruction instruction;
-    bool found = false;
 
+    *out = (struct reach){.low = start, .high = start};
+    search.keeps_step = false;
     search_start(&search, &path);
-    while (!found && search_next(&search, &path, &instruction)) {
-        found = jumps_by_pointer(&instruction) && !is_stub(&instruction) &&
-                value_is_address(path.sp) && path.sp.base == DWREG_SP && path.sp.offset == 0;
+    while (!out->leaves_by_pointer && search_next(&search, &path, &instruction)) {
+        out->low = MIN(out->low, instruction.address);
+        out->high = MAX(out->high, instruction.next);
+        out->is_open |= jumps_by_pointer(&instruction);
+        out->leaves_by_pointer = jumps_by_pointer(&instruction) && !is_stub(&instruction) &&
+                                 is_register(SP(&path), DWREG_SP);
         search_past(&search, path, &instruction);
     }
-    return search_end(&search) ?: found;
+    out->is_open |= search.steps >= MAX_STEPS;
+    return search_end(&search);
 }

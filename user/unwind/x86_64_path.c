@@ -1,43 +1,74 @@
 #include "unwind/x86_64_path.h"
 
+#include <string.h>
+
 #define MAX_FRAME (1 << 28)
-#define UNKNOWN ((struct value){.base = NO_BASE})
+#define UNKNOWN value_of(NO_BASE)
 
 struct path path_from(uint64_t address)
 {
-    return (struct path){
-        .address = address,
-        .sp = {.base = DWREG_SP},
-        .fp = {.base = DWREG_FP},
-        .fp_slot = UNKNOWN,
-        .call_sp = UNKNOWN,
-    };
-}
+    struct path path = {.address = address, .call_sp = UNKNOWN};
 
-bool value_is_address(struct value value)
-{
-    return value.base != NO_BASE && !value.loaded;
+    for (unsigned i = 0; i < DWREG_RIP; i++)
+        path.registers[i] = value_of(i);
+    return path;
 }
 
 struct value value_plus(struct value value, int64_t change)
 {
-    value.offset += change;
-    return value_is_address(value) && llabs(value.offset) < MAX_FRAME ? value : UNKNOWN;
-}
-
-static struct value load(const struct path *path, struct value address)
-{
-    if (!value_is_address(address))
+    if (value.base == NO_BASE || change <= -MAX_FRAME || change >= MAX_FRAME)
         return UNKNOWN;
-    if (address.base == path->fp_slot.base && address.offset == path->fp_slot.offset)
-        return path->fp_saved;
-    address.loaded = true;
-    return address;
+    value.offsets[value.loads] += (int32_t)change;
+    return abs(value.offsets[value.loads]) < MAX_FRAME ? value : UNKNOWN;
 }
 
+bool values_differ_by(struct value a, struct value b, int64_t *difference)
+{
+    *difference = (int64_t)a.offsets[a.loads] - b.offsets[b.loads];
+    return a.base != NO_BASE && a.base == b.base && a.loads == b.loads &&
+           memcmp(a.offsets, b.offsets, a.loads * sizeof(*a.offsets)) == 0;
+}
+
+static size_t find_store(const struct path *path, struct value address)
+{
+    size_t i = 0;
+
+    for (int64_t distance; i < path->store_count; i++)
+        if (values_differ_by(path->stores[i].address, address, &distance) && !distance)
+            break;
+    return i;
+}
+
+struct value path_load(const struct path *path, struct value address)
+{
+    size_t i = find_store(path, address);
+
+    if (i < path->store_count)
+        return path->stores[i].value;
+    return address.base == NO_BASE || ++address.loads > MAX_LOADS ? UNKNOWN : address;
+}
+
+static void store(struct path *path, struct value address, struct value value)
+{
+    size_t i = find_store(path, address);
+
+    if (i == path->store_count &&
+        (i == MAX_STORES || address.base == NO_BASE || value.base == NO_BASE))
+        return;
+    path->stores[i] = (struct stored_value){address, value};
+    path->store_count += i == path->store_count;
+}
+
+/* NULL unless it is a whole general register. */
 static struct value *tracked(struct path *path, ZydisRegister name)
 {
-    return name == ZYDIS_REGISTER_RSP ? &path->sp : name == ZYDIS_REGISTER_RBP ? &path->fp : NULL;
+    static const uint8_t numbers[] = {
+        DWREG_RAX, DWREG_RCX, DWREG_RDX, DWREG_RBX, DWREG_RSP, DWREG_RBP, DWREG_RSI, DWREG_RDI,
+        DWREG_R8,  DWREG_R9,  DWREG_R10, DWREG_R11, DWREG_R12, DWREG_R13, DWREG_R14, DWREG_R15};
+
+    return name >= ZYDIS_REGISTER_RAX && name <= ZYDIS_REGISTER_R15
+               ? &path->registers[numbers[name - ZYDIS_REGISTER_RAX]]
+               : NULL;
 }
 
 static ZydisRegister register_of(const ZydisDecodedOperand *operand)
@@ -55,12 +86,11 @@ static struct value address_of(struct path *path, const ZydisDecodedOperand *ope
                : UNKNOWN;
 }
 
-static void store(struct path *path, struct value address, ZydisRegister name)
+static struct value contents_of(struct path *path, const ZydisDecodedOperand *operand)
 {
-    if (name == ZYDIS_REGISTER_RBP && !value_is_address(path->fp_slot)) {
-        path->fp_slot = address;
-        path->fp_saved = path->fp;
-    }
+    const struct value *value = tracked(path, register_of(operand));
+
+    return value ? *value : path_load(path, address_of(path, operand));
 }
 
 /* What an instruction leaves in its first operand, which is `old`. */
@@ -68,7 +98,6 @@ static struct value result_of(struct path *path, const struct instruction *instr
                               struct value old)
 {
     const ZydisDecodedOperand *source = &instruction->operands[1];
-    const struct value *other = tracked(path, register_of(source));
     bool is_constant = source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
 
     switch (instruction->is.mnemonic) {
@@ -76,10 +105,12 @@ static struct value result_of(struct path *path, const struct instruction *instr
         return is_constant ? value_plus(old, source->imm.value.s) : UNKNOWN;
     case ZYDIS_MNEMONIC_SUB:
         return is_constant ? value_plus(old, -source->imm.value.s) : UNKNOWN;
+    case ZYDIS_MNEMONIC_AND:
+        return is_constant && old.base == DWREG_SP ? value_of(ALIGNED_BASE) : UNKNOWN;
     case ZYDIS_MNEMONIC_LEA:
         return address_of(path, source);
     case ZYDIS_MNEMONIC_MOV:
-        return other ? *other : load(path, address_of(path, source));
+        return contents_of(path, source);
     default:
         return UNKNOWN;
     }
@@ -98,31 +129,39 @@ static void apply_writes(struct path *path, const struct instruction *instructio
     }
 }
 
+static void pop(struct path *path, struct value *into)
+{
+    struct value value = path_load(path, path->registers[DWREG_SP]);
+
+    path->registers[DWREG_SP] = value_plus(path->registers[DWREG_SP], WORD);
+    if (into)
+        *into = value;
+}
+
 void path_apply(struct path *path, const struct instruction *instruction)
 {
     const ZydisDecodedOperand *operands = instruction->operands;
     ZydisMnemonic mnemonic = instruction->is.mnemonic;
-    struct value sp = path->sp;
+    struct value *sp = path->registers + DWREG_SP, before = *sp;
+    int64_t change;
 
     path->address = instruction->next;
     if (mnemonic == ZYDIS_MNEMONIC_PUSH || mnemonic == ZYDIS_MNEMONIC_PUSHFQ) {
-        path->sp = value_plus(path->sp, -WORD);
-        path->pushed = register_of(&operands[0]);
-        store(path, path->sp, path->pushed);
+        store(path, value_plus(*sp, -WORD),
+              mnemonic == ZYDIS_MNEMONIC_PUSH ? contents_of(path, &operands[0]) : UNKNOWN);
+        path->registers[DWREG_SP] = value_plus(before, -WORD);
     } else if (mnemonic == ZYDIS_MNEMONIC_POP || mnemonic == ZYDIS_MNEMONIC_POPFQ) {
-        if (register_of(&operands[0]) == ZYDIS_REGISTER_RBP)
-            path->fp = load(path, path->sp);
-        path->sp = value_plus(path->sp, WORD);
+        pop(path, mnemonic == ZYDIS_MNEMONIC_POP ? tracked(path, register_of(&operands[0])) : NULL);
     } else if (mnemonic == ZYDIS_MNEMONIC_LEAVE) {
-        path->sp = value_plus(path->fp, WORD);
-        path->fp = load(path, path->fp);
+        *sp = path->registers[DWREG_FP];
+        pop(path, &path->registers[DWREG_FP]);
     } else if (mnemonic == ZYDIS_MNEMONIC_CALL) {
         path->has_called = true;
-        path->call_sp = path->sp;
+        path->call_sp = *sp;
     } else {
-        if (mnemonic == ZYDIS_MNEMONIC_MOV)
-            store(path, address_of(path, &operands[0]), register_of(&operands[1]));
+        if (mnemonic == ZYDIS_MNEMONIC_MOV && tracked(path, register_of(&operands[1])))
+            store(path, address_of(path, &operands[0]), contents_of(path, &operands[1]));
         apply_writes(path, instruction);
     }
-    path->has_shrunk |= path->sp.base != sp.base || path->sp.offset > sp.offset;
+    path->has_shrunk |= !values_differ_by(*sp, before, &change) || change > 0;
 }

@@ -256,15 +256,7 @@ static __always_inline int walk_stack(struct task_struct *other, struct task_str
     return 0;
 }
 
-__hidden int python_walk_current(struct ledger *ledger, int slot)
-{
-    return walk_stack(NULL, bpf_get_current_task_btf(), ledger, slot);
-}
-
-__hidden int python_walk_other(struct task_struct *task, struct ledger *ledger, int slot)
-{
-    return walk_stack(task, task, ledger, slot);
-}
+DEFINE_WALKS(python, walk_stack)
 
 __hidden struct python_stack *python_stack_in(int slot)
 {

@@ -1,51 +1,55 @@
 #include "go/frames.h"
 
+#include "base/macros.h"
+#include "go/arch.h"
+
 #include <string.h>
 
-#define RETURN_ADDRESS_SIZE 8
-
-static bool is_named(const struct go_table *table, const struct go_function *function,
-                     const char *name)
-{
-    char found[32];
-
-    go_table_name(table, function->name, found, sizeof(found));
-    return strcmp(found, name) == 0;
-}
-
-static bool read_offsets(const struct go_table *table, const struct go_function *function,
-                         uint64_t pc, struct rule *rule)
-{
-    int32_t size = go_table_value(table, function->frame_sizes, pc - function->start);
-
-    if (size < 0 || size > INT32_MAX - RETURN_ADDRESS_SIZE)
-        return false;
-    rule->kind = RULE_OFFSETS;
-    rule->cfa_register = DWREG_SP;
-    rule->cfa_offset = size + RETURN_ADDRESS_SIZE;
-    for (int i = 0; i < RULE_SLOTS; i++)
-        rule->slots[i] = SLOT_UNKNOWN;
-    rule->slots[SLOT_PC] = -RETURN_ADDRESS_SIZE;
-    return true;
-}
+static const struct go_special {
+    const char *name;
+    enum go_tag tag;
+    bool interrupts; /* a signal's handler made it seem to have been called */
+    bool goes_on;    /* the runtime stops there, though the kernel's frame lies under it */
+} specials[] = {
+    {"runtime.mcall", .tag = GO_LEAVES},
+    {"runtime.morestack", .tag = GO_LEAVES},
+    {"gogo", .tag = GO_RESUMES},
+    {"runtime.cgocallback", .tag = GO_CALLBACK},
+    {"runtime.execute", .tag = GO_SCHEDULES},
+    {"runtime.coroswitch_m", .tag = GO_SCHEDULES},
+    {"runtime.asyncPreempt", .interrupts = true},
+    {"runtime.sigpanic", .interrupts = true},
+    {"runtime.sigpanic0", .interrupts = true},
+    {"runtime.sigtramp", .goes_on = true},
+    {0},
+};
 
 bool go_frames_rule(const void *table, uint64_t pc, unsigned position, struct rule *rule,
                     uint64_t *function_start)
 {
+    const struct go_special *special = specials;
     struct go_function function;
+    char name[32];
 
     if (go_table_find(table, pc - (position != AT_INSTRUCTION), &function) <= 0)
         return false;
-    /* The runtime stops at its signal handler, though the kernel's frame lies under it. */
-    if ((function.flags & GO_FLAG_TOP_FRAME) && !is_named(table, &function, "runtime.sigtramp")) {
+    go_table_name(table, function.name, name, sizeof(name));
+    while (special->name && strcmp(special->name, name) != 0)
+        special++;
+
+    /* A function may end with a call that never returns. */
+    int32_t size =
+        go_table_value(table, function.frame_sizes, pc - function.start - (position == AFTER_CALL));
+    if ((function.flags & GO_FLAG_TOP_FRAME) && !special->goes_on) {
         rule->kind = RULE_LAST;
-    } else if (function.flags & GO_FLAG_WRITES_SP) {
-        /* mcall leaves the goroutine for good, and begins the scheduler's stack afresh. */
-        bool begins = position == AFTER_CALL && is_named(table, &function, "runtime.mcall");
-        rule->kind = begins ? RULE_LAST : RULE_OTHER_STACK;
-    } else if (!read_offsets(table, &function, pc, rule)) {
+    } else if (size >= 0 && size < GO_LARGEST_FRAME) {
+        go_arch_frame(size, rule);
+        rule->kind = function.flags & GO_FLAG_WRITES_SP ? RULE_OTHER_STACK : RULE_OFFSETS;
+    } else {
         return false;
     }
+    rule->tag = special->tag;
+    rule->interrupts = special->interrupts;
     *function_start = function.start;
     return true;
 }

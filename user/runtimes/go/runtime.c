@@ -6,12 +6,13 @@
  *
  * Each frame's size, and each function's name, lines and inlined calls, are in a table that
  * survives stripping (table.c). frames.c turns it into unwinding rules, and names.c into names.
- * Unwinding stops at a function that switches stacks. bpf/runtimes/go/ finds where a goroutine's
- * stack ends.
+ * bpf/runtimes/go/ finds a thread's goroutine, so that a snapshot has both stacks, and switches.c
+ * leads the unwinder from one to the other.
  */
 #include "runtimes/runtime.h"
 
 #include "go/frames.h"
+#include "go/go.h"
 #include "go/names.h"
 
 #include <errno.h>
@@ -42,11 +43,11 @@ static const struct activity_rule activities[] = {
 };
 
 const struct runtime go_runtime = {
+    .process = &go_process_hooks,
     .file = &go_file_hooks,
     .activities = activities,
     .functions = {"runtime.asmcgocall", "runtime.systemstack", "runtime.morestack"},
-    .own_stop = "Go runs C code and parts of its runtime on another stack, so this time is "
-                "not under the goroutine that asked for it",
+    .own_stop = "the program had only just started, or was sampled as it changed stacks",
     .waits =
         {
             .lock = "runtime.lock2",

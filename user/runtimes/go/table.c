@@ -4,22 +4,31 @@
 #include "process/cursor.h"
 
 #include <errno.h>
+#include <string.h>
 
 #define MAGIC_1_18 0xfffffff0
 #define MAGIC_1_20 0xfffffff1
 
-/* Words of runtime.moduledata. Go 1.20 put two more before `types`. */
+/* Words of runtime.moduledata. */
 enum {
     MODULE_HEADER = 0,
     MODULE_NAMES = 1,
     MODULE_TEXT = 22,
-    MODULE_TYPES = 35,
-    MODULE_TYPES_END = 36,
-    MODULE_RODATA = 37,
-    MODULE_FUNCDATA = 38,
-    MODULE_WORDS = 41,
+    MODULE_WORDS = 44,
 };
 
+/* The words that have moved. The magic number doesn't tell the last two rows apart. */
+static const struct go_module_layout {
+    bool since_1_20;
+    uint8_t types, types_end, rodata, funcdata;
+} module_layouts[] = {
+    {false, 35, 36, 37, 38}, /* 1.18 */
+    {true, 37, 38, 39, 40},  /* 1.20 */
+    {true, 37, 39, 42, 43},  /* 1.27 */
+};
+
+/* The runtime is linked before the program's own packages. */
+#define MAX_RUNTIME_FUNCTIONS 8192
 #define PCDATA_INLINE_INDEX 2
 #define FUNCDATA_INLINE_TREE 3
 #define MAX_SCANNED_WORDS (8 << 20)
@@ -93,13 +102,20 @@ static bool use_module(struct go_table *table, const uint64_t *module)
     /* From Go 1.26 on, the header doesn't say. */
     table->text = module[MODULE_TEXT];
 
-    const uint64_t *later = module + (table->since_1_20 ? 2 : 0);
-    /* The magic number doesn't cover this structure's layout, so see that it is as expected. */
-    if (later[MODULE_TYPES] > module[MODULE_TEXT] &&
-        later[MODULE_TYPES_END] > later[MODULE_TYPES] &&
-        later[MODULE_RODATA] > module[MODULE_TEXT] &&
-        later[MODULE_FUNCDATA] >= later[MODULE_RODATA])
-        table->funcdata = later[MODULE_FUNCDATA];
+    for (size_t i = 0; i < COUNT_OF(module_layouts) && !table->funcdata; i++) {
+        const struct go_module_layout *layout = &module_layouts[i];
+
+        if (layout->since_1_20 != table->since_1_20 ||
+            module[layout->types_end] <= module[layout->types] ||
+            !elf_file_segment_at(table->file, module[layout->types]) ||
+            !elf_file_segment_at(table->file, module[layout->types_end] - 1) ||
+            !elf_file_segment_at(table->file, module[layout->rodata]) ||
+            !elf_file_segment_at(table->file, module[layout->funcdata]))
+            continue;
+        table->types = module[layout->types];
+        table->types_end = module[layout->types_end];
+        table->funcdata = module[layout->funcdata];
+    }
     return true;
 }
 
@@ -125,15 +141,53 @@ static bool find_module(struct go_table *table, const Elf64_Shdr *section)
     return false;
 }
 
+/* Some linkers leave pointers as zeroes in the file, and have them only in sorted relocations. */
+static bool find_relocated_module(struct go_table *table, const Elf64_Shdr *section)
+{
+    size_t total = section ? MIN(section->sh_size / sizeof(Elf64_Rela), MAX_SCANNED_WORDS) : 0;
+    size_t candidates = 0;
+    Elf64_Rela rows[1024];
+
+    for (size_t first = 0; first + 1 < total; first += COUNT_OF(rows) - MODULE_WORDS) {
+        size_t count = MIN(COUNT_OF(rows), total - first);
+
+        if (!elf_file_read(table->file, section->sh_offset + first * sizeof(*rows), rows,
+                           count * sizeof(*rows)))
+            return false;
+        for (size_t i = 0; i + 1 < count && i < COUNT_OF(rows) - MODULE_WORDS; i++) {
+            uint64_t module[MODULE_WORDS] = {rows[i].r_addend, rows[i + 1].r_addend}, word;
+
+            if (rows[i + 1].r_offset - rows[i].r_offset != sizeof(*module) ||
+                !may_be_module(table, module) || candidates++ >= MAX_CANDIDATES ||
+                !read_at(table, rows[i].r_offset, module, sizeof(module)))
+                continue;
+            for (size_t j = i; j < count && (word = (rows[j].r_offset - rows[i].r_offset) /
+                                                    sizeof(*module)) < MODULE_WORDS;
+                 j++)
+                module[word] = rows[j].r_addend;
+            if (use_module(table, module))
+                return true;
+        }
+    }
+    return false;
+}
+
 void go_table_open(struct go_table *table, const struct elf_file *file,
                    const struct elf_sections *sections)
 {
     const Elf64_Shdr *own = elf_sections_find(sections, ".gopclntab")
                                 ?: elf_sections_find(sections, ".data.rel.ro.gopclntab");
+    const Elf64_Shdr *data =
+        elf_sections_find(sections, ".go.module") ?: elf_sections_find(sections, ".noptrdata");
 
     *table = (struct go_table){.file = file};
-    if (!find_module(table, elf_sections_find(sections, ".go.module")) &&
-        !find_module(table, elf_sections_find(sections, ".noptrdata")) &&
+    if (find_module(table, data))
+        return;
+    array_each (section, &sections->all)
+        if (sections->are_implied && section->sh_flags & SHF_WRITE && find_module(table, section))
+            return;
+    if (!((data || sections->are_implied) &&
+          find_relocated_module(table, elf_sections_find(sections, ".rela.dyn"))) &&
         !(own && read_header(table, own->sh_addr) && table->text))
         *table = (struct go_table){0};
 }
@@ -193,6 +247,25 @@ int go_table_find(const struct go_table *table, uint64_t address, struct go_func
             return read_function(table, rows[0], out) ? 1 : -EBADMSG;
     }
     return 0;
+}
+
+bool go_table_search(const struct go_table *table, const char *name, uint8_t flags,
+                     struct go_function *out)
+{
+    struct index_row rows[256];
+    char found[64];
+
+    for (size_t i = 0; i < MIN(table->function_count, MAX_RUNTIME_FUNCTIONS); i++) {
+        if (i % COUNT_OF(rows) == 0 &&
+            !read_at(table, table->functions + i * sizeof(*rows), rows, sizeof(rows)))
+            return false;
+        if (!read_function(table, rows[i % COUNT_OF(rows)], out) || (out->flags & flags) != flags)
+            continue;
+        go_table_name(table, out->name, found, sizeof(found));
+        if (strcmp(found, name) == 0)
+            return true;
+    }
+    return false;
 }
 
 /* A table is pairs of a change in the value, in zigzag form, and the code that it holds for. */

@@ -15,6 +15,7 @@ struct go_table {
     uint64_t function_count;
     uint64_t text, names, units, files, values, functions;
     uint64_t funcdata; /* what functions' data is relative to; 0 if unknown */
+    uint64_t types, types_end;
     uint8_t instruction_size;
     bool since_1_20;
 };
@@ -39,6 +40,10 @@ void go_table_open(struct go_table *table, const struct elf_file *file,
 
 /* Returns 1 for the function that starts nearest before `address`, 0 for none, or -EBADMSG. */
 int go_table_find(const struct go_table *table, uint64_t address, struct go_function *out);
+
+/* Finds one of the runtime's own functions that has these flags. */
+bool go_table_search(const struct go_table *table, const char *name, uint8_t flags,
+                     struct go_function *out);
 
 /* What one of a function's tables says at an offset in the function; negative for nothing. */
 int32_t go_table_value(const struct go_table *table, uint32_t values, uint64_t offset);

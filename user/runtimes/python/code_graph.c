@@ -86,8 +86,8 @@ static int find_references(struct code_graph *graph)
 
 int code_graph_load(struct code_graph *graph, const struct elf_file *file)
 {
-    int status =
-        elf_symbols_load(&graph->exported, file, SHT_DYNSYM, NEEDED_SYMBOL, MAX_NAMES_SIZE);
+    int status = elf_symbols_load(&graph->exported, file, SHT_DYNSYM,
+                                  (const char *const[]){NEEDED_SYMBOL, NULL}, MAX_NAMES_SIZE);
 
     if (status == 0 && graph->exported.len)
         status = static_data_load(&graph->data, file, &graph->exported);

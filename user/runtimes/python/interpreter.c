@@ -8,9 +8,6 @@
 #include <errno.h>
 #include <string.h>
 
-/* Every version has this, and a program that merely calls one doesn't define it. */
-#define DEFINING_SYMBOL "PyEval_EvalCode"
-#define MAX_NAMES_SIZE (64 << 20)
 /* Every binary of every recorded process comes here, so most full tables are left unread. */
 #define MAX_UNLIKELY_NAMES_SIZE (1 << 20)
 
@@ -48,16 +45,13 @@ static uint32_t find_version(const struct elf_file *file, const struct elf_symbo
 }
 
 /* A program that links the interpreter in need not export it. */
-static int read_symbols(const struct elf_file *file, struct elf_symbols *symbols)
+static int read_own_symbols(const struct candidate *candidate, struct elf_symbols *symbols)
 {
-    int status = elf_symbols_load(symbols, file, SHT_DYNSYM, DEFINING_SYMBOL, MAX_NAMES_SIZE);
-    Elf64_Shdr section;
+    bool likely = elf_sections_find(&candidate->sections, ".PyRuntime");
 
-    if (status < 0 || symbols->len)
-        return status;
-    bool likely = elf_file_section(file, ".PyRuntime", &section);
-    return elf_symbols_load(symbols, file, SHT_SYMTAB, DEFINING_SYMBOL,
-                            likely ? MAX_NAMES_SIZE : MAX_UNLIKELY_NAMES_SIZE);
+    return elf_symbols_load(symbols, &candidate->elf, SHT_SYMTAB,
+                            (const char *const[]){PYTHON_DEFINING_SYMBOL, NULL},
+                            likely ? ELF_SYMBOLS_MAX_SIZE : MAX_UNLIKELY_NAMES_SIZE);
 }
 
 static void warn_unreadable(const struct warner *warner, const struct binary *binary,
@@ -80,42 +74,41 @@ static void warn_unreadable(const struct warner *warner, const struct binary *bi
                   path, PYTHON_MAJOR(version), PYTHON_MINOR(version));
 }
 
-int python_interpreter_new(struct binary *binary, const struct warner *warner,
-                           struct python_interpreter **out)
+int python_interpreter_new(const struct candidate *candidate, void **out)
 {
-    CLEANUP(elf_symbols_free) struct elf_symbols symbols = {0};
-    struct python_interpreter found = {0};
+    CLEANUP(elf_symbols_free) struct elf_symbols own = {0};
+    const struct elf_symbols *symbols =
+        elf_symbols_find(&candidate->exports, PYTHON_DEFINING_SYMBOL) ? &candidate->exports : &own;
+    struct python_interpreter found = {.file = candidate->elf};
     uint64_t published[PYTHON_PUBLISHED_WORDS] = {0};
+    int status = symbols == &own ? read_own_symbols(candidate, &own) : 0;
 
     *out = NULL;
-    if (binary->kind != BINARY_FILE || binary->fd < 0 ||
-        elf_file_init(&found.file, binary->fd) < 0 || !found.file.is_64bit)
-        return 0;
-    int status = read_symbols(&found.file, &symbols);
-    if (status < 0 || !elf_symbols_find(&symbols, DEFINING_SYMBOL))
+    if (status < 0 || !elf_symbols_find(symbols, PYTHON_DEFINING_SYMBOL))
         return status;
 
-    uint32_t version = find_version(&found.file, &symbols);
-    uint64_t runtime = elf_symbols_find(&symbols, "_PyRuntime");
+    uint32_t version = find_version(&found.file, symbols);
+    uint64_t runtime = elf_symbols_find(symbols, "_PyRuntime");
     elf_file_read_loaded(&found.file, runtime, published, sizeof(published));
     status = python_layout_for(version, published, &found.process);
     if (status < 0 || !runtime) {
         if (version)
-            warn_unreadable(warner, binary, version, status);
+            warn_unreadable(candidate->warner, candidate->binary, version, status);
         return 0;
     }
     found.process.runtime = runtime;
 
-    *out = malloc(sizeof(**out));
-    if (!*out)
+    if (!(*out = malloc(sizeof(found))))
         return -ENOMEM;
-    found.binary = binary_ref(binary);
-    **out = found;
+    found.binary = binary_ref(candidate->binary);
+    memcpy(*out, &found, sizeof(found));
     return 0;
 }
 
-void python_interpreter_free(struct python_interpreter *interpreter)
+void python_interpreter_free(void *program)
 {
+    struct python_interpreter *interpreter = program;
+
     if (!interpreter)
         return;
     python_landmarks_free(&interpreter->landmarks);
@@ -123,24 +116,21 @@ void python_interpreter_free(struct python_interpreter *interpreter)
     free(interpreter);
 }
 
-bool python_interpreter_describe(const struct python_interpreter *interpreter,
-                                 const struct mapping *mapping, struct python_process *out)
+struct python_process python_interpreter_describe(const struct python_interpreter *interpreter,
+                                                  uint64_t bias)
 {
-    for (size_t i = 0; i < interpreter->file.segment_count; i++) {
-        const Elf64_Phdr *segment = &interpreter->file.segments[i];
+    struct python_process process = interpreter->process;
+    /* The same after a fork, whose code objects are its parent's. */
+    uint64_t identity[] = {interpreter->binary->id, bias};
 
-        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) ||
-            segment->p_offset >= mapping->offset + (mapping->end - mapping->start) ||
-            segment->p_offset + segment->p_filesz <= mapping->offset)
-            continue;
-        *out = interpreter->process;
-        out->runtime += mapping->start - mapping->offset + segment->p_offset - segment->p_vaddr;
-        /* The same after a fork, whose code objects are its parent's. */
-        uint64_t identity[] = {interpreter->binary->id, out->runtime};
-        out->salt = hash_bytes(identity, sizeof(identity));
-        return true;
-    }
-    return false;
+    process.runtime += bias;
+    process.salt = hash_bytes(identity, sizeof(identity));
+    return process;
+}
+
+const struct binary *python_interpreter_binary(const struct python_interpreter *interpreter)
+{
+    return interpreter->binary;
 }
 
 static bool may_have_host(const struct binary *binary)

@@ -1,7 +1,5 @@
 #include "python/python.h"
 
-#include "base/clock.h"
-#include "base/map.h"
 #include "base/text.h"
 #include "python/arch.h"
 #include "python/callables.h"
@@ -9,169 +7,61 @@
 #include "python/interpreter.h"
 #include "python/runs.h"
 #include "python/title.h"
-#include "runtimes/walkers.h"
+#include "runtimes/services.h"
 
 #include <errno.h>
 
-#define IMAGE_LIFE_NS (10 * NS_PER_S)
-#define BINARY_LIFE_NS (60 * NS_PER_S)
 /* Some builds have run 500 bytes into the evaluation loop before its first frame is linked. */
 #define EVAL_PROLOGUE_SIZE 1024
 
-struct known_binary {
-    int64_t used_ns;
-    struct python_interpreter *interpreter; /* NULL for most */
-};
-
-struct known_image {
-    int64_t used_ns;
-    uint64_t generation;
-    bool scanned, told_bpf;
-    struct python_interpreter *interpreter; /* borrowed; NULL for most */
-    const struct binary *binary;            /* the interpreter's */
-    struct python_process process;
-};
-
 struct python {
-    struct walkers *walkers;
-    const struct warner *warner;
+    const struct services *services;
     struct python_callables *callables;
     struct python_codes *codes;
-    struct map binaries, images; /* by id */
-    int64_t now_ns;              /* roughly */
-    int64_t expiry_ns;
     struct python_frame sorted[PYTHON_MAX_DEPTH];
     struct found_frame frames[PYTHON_MAX_DEPTH];
 };
 
-static bool drop_binary_if_stale(void *value, void *context)
-{
-    const struct python *python = context;
-    struct known_binary *known = value;
-    bool stale = known->used_ns < python->expiry_ns - BINARY_LIFE_NS;
-
-    if (stale)
-        python_interpreter_free(known->interpreter);
-    return stale;
-}
-
-static bool drop_image_if_stale(void *value, void *context)
-{
-    const struct python *python = context;
-    const struct known_image *known = value;
-
-    return known->used_ns < python->expiry_ns - IMAGE_LIFE_NS;
-}
-
-static void drop_stale(struct python *python, int64_t time_ns)
-{
-    python->expiry_ns = time_ns;
-    map_remove_if(&python->images, drop_image_if_stale, python);
-    map_remove_if(&python->binaries, drop_binary_if_stale, python);
-}
+struct python_guest {
+    struct python *python;
+    struct python_interpreter *interpreter;
+    struct python_process process;
+};
 
 static void close_python(void *state)
 {
     struct python *python = state;
 
-    drop_stale(python, INT64_MAX);
-    map_free(&python->images);
-    map_free(&python->binaries);
     python_codes_free(python->codes);
     python_callables_free(python->callables);
     free(python);
 }
 
-static int open_python(struct walkers *walkers, const struct warner *warner, void **out)
+static int open_python(const struct services *services, void **out)
 {
-    struct python *python = calloc(1, sizeof(*python));
+    struct python *python = *out = calloc(1, sizeof(*python));
 
     if (!python)
         return -ENOMEM;
-    python->walkers = walkers;
-    python->warner = warner;
-    python->binaries = MAP_OF(uint32_t, struct known_binary);
-    python->images = MAP_OF(uint64_t, struct known_image);
-    python->codes = python_codes_new(walkers);
-    python->now_ns = monotonic_ns();
-    if (!python->codes || python_callables_new(&python->callables) < 0) {
-        close_python(python);
+    python->services = services;
+    python->codes = python_codes_new(services->walkers);
+    return python->codes ? python_callables_new(&python->callables) : -ENOMEM;
+}
+
+static int enter(void *state, const struct host *host, void **out)
+{
+    struct python_guest *guest = *out = malloc(sizeof(*guest));
+
+    if (!guest)
         return -ENOMEM;
-    }
-    *out = python;
+    *guest = (struct python_guest){state, host->program,
+                                   python_interpreter_describe(host->program, host->bias)};
     return 0;
 }
 
-static int inspect(struct python *python, struct binary *binary, struct python_interpreter **out)
+static const void *walker_settings(void *guest)
 {
-    bool added;
-    struct known_binary *known = map_put(&python->binaries, &binary->id, &added);
-
-    if (!known)
-        return -ENOMEM;
-    known->used_ns = python->now_ns;
-    int status = added ? python_interpreter_new(binary, python->warner, &known->interpreter) : 0;
-    *out = known->interpreter;
-    return status;
-}
-
-/* A program lies below its libraries, and its own symbols win over theirs: so take the first. */
-static int scan_mappings(struct python *python, const struct image *image,
-                         struct known_image *known)
-{
-    const struct mapping *mapping;
-
-    for (size_t i = 0; (mapping = image_mapping(image, i)); i++) {
-        struct python_interpreter *interpreter;
-
-        if (mapping->binary->kind != BINARY_FILE)
-            continue;
-        int status = inspect(python, mapping->binary, &interpreter);
-        if (status < 0)
-            return status;
-        if (interpreter && python_interpreter_describe(interpreter, mapping, &known->process)) {
-            known->binary = mapping->binary;
-            known->interpreter = interpreter;
-            break;
-        }
-    }
-    return 0;
-}
-
-static struct known_image *know_image(struct python *python, const struct image *image)
-{
-    const struct image_info *info = image_info(image);
-    struct known_image *known = map_put(&python->images, &info->id, NULL);
-
-    if (!known)
-        return NULL;
-    known->used_ns = python->now_ns;
-    if (known->interpreter) {
-        /* An interpreter is kept for as long as any image that runs it. */
-        struct known_binary *binary = map_get(&python->binaries, &known->binary->id);
-
-        binary->used_ns = python->now_ns;
-        return known;
-    }
-    if (known->scanned && known->generation == info->generation)
-        return known;
-    known->scanned = true;
-    known->generation = info->generation;
-    return scan_mappings(python, image, known) < 0 ? NULL : known;
-}
-
-static int attach(void *state, const struct image *image)
-{
-    struct python *python = state;
-    struct known_image *known = know_image(python, image);
-
-    if (!known)
-        return -ENOMEM;
-    /* If the map is full, the process's samples are counted as missed. */
-    if (known->interpreter && !known->told_bpf)
-        known->told_bpf =
-            walkers_attach(python->walkers, WALKER_python, image_info(image)->pid, &known->process);
-    return 0;
+    return &((struct python_guest *)guest)->process;
 }
 
 static bool is_entering_eval(const struct merge_input *input)
@@ -230,22 +120,15 @@ static int read_frames(struct python *python, const struct snapshot *snapshot,
     return 0;
 }
 
-static int merge(void *state, const struct image *image, const struct snapshot *snapshot,
-                 const struct native_stack *native, struct merged_stack *out)
+static int merge(void *guest, const struct snapshot *snapshot, const struct native_stack *native,
+                 struct merged_stack *out)
 {
-    struct python *python = state;
-
-    python->now_ns = MAX(python->now_ns, snapshot->taken_ns);
-    const struct known_image *known = know_image(python, image);
-    if (!known)
-        return -ENOMEM;
-    if (!known->interpreter)
-        return 0;
-
+    const struct python_guest *known = guest;
+    struct python *python = known->python;
     struct merge_input input = {
         .native = native,
-        .binary = known->binary,
-        .landmarks = python_interpreter_landmarks(known->interpreter, python->warner),
+        .binary = python_interpreter_binary(known->interpreter),
+        .landmarks = python_interpreter_landmarks(known->interpreter, python->services->warner),
         .frames = python->frames,
     };
     if (!input.landmarks || read_frames(python, snapshot, &known->process, &input) < 0 ||
@@ -281,8 +164,6 @@ static void expire(void *state, int64_t time_ns)
 {
     struct python *python = state;
 
-    python->now_ns = monotonic_ns();
-    drop_stale(python, time_ns);
     python_codes_expire(python->codes, time_ns);
     python_callables_expire(python->callables);
 }
@@ -290,7 +171,11 @@ static void expire(void *state, int64_t time_ns)
 const struct process_hooks python_process_hooks = {
     .open = open_python,
     .close = close_python,
-    .attach = attach,
+    .export = PYTHON_DEFINING_SYMBOL,
+    .recognise = python_interpreter_new,
+    .forget = python_interpreter_free,
+    .enter = enter,
+    .walker_settings = walker_settings,
     .expire = expire,
     .walker = WALKER_python,
     .receive = receive_names,

@@ -1,0 +1,24 @@
+/* What the walker is told about a Go program, and what it sends back. */
+#pragma once
+
+#include "section.h"
+
+/* The start of runtime.g, which has been the same since before Go 1.18. */
+struct go_goroutine {
+    __u64 low, high; /* of its stack */
+    __u64 unused[4];
+    __u64 thread; /* its runtime.m, which starts with a pointer to the thread's own runtime.g */
+    __u64 sp, pc; /* where it last left its stack */
+};
+
+struct go_process {
+    __s64 current;        /* where the running runtime.g's address is, from the thread pointer */
+    __u64 thread_program; /* the offset of `curg` in runtime.m */
+};
+
+/* A snapshot's section. */
+struct go_stack {
+    struct section_header header;
+    struct go_goroutine system;  /* the thread's own */
+    struct go_goroutine program; /* zeroes while the thread has none */
+};
