@@ -85,7 +85,7 @@ static __always_inline void choose_stacks(const struct job *job,
                             : is_top_of(own_top, sp) ? own_top
                                                      : sp + GUESSED_STACK_SIZE;
     }
-    runtimes_choose_stacks(task, job->other ? task : NULL, saved, slot, parts);
+    runtimes_choose_stacks(task, saved, slot, parts);
 }
 
 /* Global, so that the verifier checks what follows only once. Returns how many pages there are. */

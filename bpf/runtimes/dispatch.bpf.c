@@ -15,9 +15,10 @@ static __always_inline __u32 *busy_flag(int slot)
     return bpf_map_lookup_elem(&busy_slots, &slot);
 }
 
-__noinline int walkers_claim_slot(__u32 pid)
+/* A new thread may be in a program that userspace has yet to see, and that a walker can guess. */
+__noinline int walkers_claim_slot(__u32 pid, __s64 born_ns)
 {
-    if (!bpf_map_lookup_elem(&walked_processes, &pid))
+    if (!bpf_map_lookup_elem(&walked_processes, &pid) && recording_now() - born_ns > AFTER_EXEC_NS)
         return NO_SLOT;
     for (int slot = 0; slot < WALK_SLOTS; slot++) {
         __u32 *busy = busy_flag(slot);

@@ -11,7 +11,7 @@
 #define IS_LOADED(name) (settings.loaded_walkers >> WALKER_##name & 1)
 
 /* Global, so that the verifier sees one unknown number and checks what follows only once. */
-int walkers_claim_slot(__u32 pid);
+int walkers_claim_slot(__u32 pid, __s64 born_ns);
 __hidden int walkers_release_slot(int slot);
 
 /* Returns a slot, which holds the frames until it is released. `other` is NULL for the current
@@ -19,7 +19,7 @@ __hidden int walkers_release_slot(int slot);
 static __always_inline int walkers_walk(struct task_struct *other, struct ledger *ledger,
                                         bool is_other)
 {
-    int slot = walkers_claim_slot(ledger->identity.process.pid);
+    int slot = walkers_claim_slot(ledger->identity.process.pid, ledger->identity.born_ns);
 
 #define WALK(name)                              \
     if (IS_LOADED(name) && is_other)            \
@@ -64,10 +64,9 @@ static __always_inline void walkers_copy(struct bpf_dynptr *space, __u32 offset,
 #define MAX_SECTIONS_SIZE (WALKERS(STACK_SIZE_OF) 0)
 
 static __always_inline void runtimes_choose_stacks(struct task_struct *task,
-                                                   struct task_struct *other,
                                                    const struct saved_registers *saved, int slot,
                                                    struct stack_parts *parts)
 {
-#define CHOOSE(name) name##_choose_stacks(task, other, saved, slot, parts);
+#define CHOOSE(name) name##_choose_stacks(task, saved, slot, parts);
     OWN_STACKS(CHOOSE)
 }

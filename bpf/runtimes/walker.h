@@ -68,9 +68,10 @@ static __always_inline const struct walked_process *walked_by(enum walker walker
 
 /*
  * The walks fill in the slot's stack, or set its header's size to 0; `other` is for sleepable
- * programs. They are called for a process that has any walker, and with NO_SLOT for the rest: then
- * there is no scratch space of that key. Comparing a slot with a number would multiply the
- * verifier's work. Calls may nest only 8 deep in all, so a walk is best one loop of small steps.
+ * programs. They are called for a process that has any walker or is new, and with NO_SLOT for the
+ * rest: then there is no scratch space of that key. Comparing a slot with a number would multiply
+ * the verifier's work. Calls may nest only 8 deep in all, so a walk is best one loop of small
+ * steps.
  */
 #define WALKER_FUNCTIONS(name)                                                                 \
     __hidden int name##_walk_current(struct ledger *ledger, int slot);                         \

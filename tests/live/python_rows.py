@@ -139,7 +139,8 @@ def assert_compiler_is_named(recording):
     compiler = compiling.time(re.compile("^(_PyAST_Compile|PyAST_CompileObject|builtin_compile)$"))
     either = compiling.time(re.compile("^_?Py(Pegen|AST|_Compile)|^builtin_compile$"))
     assert parser > 0 and compiler > 0
-    assert either > 0.8 * recording.measured["compiles"]
+    true = recording.measured["compiles"]
+    assert either >= true - rig.sampling_error(true, recording.meta("frequency_hz"))
 
 
 class Rows:

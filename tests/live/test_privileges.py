@@ -140,7 +140,9 @@ def test_a_target_is_never_stopped_signalled_or_written_to(tmp_path):
     assert rig.Recording(path).stacks().under(re.compile("^nap "))
 
     calls = log.read_text()
-    assert set(re.findall(r"^\d+ +(\w+)\(", calls, re.MULTILINE)) <= {"openat", "openat2"}
+    assert set(re.findall(r"^\d+ +(\w+)\(", calls, re.MULTILINE)) <= {"openat", "openat2", "kill"}
+    own_processes = set(re.findall(r"^\d+", calls, re.MULTILINE))
+    assert set(re.findall(r" kill\((-?\d+)", calls)) <= own_processes
     opened = [line for line in calls.splitlines() if f"/proc/{target.pid}" in line]
     assert opened
     assert not [line for line in opened if re.search("O_WRONLY|O_RDWR", line)]

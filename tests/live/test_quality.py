@@ -83,19 +83,12 @@ def test_an_interpreter_that_is_not_read_is_named_in_one_warning(tmp_path, name,
     assert "perf map" not in all_said(recording)
 
 
-def test_text_in_anonymous_memory_is_no_jvm(tmp_path):
-    said = all_said(record(tmp_path, rig.workload("huge_text")))
-    assert "huge pages" in said
-    assert not JVM_ADVICE.search(said)
-
-
-def test_c_called_from_go_is_explained_by_gos_stacks(tmp_path, tmp_path_factory):
+def test_c_called_from_go_needs_no_advice(tmp_path, tmp_path_factory):
     cache = str(tmp_path_factory.getbasetemp() / "go-cache")
     environment = os.environ | {"GOCACHE": cache, "GOPATH": cache}
     rig.run("go", "build", "-o", tmp_path / "cgo", SOURCES / "c_from_go.go", env=environment)
     recording = record(tmp_path, tmp_path / "cgo")
-    (warning,) = warnings(recording)
-    assert "Go runs C code" in warning
+    assert not warnings(recording)
     assert not COMPILER_ADVICE.search(all_said(recording))
     parked = [thread["waits"] for thread in recording.json()["threads"]]
     assert sum(each["condition"] for each in parked) > sum(each["lock"] for each in parked)

@@ -155,6 +155,7 @@ def test_a_file_that_ends_the_parser_costs_only_its_own_names(scene, code, verb)
     sym.pack_mini_debug_info(scene.library)
     with scene.running(), patched([scene.keeper, scene.parser], "elf_unpack_xz", code):
         scene.step()
+        time.sleep(0.05)  # a wait of under a tick may not be sampled
         if code == SPIN:
             rig.wait_until(lambda: cpu_seconds(scene.parser) > 3, "the parser to spin")
         recording = scene.assert_only_the_library_is_unnamed(f"the parser {verb} on it")

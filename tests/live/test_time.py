@@ -61,7 +61,9 @@ def test_four_paths_keep_their_times(four_paths, format_name):
 
 def test_pstats_prints_the_right_totals(four_paths):
     printed = io.StringIO()
-    stats = pstats.Stats(str(four_paths.export(".pstats", *OFF_CPU)), stream=printed)
+    stats = pstats.Stats(
+        str(four_paths.export(".pstats", "--merge-paths", *OFF_CPU)), stream=printed
+    )
     true = four_paths.measured
 
     def cumulative(column, method, restriction, name):

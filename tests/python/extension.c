@@ -3,7 +3,11 @@
 
 #include <unistd.h>
 
+#if __has_attribute(noipa)
 #define APART __attribute__((noipa))
+#else
+#define APART __attribute__((noinline))
+#endif
 
 static PyObject *rest(void)
 {
@@ -44,7 +48,7 @@ APART static PyObject *calls_method(PyObject *self, PyObject *argument)
 static PyMethodDef thing_methods[] = {
     {"method", shared, METH_NOARGS, NULL},
     {"add", also_a_slot, METH_O, NULL},
-    {NULL},
+    {0},
 };
 
 static PyNumberMethods thing_numbers = {.nb_add = also_a_slot};
@@ -66,7 +70,7 @@ static PyMethodDef methods[] = {
     {"jumps_to_method", jumps_to_method, METH_NOARGS, NULL},
     {"callee", callee, METH_NOARGS, NULL},
     {"calls_method", calls_method, METH_NOARGS, NULL},
-    {NULL},
+    {0},
 };
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "extension", .m_size = -1,

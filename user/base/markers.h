@@ -33,5 +33,6 @@ enum stop_cause {
     /* The native stack was whole, and the language's wasn't. */
     STOP_SCRIPT_TOO_DEEP = 9,
     STOP_SCRIPT_TORN = 10,
-    STOP_CAUSE_COUNT,
 };
+
+#define STOP_CAUSE_COUNT (STOP_SCRIPT_TORN + 1)

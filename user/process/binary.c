@@ -54,7 +54,8 @@ void binary_set_file(struct binary *binary, int fd)
 
     binary->fd = fd;
     binary->open_error = 0;
-    if (elf_file_init(&file, fd) == 0)
+    binary->is_elf = elf_file_init_at(&file, fd, binary->base) == 0;
+    if (binary->is_elf)
         binary->build_id_size = elf_file_build_id(&file, binary->build_id, BUILD_ID_MAX);
 }
 

@@ -8,6 +8,7 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -28,7 +29,9 @@ struct binary {
     uint8_t build_id[BUILD_ID_MAX];
     size_t build_id_size;
 
-    int fd;         /* the very file that was mapped, checked; or -1 */
+    int fd;        /* the very file that was mapped, checked; or -1 */
+    uint64_t base; /* where it starts in that file, which may be an archive */
+    bool is_elf;
     int open_error; /* why there is no descriptor: an errno, or ESTALE for a different file */
     int root_fd;    /* the root directory of a process that mapped the file (O_PATH), or -1 */
 

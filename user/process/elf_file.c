@@ -12,8 +12,8 @@
 
 bool elf_file_read(const struct elf_file *file, uint64_t offset, void *out, size_t size)
 {
-    return offset <= INT64_MAX &&
-           guarded_pread(file->fd, out, size, (off_t)offset) == (ssize_t)size;
+    return offset <= INT64_MAX - file->base &&
+           guarded_pread(file->fd, out, size, (off_t)(file->base + offset)) == (ssize_t)size;
 }
 
 static void widen_header(Elf64_Ehdr *header)
@@ -47,11 +47,12 @@ static bool read_segments(struct elf_file *file, size_t count)
     return true;
 }
 
-int elf_file_init(struct elf_file *file, int fd)
+int elf_file_init_at(struct elf_file *file, int fd, uint64_t base)
 {
     const unsigned char *ident = file->header.e_ident;
 
     file->fd = fd;
+    file->base = base;
     file->is_64bit = false;
     file->segment_count = 0;
     if (!elf_file_read(file, 0, &file->header, sizeof(file->header)) ||
@@ -94,7 +95,7 @@ size_t elf_file_read_loaded(const struct elf_file *file, uint64_t address, void 
 
     uint64_t skip = address - segment->p_vaddr;
     ssize_t got = guarded_pread(file->fd, out, MIN(size, segment->p_filesz - skip),
-                                (off_t)(segment->p_offset + skip));
+                                (off_t)(file->base + segment->p_offset + skip));
     return got < 0 ? 0 : (size_t)got;
 }
 

@@ -16,7 +16,8 @@
 
 /* A 32-bit file's headers are widened. */
 struct elf_file {
-    int fd; /* borrowed */
+    int fd;        /* borrowed */
+    uint64_t base; /* where it starts, in an archive; all its offsets count from there */
     bool is_64bit;
     Elf64_Ehdr header;
     Elf64_Phdr segments[ELF_MAX_SEGMENTS];
@@ -32,7 +33,12 @@ struct elf_sections {
 };
 
 /* Needs no cleanup. -ENOEXEC if it isn't little-endian ELF, -EBADMSG if it is damaged. */
-int elf_file_init(struct elf_file *file, int fd);
+int elf_file_init_at(struct elf_file *file, int fd, uint64_t base);
+
+static inline int elf_file_init(struct elf_file *file, int fd)
+{
+    return elf_file_init_at(file, fd, 0);
+}
 
 /* Whether all `size` bytes could be read. */
 bool elf_file_read(const struct elf_file *file, uint64_t offset, void *out, size_t size);

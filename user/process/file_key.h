@@ -11,6 +11,7 @@
 struct file_key {
     uint64_t path_hash;
     uint64_t device, inode; /* of a vDSO, `inode` is 1 for 64-bit processes' and else 0 */
+    uint64_t base;          /* of a member of an archive */
     uint32_t build_id_size;
     uint8_t build_id[KERNEL_BUILD_ID_MAX];
 };

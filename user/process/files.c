@@ -79,10 +79,9 @@ void files_free(struct files *files)
     free(files);
 }
 
-struct file *files_get(struct files *files, const struct sideband_event *event)
+static struct file *get_file(struct files *files, struct file_key key, const char *path)
 {
-    size_t length = mapping_name_path_length(event->path);
-    struct file_key key = file_key_of(event);
+    size_t length = mapping_name_path_length(path);
     struct file **slot = map_get(&files->by_key, &key);
     if (slot && !held_file_was_overwritten(&(*slot)->held)) {
         /* A program that is run again and again keeps its binary, and so its tables. */
@@ -97,10 +96,30 @@ struct file *files_get(struct files *files, const struct sideband_event *event)
         return NULL;
     }
     file->key = key;
-    file->kind = mapping_name_is_vdso(event->path) ? BINARY_VDSO : BINARY_FILE;
+    file->kind = mapping_name_is_vdso(path) ? BINARY_VDSO : BINARY_FILE;
     file->marked = true;
-    memcpy(file->path, event->path, length);
+    memcpy(file->path, path, length);
     return files->all.items[files->all.len++] = *slot = file;
+}
+
+struct file *files_get(struct files *files, const struct sideband_event *event)
+{
+    return get_file(files, file_key_of(event), event->path);
+}
+
+struct file *files_get_member(struct files *files, const struct file *archive, uint64_t base)
+{
+    struct file_key key = archive->key;
+
+    key.base = base;
+
+    struct file *member = get_file(files, key, archive->path);
+    int fd =
+        member && !member->held.binary ? fcntl(archive->held.binary->fd, F_DUPFD_CLOEXEC, 0) : -1;
+    if (fd >= 0 && held_file_open(&member->held, BINARY_FILE, archive->path, fd, base,
+                                  &files->copies_size) == 0)
+        member->held.binary->root_fd = fcntl(archive->held.binary->root_fd, F_DUPFD_CLOEXEC, 0);
+    return member;
 }
 
 /* /proc names by inode the files that the side-band names by build-id. Both get one binary. */
@@ -109,8 +128,8 @@ static int share_by_build_id(struct files *files, struct file *file)
     const struct binary *binary = file->held.binary;
     struct sideband_event event = {.path = file->path};
 
-    if (file->key.build_id_size || file->kind == BINARY_VDSO || !binary->build_id_size ||
-        binary->build_id_size > KERNEL_BUILD_ID_MAX)
+    if (file->key.build_id_size || file->key.base || file->kind == BINARY_VDSO ||
+        !binary->build_id_size || binary->build_id_size > KERNEL_BUILD_ID_MAX)
         return 0;
     event.build_id_size = (uint8_t)binary->build_id_size;
     memcpy(event.build_id, binary->build_id, event.build_id_size);
@@ -167,8 +186,8 @@ int files_open(struct files *files, struct file *file, const struct file_hints *
         return 0;
     }
 
-    int code =
-        held_file_open(&file->held, file->kind, file->path, take_fd(&fd), &files->copies_size);
+    int code = held_file_open(&file->held, file->kind, file->path, take_fd(&fd), file->key.base,
+                              &files->copies_size);
     if (code < 0)
         return code == -ENOMEM ? code : note_failure(files, file, code);
     file->held.binary->root_fd = files_root_fd(files, root);

@@ -30,6 +30,12 @@ int files_root_fd(const struct files *files, const struct root *root);
 /* Gives the file a binary, with no descriptor if it can't be found. The one failure is -ENOMEM. */
 int files_open(struct files *files, struct file *file, const struct file_hints *hints);
 
+/*
+ * The ELF file that starts at `base` in an open archive, as a file of its own; NULL without memory.
+ * It has no binary if it couldn't be opened.
+ */
+struct file *files_get_member(struct files *files, const struct file *archive, uint64_t base);
+
 /* Whether files_open() has anything left to try. */
 bool file_needs_opening(const struct file *file);
 

@@ -35,7 +35,7 @@ static int copy_if_fresh(int fd, const struct stat *status, off_t *copies_size)
 }
 
 int held_file_open(struct held_file *held, enum binary_kind kind, const char *path, int fd,
-                   off_t *copies_size)
+                   uint64_t base, off_t *copies_size)
 {
     CLEANUP(guarded_close_p) int original = fd;
     struct stat status;
@@ -48,6 +48,7 @@ int held_file_open(struct held_file *held, enum binary_kind kind, const char *pa
         return -ENOMEM;
 
     int copy = kind == BINARY_VDSO ? -1 : copy_if_fresh(original, &status, copies_size);
+    binary->base = base;
     binary_set_file(binary, copy >= 0 ? copy : take_fd(&original));
     held_file_release(held);
     *held = (struct held_file){binary, status, copy >= 0, take_fd(&original)};

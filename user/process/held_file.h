@@ -19,7 +19,7 @@ struct held_file {
  * new file is copied, if `*copies_size` leaves room, and added to that.
  */
 int held_file_open(struct held_file *held, enum binary_kind kind, const char *path, int fd,
-                   off_t *copies_size);
+                   uint64_t base, off_t *copies_size);
 
 /* Holds the same as another. */
 void held_file_share(struct held_file *held, const struct held_file *other);

@@ -174,6 +174,7 @@ int image_inherit(struct image *image, const struct image *parent, struct files 
 {
     image->root = parent->root;
     image->vdso = parent->vdso;
+    image->displaced_due_ns = parent->displaced_due_ns;
     image->exact_ns = parent->exact_ns;
     image->info.generation++;
     if (parent->arguments)
@@ -220,6 +221,12 @@ int image_map(struct image *image, struct files *files, const struct sideband_ev
             return -ENOMEM;
     }
 
+    const struct region *before = regions_find(&image->regions, event->start, event->time_ns);
+    region.may_be_displaced = region.file ? !event->build_id_size
+                                          : since_ns != event->time_ns || (before && before->file);
+    if (region.may_be_displaced)
+        image->displaced_due_ns = 1;
+
     int added = regions_add(&image->regions, &region);
     if (added <= 0)
         return added;
@@ -243,7 +250,7 @@ void image_find_unmapped(struct image *image)
     if (!image->watched || image->checked_generation == image->info.generation)
         return;
     /* A thread that has exited shows nothing, though its process may go on. */
-    if (procfs_mappings(&model, collect_mapping, &now) < 0 || now.present.len == 0)
+    if (procfs_mappings(&model, false, collect_mapping, &now) < 0 || now.present.len == 0)
         return;
     regions_note_missing(&image->regions, &now, monotonic_ns());
     image->checked_generation = image->info.generation;

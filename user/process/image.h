@@ -13,6 +13,7 @@ struct image {
     int64_t forked_ns;           /* when the process began; 0 if that wasn't seen */
     int64_t described_ns;        /* when the command was read */
     uint64_t checked_generation; /* when its mappings were last compared with /proc */
+    int64_t displaced_due_ns;    /* when to look for displaced code next; 0 if there is none */
     bool watched;
 
     struct image *older; /* the pid's previous image */

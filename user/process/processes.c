@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/map.h"
+#include "process/displaced.h"
 #include "process/image.h"
 #include "process/procfs.h"
 
@@ -133,7 +134,7 @@ static bool was_replaced(const struct image *image, const struct process_status 
 
     if (image->started_tick && image->started_tick != status->started_tick)
         return true;
-    return image->vdso && procfs_mappings(model, read_vdso, &reading) == 0 && reading.vdso &&
+    return image->vdso && procfs_mappings(model, false, read_vdso, &reading) == 0 && reading.vdso &&
            reading.vdso != image->vdso;
 }
 
@@ -167,7 +168,7 @@ static int read_process(struct processes *processes, uint32_t pid, struct image 
     image->leader_exited = status.leader_exited;
     image->root = files_root(processes->files, model.tid) ?: image->root;
     reading.image = image;
-    code = procfs_mappings(&model, read_mapping, &reading);
+    code = procfs_mappings(&model, false, read_mapping, &reading);
     if (code == -ENOMEM || code == -ETIMEDOUT)
         return code == -ENOMEM ? code : 0;
     image->exact_ns = model.time_ns;
@@ -264,7 +265,10 @@ int processes_apply(struct processes *processes, const struct sideband_event *ev
     case SIDEBAND_MMAP:
         if (image && image->watched && !image->command && !image->settled)
             image_describe(image);
-        return image ? image_map(image, processes->files, event, event->time_ns) : 0;
+        if (!image)
+            return 0;
+        return image_map(image, processes->files, event, event->time_ns)
+                   ?: displaced_find(image, processes->files);
     case SIDEBAND_EXIT:
         if (image) {
             image->leader_exited |= event->tid == event->pid;
@@ -293,6 +297,8 @@ struct image *processes_find(struct processes *processes, uint32_t pid, int64_t 
         image->settled = time_ns - EXEC_NS > image->start_ns;
         image_describe(image);
     }
+    if (image && displaced_find(image, processes->files) < 0)
+        return NULL;
     while (image && image->start_ns > time_ns)
         image = image->older;
     return image;

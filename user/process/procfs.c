@@ -157,14 +157,14 @@ char *procfs_cgroup(uint32_t task)
     return strndup(path, strcspn(path, "\n"));
 }
 
-/* "start-end rwxp offset major:minor inode path". Returns whether it is executable. */
-static bool parse_mapping(char *line, struct sideband_event *event)
+/* "start-end rwxp offset major:minor inode path". Returns whether it is wanted. */
+static bool parse_mapping(char *line, bool data_too, struct sideband_event *event)
 {
     char *at = line;
 
     event->start = strtoull(at, &at, 16);
     event->size = strtoull(at + 1, &at, 16) - event->start;
-    if (strnlen(at, 6) < 6 || at[3] != 'x')
+    if (strnlen(at, 6) < 6 || (at[3] != 'x' && !data_too))
         return false;
     event->offset = strtoull(at + 6, &at, 16);
     event->major = (uint32_t)strtoul(at, &at, 16);
@@ -176,7 +176,7 @@ static bool parse_mapping(char *line, struct sideband_event *event)
     return true;
 }
 
-int procfs_mappings(const struct sideband_event *model,
+int procfs_mappings(const struct sideband_event *model, bool data_too,
                     int (*handle)(void *context, const struct sideband_event *event), void *context)
 {
     char path[PATH_SIZE], root[PATH_MAX];
@@ -202,7 +202,7 @@ int procfs_mappings(const struct sideband_event *model,
     while (getline(&line, &capacity, file) > 0 && !ferror(file)) {
         struct sideband_event event = *model;
 
-        if (!parse_mapping(line, &event))
+        if (!parse_mapping(line, data_too, &event))
             continue;
         if (root_length > 1 && strncmp(event.path, root, (size_t)root_length) == 0 &&
             event.path[root_length] == '/')

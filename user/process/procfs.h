@@ -30,9 +30,9 @@ char *procfs_arguments(uint32_t task); /* joined by ARGUMENT_SEPARATOR */
 char *procfs_cgroup(uint32_t task);
 
 /*
- * Describes each executable mapping of a task as the side-band would have, with the pid, tid
- * and time of `model`. Stops at `handle`'s first failure.
+ * Describes each executable mapping of a task, or each of any kind, as the side-band would have,
+ * with the pid, tid and time of `model`. Stops at `handle`'s first failure.
  */
-int procfs_mappings(const struct sideband_event *model,
+int procfs_mappings(const struct sideband_event *model, bool data_too,
                     int (*handle)(void *context, const struct sideband_event *event),
                     void *context);

@@ -9,7 +9,8 @@ struct region {
     struct mapping mapping; /* the owner fills in the binary */
     struct file *file;      /* NULL for anonymous memory */
     int64_t mapped_ns, replaced_ns;
-    int64_t missed_ns; /* when it was found to have been unmapped; else 0 */
+    bool may_be_displaced; /* it is no ELF file's, but may hold such a file's code */
+    int64_t missed_ns;     /* when it was found to have been unmapped; else 0 */
 };
 
 struct regions {

@@ -186,8 +186,7 @@ static struct cause explain(const struct profile *profile, const struct gap_key 
             "leaves them out only if told to",
         [STOP_NO_CALLER] = "its unwind rules led to no caller, as on a stack that the program "
                            "switched to",
-        [STOP_GENERATED] = "that code is in no file, having been generated or moved to huge pages, "
-                           "so it has no unwind rules",
+        [STOP_GENERATED] = "that code is in no file, so it has no unwind rules",
         [STOP_UNREADABLE] = "the file couldn't be opened",
         [STOP_32_BIT] = "it takes 64-bit code",
         [STOP_TOO_DEEP] = "the stack is over 512 KB or 16,384 frames",

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "profile/labels.h"
 #include "profile/loader.h"
+#include "profile/sites.h"
 
 #include <errno.h>
 #include <string.h>
@@ -156,6 +157,7 @@ static bool describe(struct profile *profile, struct profile_frame *frame, struc
 
     site.signature = frame->signature = signature ? *signature : frame->signature;
     *out = (struct namesake){site, module_path(profile, frame->module), .build = frame->module};
+    out->is_system = out->module_path && is_c_library(out->module_path);
     return out->module_path;
 }
 

@@ -127,8 +127,11 @@ static bool differ_by_line(struct namesake *const *group, size_t count)
 /* Those with one name and signature. With `located`, even a lone one gets its place. */
 static void tell_places_apart(struct namesake *const *group, size_t count, bool located)
 {
-    size_t shared_before = 0;
+    size_t shared_before = 0, own_places = 0;
 
+    /* A program's _start keeps its name, whether or not a sample fell in the dynamic linker's. */
+    for (size_t i = 0; i < count; i += count_equal(group + i, count - i, compare_places))
+        own_places += !group[i]->is_system;
     for (size_t i = 0, equal; i < count; i += equal) {
         size_t shared_after = 0;
 
@@ -138,9 +141,10 @@ static void tell_places_apart(struct namesake *const *group, size_t count, bool 
 
         bool by_line = differ_by_line(group + i, equal);
         const char *path = path_tail(group[i]->is.place, MAX(shared_before, shared_after) + 1);
+        bool is_alone = equal == count || (own_places == 1 && !group[i]->is_system);
         for (size_t j = i; j < i + equal; j++) {
             group[j]->by_line = by_line;
-            group[j]->path = *path && (located || by_line || equal < count) ? path : NULL;
+            group[j]->path = *path && (located || by_line || !is_alone) ? path : NULL;
         }
         shared_before = shared_after;
     }

@@ -22,6 +22,7 @@ struct namesake {
     /* A function may be on another line in another build of the module at one path. */
     const char *module_path;
     uint32_t build;
+    bool is_system; /* it is the C library's or the dynamic linker's */
 
     /* What sets it apart. */
     const char *signature; /* or "" */

@@ -12,7 +12,7 @@ int candidate_open(struct candidate *candidate, struct binary *binary, const str
     candidate->binary = binary;
     candidate->warner = warner;
     if (binary->kind != BINARY_FILE || binary->fd < 0 ||
-        elf_file_init(&candidate->elf, binary->fd) < 0 || !candidate->elf.is_64bit)
+        elf_file_init_at(&candidate->elf, binary->fd, binary->base) < 0 || !candidate->elf.is_64bit)
         return -ENOEXEC;
     if (elf_sections_read(&candidate->sections, &candidate->elf) == -ENOMEM)
         return -ENOMEM;

@@ -63,7 +63,7 @@ static bool matches(const struct wanted *wanted, const struct object *file)
 static bool try_file(struct wanted *wanted, int fd)
 {
     struct object *file = NULL;
-    int err = fd < 0 ? fd : object_open(fd, &file);
+    int err = fd < 0 ? fd : object_open(fd, 0, &file);
 
     close_p(&fd);
     if (err == 0 && matches(wanted, file))
@@ -224,5 +224,5 @@ int debug_file_unpack_mini(const struct object *binary, struct object **out)
     if (fd < 0)
         return -EMFILE;
     err = elf_unpack_xz(&binary->elf, section, MINI_DEBUG_INFO_MAX_SIZE, fd);
-    return err < 0 ? err : object_open(fd, out);
+    return err < 0 ? err : object_open(fd, 0, out);
 }

@@ -101,7 +101,7 @@ static int measure(struct dwarf_image *image, const struct object *file, enum dw
             return -EFBIG;
         total += part->size;
         part->fd = image->file_fd;
-        part->offset = elf_is_packed(section) ? *unpacked : section->sh_offset;
+        part->offset = elf_is_packed(section) ? *unpacked : file->elf.base + section->sh_offset;
         if (elf_is_packed(section))
             *unpacked += part->size;
     }

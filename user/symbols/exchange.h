@@ -69,6 +69,7 @@ struct exchange {
     struct {
         enum binary_kind kind;
         uint32_t pid, inner_pid;
+        uint64_t base;
         struct build_id id;
         char path[PATH_MAX]; /* of JIT code, its jitdump's, or "" */
     } binary;

@@ -96,7 +96,7 @@ struct module *module_new(const struct binary *binary)
         return NULL;
     module->binary = binary;
     if (binary->fd >= 0)
-        note(module, "symbols", object_open(binary->fd, &module->file));
+        note(module, "symbols", object_open(binary->fd, binary->base, &module->file));
     if (module->file && module->file->build_id.size > 0 && binary->build_id_size > 0 &&
         memcmp(module->file->build_id.bytes, binary->build_id, binary->build_id_size) != 0) {
         note(module, "symbols", -ESTALE);

@@ -16,7 +16,7 @@ static struct build_id read_build_id(const struct object *file)
     return id;
 }
 
-int object_open(int fd, struct object **out)
+int object_open(int fd, uint64_t base, struct object **out)
 {
     CLEANUP(object_free_p) struct object *file = calloc(1, sizeof(*file));
     struct stat status;
@@ -27,9 +27,9 @@ int object_open(int fd, struct object **out)
     file->elf.fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
     if (file->elf.fd < 0 || file_status(file->elf.fd, &status) < 0)
         return errno == EMFILE ? -EMFILE : -EIO;
-    file->size = status.st_size;
+    file->size = status.st_size - base;
     file->modified = status.st_mtim;
-    err = elf_file_init(&file->elf, file->elf.fd);
+    err = elf_file_init_at(&file->elf, file->elf.fd, base);
     if (err == 0)
         err = elf_sections_read(&file->sections, &file->elf);
     if (err < 0)
@@ -53,7 +53,7 @@ bool object_changed(struct object *file)
     struct stat status;
     struct build_id now;
 
-    if (file_status(file->elf.fd, &status) < 0 || (uint64_t)status.st_size != file->size)
+    if (file_status(file->elf.fd, &status) < 0 || status.st_size - file->elf.base != file->size)
         return true;
     if (status.st_mtim.tv_sec == file->modified.tv_sec &&
         status.st_mtim.tv_nsec == file->modified.tv_nsec)

@@ -32,7 +32,7 @@ static inline int file_status(int fd, struct stat *status)
 }
 
 /* Keeps a duplicate of `fd`. -ENOEXEC if it isn't ELF, -EBADMSG if damaged, -EFBIG if too big. */
-int object_open(int fd, struct object **out);
+int object_open(int fd, uint64_t base, struct object **out);
 void object_free(struct object *file);
 
 /* Whether somebody has written over the file since it was opened. */

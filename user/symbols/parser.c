@@ -125,6 +125,7 @@ static struct binary *ask_for_binary(uint32_t id)
     struct binary *binary = binary_new(described->kind, described->path);
 
     if (binary) {
+        binary->base = described->base;
         binary->id = id;
         binary->fd = MAX(fd, -1);
         binary->pid = described->pid;

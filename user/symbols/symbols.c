@@ -135,6 +135,7 @@ static struct asked_binary *subject_of(struct symbols *symbols, size_t index)
 static void describe(const struct binary *binary)
 {
     exchange->binary.kind = binary->kind;
+    exchange->binary.base = binary->base;
     exchange->binary.pid = binary->pid;
     exchange->binary.inner_pid = binary->inner_pid;
     exchange->binary.id.size = binary->build_id_size;

@@ -126,8 +126,8 @@ static struct site_module *module_get(struct sites *sites, const struct binary *
     CLEANUP(module_free_p) struct site_module *module = calloc(1, sizeof(*module));
     if (!module)
         return NULL;
-    if (elf_file_init(&module->file, binary->fd) == 0 && machine_runs(&module->file) &&
-        open_tables(sites, module, binary) < 0)
+    if (elf_file_init_at(&module->file, binary->fd, binary->base) == 0 &&
+        machine_runs(&module->file) && open_tables(sites, module, binary) < 0)
         return NULL;
     slot = map_put(&sites->modules, &binary->id, NULL);
     return slot ? *slot = TAKE(module) : NULL;

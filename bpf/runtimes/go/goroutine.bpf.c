@@ -2,6 +2,12 @@
 #include "walker.h"
 #include "x86_64.h"
 
+/* Until userspace has read the program. A wrong guess is seen, since the structs point both ways.
+ */
+#define USUAL_CURRENT (-8)
+#define USUAL_PROGRAM 184
+#define EARLIER_PROGRAM 192 /* before Go 1.25 */
+
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
     __uint(max_entries, WALK_SLOTS);
@@ -14,6 +20,16 @@ __hidden struct go_stack *go_stack_in(int slot)
     return bpf_map_lookup_elem(&go_scratch, &slot);
 }
 
+static __always_inline bool read_program(struct task_struct *other, struct go_stack *stack,
+                                         __u64 offset)
+{
+    read_target(other, &stack->program, sizeof(stack->program),
+                read_target_word(other, stack->system.thread + offset));
+    if (stack->program.thread != stack->system.thread)
+        stack->program = (struct go_goroutine){0};
+    return stack->program.thread;
+}
+
 static __always_inline int walk_stack(struct task_struct *other, struct task_struct *task,
                                       struct ledger *ledger, int slot)
 {
@@ -23,16 +39,19 @@ static __always_inline int walk_stack(struct task_struct *other, struct task_str
         return 0;
     const struct walked_process *walked = walked_by(WALKER_go, ledger);
     stack->header = (struct section_header){.tag = WALKER_go};
-    if (!walked)
-        return 0;
 
-    __u64 current = read_target_word(other, thread_pointer(task) + walked->go.current);
-    __u64 thread = read_target_word(other, current + offsetof(struct go_goroutine, thread));
+    __u64 current = read_target_word(other, thread_pointer(task) +
+                                                (walked ? walked->go.current : USUAL_CURRENT));
+    __u64 thread =
+        current ? read_target_word(other, current + offsetof(struct go_goroutine, thread)) : 0;
+    if (!thread)
+        return 0;
     read_target(other, &stack->system, sizeof(stack->system), read_target_word(other, thread));
-    read_target(other, &stack->program, sizeof(stack->program),
-                read_target_word(other, thread + walked->go.thread_program));
-    if (thread && stack->system.thread == thread)
-        stack->header.size = sizeof(*stack);
+    if (stack->system.thread != thread)
+        return 0;
+    stack->header.size = sizeof(*stack);
+    if (!read_program(other, stack, walked ? walked->go.thread_program : USUAL_PROGRAM) && !walked)
+        read_program(other, stack, EARLIER_PROGRAM);
     return 0;
 }
 

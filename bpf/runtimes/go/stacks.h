@@ -4,38 +4,20 @@
 #include "walker.h"
 #include "x86_64.h"
 
-#define GO_SMALLEST_STACK 2048
-/* Of a stack that a signal interrupted, at an unknown depth. */
-#define GO_INTERRUPTED_SIZE (64ULL << 10)
+/* How far a stack may have grown since it was last left: neither a signal nor the vDSO says. */
+#define GO_UNSEEN_GROWTH (32ULL << 10)
 /* A thread that has left its own stack no deeper than this has no C code on it. */
 #define GO_SCHEDULER_DEPTH 256
 #define GO_THREAD_SIZE 4096
 
-/* Until the walker is attached. In Go's own code, a register holds the goroutine. */
-static __always_inline void go_guess_stack(struct task_struct *other,
-                                           const struct saved_registers *saved,
-                                           struct stack_part *part)
-{
-    __u64 sp = stack_pointer(saved), bounds[2];
-
-    if (read_target(other, bounds, sizeof(bounds), saved->r14))
-        return;
-    __u64 size = bounds[1] - bounds[0];
-    if (size >= GO_SMALLEST_STACK && !(size & (size - 1)) && sp - bounds[0] < size)
-        part->top = bounds[1];
-}
-
-static __always_inline void go_choose_stacks(struct task_struct *task, struct task_struct *other,
+static __always_inline void go_choose_stacks(struct task_struct *task,
                                              const struct saved_registers *saved, int slot,
                                              struct stack_parts *parts)
 {
     const struct go_stack *stack = go_stack_in(slot);
 
-    if (!stack || !stack->header.size) {
-        if (!parts->on_first_stack && !parts->on_signal_stack)
-            go_guess_stack(other, saved, &parts->all[0]);
+    if (!stack || !stack->header.size)
         return;
-    }
 
     const struct go_goroutine *system = &stack->system, *program = &stack->program;
     /* Without the C library, the thread pointer is inside runtime.m. */
@@ -43,21 +25,21 @@ static __always_inline void go_choose_stacks(struct task_struct *task, struct ta
         task->pid != task->tgid && thread_pointer(task) - system->thread < GO_THREAD_SIZE;
     __u64 home = is_bare ? system->high : parts->home;
 
-    if (parts->on_signal_stack) {
-        __u64 size = program->high - program->low;
+    __u64 size = program->high - program->low;
+    __u64 used =
+        (program->sp - program->low < size ? program->high - program->sp : 0) + GO_UNSEEN_GROWTH;
+    struct stack_part left = {program->high - (used < size ? used : size), program->high};
 
-        parts->all[1] = (struct stack_part){
-            program->high - (size < GO_INTERRUPTED_SIZE ? size : GO_INTERRUPTED_SIZE),
-            program->high};
-        parts->all[2] = (struct stack_part){home - GO_INTERRUPTED_SIZE / 2, home};
-    } else if (stack_pointer(saved) - program->low < program->high - program->low) {
+    if (parts->on_signal_stack) {
+        parts->all[1] = left;
+        parts->all[2] = (struct stack_part){home - GO_UNSEEN_GROWTH, home};
+    } else if (stack_pointer(saved) - program->low < size) {
         parts->all[0].top = program->high;
         if (system->high - system->sp > GO_SCHEDULER_DEPTH && !is_bare)
             parts->all[1] = (struct stack_part){system->sp, home};
     } else {
         if (is_bare)
             parts->all[0].top = home;
-        if (program->sp - program->low < program->high - program->low)
-            parts->all[1] = (struct stack_part){program->sp, program->high};
+        parts->all[1] = left;
     }
 }

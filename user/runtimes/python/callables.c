@@ -51,8 +51,8 @@ static int read_file(struct callable_file *file, const struct binary *binary, bo
     CLEANUP(code_graph_free) struct code_graph graph = {0};
     struct elf_file elf;
 
-    if (binary->kind != BINARY_FILE || binary->fd < 0 || elf_file_init(&elf, binary->fd) < 0 ||
-        !elf.is_64bit)
+    if (binary->kind != BINARY_FILE || binary->fd < 0 ||
+        elf_file_init_at(&elf, binary->fd, binary->base) < 0 || !elf.is_64bit)
         return 0;
     int status = code_graph_load(&graph, &elf);
     if (status == 0)
