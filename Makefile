@@ -12,6 +12,12 @@ ifndef BPFTOOL
 BPFTOOL := $(call first_program,bpftool)
 endif
 
+# A file named after an architecture, as x86_64*.c or arm64*.c, is built only for that one.
+TRIPLET := $(shell $(CC) -dumpmachine)
+ARCH := $(if $(filter aarch64-%,$(TRIPLET)),arm64,x86_64)
+OTHER_ARCH := $(filter-out $(ARCH),x86_64 arm64)
+for_arch = $(foreach file,$(1),$(if $(filter $(OTHER_ARCH)%,$(notdir $(file))),,$(file)))
+
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
 	$(if $(WERROR),-Werror)
@@ -24,7 +30,7 @@ LIBS := -lbpf -lcap -ldw -lelf -llzma -liberty -lsqlite3 -lyajl -lprotobuf-c -lz
 	-ltinfo -lmicrohttpd -lZydis -lseccomp -lpcre2-8 -lm -pthread
 
 BPF_CFLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Wall -Wextra -Wno-unused-parameter \
-	$(if $(WERROR),-Werror) -D__TARGET_ARCH_x86 -Iinclude -Ivmlinux \
+	$(if $(WERROR),-Werror) -D__TARGET_ARCH_$(ARCH:x86_64=x86) -Iinclude -Ivmlinux \
 	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
 
 SOURCES := $(wildcard user/*/*.c)
@@ -40,6 +46,8 @@ all: $(BUILD)/dwell
 # A folder that generates code adds to SOURCES and GENERATED here.
 include $(wildcard user/*/*.mk)
 
+SOURCES := $(call for_arch,$(SOURCES))
+BPF_SOURCES := $(call for_arch,$(BPF_SOURCES))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 BPF_OBJECTS := $(BPF_SOURCES:%.c=$(BUILD)/obj/%.o)
 

@@ -2,8 +2,8 @@
  * Builds a snapshot in the ring: the kernel stack, the user registers, the used user stack, and
  * the runtimes' sections.
  */
+#include "arch.h"
 #include "runtimes/dispatch.h"
-#include "x86_64.h"
 
 #define PAGE_MASK (~(__u64)(STACK_PAGE_SIZE - 1))
 /* A top further away than this belongs to some other stack. */

@@ -2,7 +2,7 @@
 # `make unit UNIT_ARGS="--filter 'map/*'"` runs some of them.
 
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
-UNIT_SOURCES := $(wildcard tests/unit/*.c) $(filter-out user/cli/main.c,$(SOURCES))
+UNIT_SOURCES := $(call for_arch,$(wildcard tests/unit/*.c)) $(filter-out user/cli/main.c,$(SOURCES))
 UNIT_OBJECTS := $(UNIT_SOURCES:%.c=$(BUILD)/asan/%.o)
 
 $(BUILD)/asan/%.o: %.c | $(GENERATED)

@@ -1,6 +1,6 @@
 /* Finds a thread's goroutine, and where each of the two has left its stack. */
+#include "arch.h"
 #include "walker.h"
-#include "x86_64.h"
 
 /* Until userspace has read the program. A wrong guess is seen, since the structs point both ways.
  */

@@ -1,8 +1,8 @@
 /* Has a snapshot copy both the goroutine's stack and the thread's own, and no more of either. */
 #pragma once
 
+#include "arch.h"
 #include "walker.h"
-#include "x86_64.h"
 
 /* How far a stack may have grown since it was last left: neither a signal nor the vDSO says. */
 #define GO_UNSEEN_GROWTH (32ULL << 10)

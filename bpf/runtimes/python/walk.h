@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "arch.h"
 #include "walker.h"
-#include "x86_64.h"
 
 #define TEXT_TAIL_WORDS 8
 #define CHUNK_WORDS 64
