@@ -63,6 +63,16 @@ WRAP(bool, memory_read, struct memory *memory, uint64_t address, void *out, size
     return false;
 }
 
+WRAP(void, memory_gather, struct memory *memory, struct memory_piece *pieces, size_t count)
+{
+    if (!stage.from)
+        REAL(memory_gather)(memory, pieces, count);
+    for (struct memory_piece *piece = pieces; stage.from && piece < pieces + count; piece++) {
+        piece->value = 0;
+        piece->was_read = __wrap_memory_read(memory, piece->address, &piece->value, piece->size);
+    }
+}
+
 /* No such descriptor is open, so whatever is said to BPF is refused. */
 WRAP(int, capture_map_fd, const struct capture *capture, const char *name)
 {

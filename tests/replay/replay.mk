@@ -2,8 +2,9 @@
 
 wrap = $(foreach name,$(1),-Xlinker --wrap=$(name))
 REPLAY_WRAPS := $(call wrap,processes_find image_info image_mapping image_find memory_read \
-	capture_map_fd ring_buffer__new ring_buffer__consume ring_buffer__free)
-SAVE_WRAPS := $(call wrap,stacks_new stacks_unwind processes_find memory_read ring_buffer__new)
+	memory_gather capture_map_fd ring_buffer__new ring_buffer__consume ring_buffer__free)
+SAVE_WRAPS := $(call wrap,stacks_new stacks_unwind processes_find memory_read memory_gather \
+	ring_buffer__new)
 REPLAY := $(BUILD)/replay
 REPLAY_OBJECTS := $(BUILD)/obj/tests/replay
 REPLAY_CASES := tests/replay/cases/$(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))

@@ -81,6 +81,14 @@ WRAP(bool, memory_read, struct memory *memory, uint64_t address, void *out, size
     return true;
 }
 
+WRAP(void, memory_gather, struct memory *memory, struct memory_piece *pieces, size_t count)
+{
+    for (struct memory_piece *piece = pieces; piece < pieces + count; piece++) {
+        piece->value = 0;
+        piece->was_read = __wrap_memory_read(memory, piece->address, &piece->value, piece->size);
+    }
+}
+
 /* NULL if it exists. */
 static FILE *create(const char *name)
 {

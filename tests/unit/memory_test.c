@@ -63,3 +63,21 @@ Test(memory, stops_at_its_allowance)
         done += PAGE;
     cr_assert_eq(done, MEMORY_ALLOWANCE);
 }
+
+Test(memory, gathers_what_is_there_now_on_both_sides_of_a_hole)
+{
+    char *start = pages(3 * PAGE);
+    struct memory_piece pieces[1500];
+
+    memory_word(memory, (uintptr_t)start);
+    memset(start, 7, 3 * PAGE);
+    mprotect(start + PAGE, PAGE, PROT_NONE);
+    for (size_t i = 0; i < COUNT_OF(pieces); i++)
+        pieces[i] = (struct memory_piece){(uintptr_t)start + (i % 100 ? i % 2 * 2 * PAGE : PAGE),
+                                          .size = 2, .value = 1};
+    memory_gather(memory, pieces, COUNT_OF(pieces));
+    for (size_t i = 0; i < COUNT_OF(pieces); i++) {
+        cr_assert_eq(pieces[i].was_read, i % 100 != 0);
+        cr_assert_eq(pieces[i].value, i % 100 ? 0x0707 : 0);
+    }
+}

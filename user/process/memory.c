@@ -2,6 +2,7 @@
 
 #include "base/errand.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -9,6 +10,8 @@
 /* No larger than any machine's page, so a block can be read either whole or not at all. */
 #define BLOCK_SIZE 4096
 #define BLOCK_COUNT 128
+#define GATHER_COUNT 512
+#define MAX_GATHER_FAULTS 64
 
 struct memory {
     uint32_t task;
@@ -76,6 +79,45 @@ bool memory_read(struct memory *memory, uint64_t address, void *out, size_t size
         memcpy((uint8_t *)out + done, block + skip, part);
     }
     return true;
+}
+
+/* Returns how many pieces came before the first that can't be read, or a negative errno. */
+static long gather_some(uint32_t task, struct memory_piece *pieces, size_t count)
+{
+    struct iovec ours = {errand_buffer(), 0}, theirs[GATHER_COUNT];
+    size_t done = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        theirs[i] =
+            (struct iovec){(void *)pieces[i].address, MIN(pieces[i].size, MEMORY_PIECE_MAX)};
+        ours.iov_len += theirs[i].iov_len;
+    }
+
+    long size = ERRAND(SUBJECT_TASK(task), SYS_process_vm_readv, task, (long)&ours, 1, (long)theirs,
+                       (long)count);
+    if (size < 0)
+        return size == -EFAULT ? 0 : size;
+    for (size_t at = 0; done < count && at + theirs[done].iov_len <= (size_t)size; done++) {
+        memcpy(&pieces[done].value, (const char *)ours.iov_base + at, theirs[done].iov_len);
+        pieces[done].was_read = true;
+        at += theirs[done].iov_len;
+    }
+    return (long)done;
+}
+
+void memory_gather(struct memory *memory, struct memory_piece *pieces, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        pieces[i] = (struct memory_piece){pieces[i].address, .size = pieces[i].size};
+    for (size_t at = 0, faults = 0; at < count && faults < MAX_GATHER_FAULTS;) {
+        size_t part = MIN(count - at, GATHER_COUNT);
+        long done = gather_some(memory->task, pieces + at, part);
+
+        if (done < 0)
+            return;
+        faults += (size_t)done < part;
+        at += MIN((size_t)done + 1, part);
+    }
 }
 
 bool memory_was_fetched(const struct memory *memory)

@@ -31,6 +31,21 @@ bool memory_was_fetched(const struct memory *memory);
 /* All or nothing: on failure, `out` is zeroed. */
 bool memory_read(struct memory *memory, uint64_t address, void *out, size_t size);
 
+struct memory_piece {
+    uint64_t address;
+    uint32_t size; /* 1 to MEMORY_PIECE_MAX */
+    bool was_read;
+    uint64_t value; /* 0 unless it was read */
+};
+
+#define MEMORY_PIECE_MAX 8
+
+/*
+ * Reads scattered numbers as they are now, in few system calls, to check what is already known. It
+ * doesn't count as fetching.
+ */
+void memory_gather(struct memory *memory, struct memory_piece *pieces, size_t count);
+
 /* As much as there is, up to `size`. Returns how many bytes that was. */
 size_t memory_read_some(struct memory *memory, uint64_t address, void *out, size_t size);
 

@@ -139,12 +139,11 @@ static int on_sample(void *context, const struct sample_record *record,
     const struct raw_stack *stack = NULL;
     int result = describe_process(reader, &record->identity);
 
-    if (result == 0 && snapshot)
-        result = describe_thread(reader, &record->identity, snapshot);
     if (result < 0)
         return result;
     if (snapshot && reader->backlog < MAX_BACKLOG &&
-        !(stack = stacks_unwind(reader->stacks, snapshot)))
+        (!(stack = stacks_unwind(reader->stacks, snapshot)) ||
+         describe_thread(reader, &record->identity, snapshot) < 0))
         return -ENOMEM;
 
     size_t size = stack ? raw_stack_size(stack->frame_count, stack->kernel_depth) : 0;

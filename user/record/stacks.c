@@ -119,7 +119,7 @@ const char *stacks_process_title(struct stacks *stacks, const struct identity *i
 
 const char *stacks_thread_title(struct stacks *stacks, const struct snapshot *snapshot)
 {
-    dispatch_thread_title(snapshot, stacks->title, sizeof(stacks->title));
+    dispatch_thread_title(stacks->runtimes, snapshot, stacks->title, sizeof(stacks->title));
     return stacks->title;
 }
 

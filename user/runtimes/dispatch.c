@@ -10,6 +10,7 @@ struct dispatch {
     struct native_stack native;
     struct merged_stack merged, next, joined;
     int64_t fetched_ns;
+    const struct household *latest; /* of the snapshot that was just unwound, or NULL */
 };
 
 DEFINE_CLEANUP(struct dispatch, dispatch_free)
@@ -154,6 +155,7 @@ const struct merged_stack *dispatch_unwind(struct dispatch *dispatch, const stru
     struct household nobody = {0}, *household = image ? visit(dispatch, image) : &nobody;
     size_t count = 0;
 
+    dispatch->latest = image ? household : NULL;
     if (!household || (snapshot->sections_size && walkers_poll(services->walkers) < 0) ||
         unwind_guided(dispatch, household, image, snapshot) < 0)
         return NULL;
@@ -184,10 +186,14 @@ void dispatch_process_title(const char *name, const char *arguments, char *out, 
             (*row)->process->process_title(name, arguments, out, size);
 }
 
-void dispatch_thread_title(const struct snapshot *snapshot, char *out, size_t size)
+void dispatch_thread_title(const struct dispatch *dispatch, const struct snapshot *snapshot,
+                           char *out, size_t size)
 {
     *out = '\0';
-    for (const struct runtime *const *row = runtime_table; *row && !*out; row++)
-        if ((*row)->process && (*row)->process->thread_title)
-            (*row)->process->thread_title(snapshot, out, size);
+    for (size_t i = 0; dispatch->latest && i < dispatch->latest->count && !*out; i++) {
+        const struct resident *resident = &dispatch->latest->residents[i];
+
+        if (resident->hooks->thread_title)
+            resident->hooks->thread_title(resident->guest, snapshot, out, size);
+    }
 }

@@ -28,4 +28,6 @@ int64_t dispatch_fetched_ns(const struct dispatch *dispatch);
 
 /* These write the first title that a runtime gives, or "". */
 void dispatch_process_title(const char *name, const char *arguments, char *out, size_t size);
-void dispatch_thread_title(const struct snapshot *snapshot, char *out, size_t size);
+/* The snapshot is the one that was just unwound. */
+void dispatch_thread_title(const struct dispatch *dispatch, const struct snapshot *snapshot,
+                           char *out, size_t size);

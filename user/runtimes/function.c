@@ -1,6 +1,36 @@
 #include "runtimes/function.h"
 
-#include <string.h>
+#include "base/map.h"
+#include "base/text.h"
+
+static char *clean_copy(const char *text)
+{
+    char clean[TEXT_MAX];
+
+    return strdup(text_clean(clean, sizeof(clean), text, SIZE_MAX));
+}
+
+struct script_function *script_function_new(const struct language *language, const char *name,
+                                            const char *file, uint32_t first_line)
+{
+    struct script_function *function = malloc(sizeof(*function));
+    uint64_t parts[] = {hash_bytes(name, strlen(name)), hash_bytes(file, strlen(file)), first_line};
+
+    if (!function)
+        return NULL;
+    *function = (struct script_function){
+        .references = 1,
+        .language = language,
+        .id = hash_bytes(parts, sizeof(parts)),
+        .name = clean_copy(name),
+        .file = clean_copy(file),
+        .first_line = first_line,
+    };
+    if (function->name && function->file)
+        return function;
+    script_function_unref(function);
+    return NULL;
+}
 
 struct script_function *script_function_ref(struct script_function *function)
 {

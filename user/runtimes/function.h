@@ -29,6 +29,13 @@ struct script_function {
     script_lines lines;
 };
 
+/*
+ * Copies the texts, cleaned, and makes the id from them and `first_line`. It has no table of lines.
+ * NULL without memory.
+ */
+struct script_function *script_function_new(const struct language *language, const char *name,
+                                            const char *file, uint32_t first_line);
+
 struct script_function *script_function_ref(struct script_function *function);
 void script_function_unref(struct script_function *function); /* accepts NULL */
 

@@ -11,11 +11,24 @@ static int refill(struct merged_stack *out, size_t most_frames, bool complete)
 
 int merged_stack_of(const struct native_stack *native, struct merged_stack *out)
 {
-    if (refill(out, native->frames.len, native->complete) < 0)
+    return merged_stack_replace(native, NULL, 0, out);
+}
+
+int merged_stack_replace(const struct native_stack *native, const struct merged_frame *frames,
+                         size_t count, struct merged_stack *out)
+{
+    size_t next = 0;
+
+    if (refill(out, native->frames.len + count, native->complete) < 0)
         return -ENOMEM;
-    for (uint32_t i = 0; i < native->frames.len; i++)
-        out->frames.items[out->frames.len++] =
-            (struct merged_frame){.place = i, .native = &native->frames.items[i]};
+    for (uint32_t i = 0; i < native->frames.len; i++) {
+        if (next == count || frames[next].place != i)
+            out->frames.items[out->frames.len++] =
+                (struct merged_frame){.place = i, .native = &native->frames.items[i]};
+        for (; next < count && frames[next].place == i; next++)
+            if (frames[next].native || frames[next].code || frames[next].marker)
+                out->frames.items[out->frames.len++] = frames[next];
+    }
     return 0;
 }
 

@@ -28,6 +28,14 @@ struct merged_stack {
 int merged_stack_of(const struct native_stack *native, struct merged_stack *out);
 
 /*
+ * Refills `out` with the native frames, but puts each run of `frames` in place of the native frame
+ * at its `place`. They are in order of place, innermost first. One with `native` set keeps that
+ * frame there; one with nothing set only removes it. Returns 0 or -ENOMEM.
+ */
+int merged_stack_replace(const struct native_stack *native, const struct merged_frame *frames,
+                         size_t count, struct merged_stack *out);
+
+/*
  * Refills `out` from what two runtimes made of one native stack: it has the frames that either
  * added, and the native ones that neither left out. Returns 0 or -ENOMEM.
  */

@@ -86,7 +86,8 @@ struct process_hooks {
 
     /* These write what users would call it, or leave `out` empty. `name` is the kernel's. */
     void (*process_title)(const char *name, const char *arguments, char *out, size_t size);
-    void (*thread_title)(const struct snapshot *snapshot, char *out, size_t size);
+    /* Asked just after the snapshot has been unwound. */
+    void (*thread_title)(void *guest, const struct snapshot *snapshot, char *out, size_t size);
 };
 
 /*

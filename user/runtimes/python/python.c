@@ -145,10 +145,11 @@ static int receive_names(void *state, const void *note, size_t size)
     return python_codes_receive(python->codes, note, size);
 }
 
-static void thread_title(const struct snapshot *snapshot, char *out, size_t size)
+static void thread_title(void *guest, const struct snapshot *snapshot, char *out, size_t size)
 {
     const struct python_stack *stack = stack_in(snapshot);
 
+    (void)guest;
     if (!stack)
         return;
     CLEANUP(free_p) char *name = python_text_decode(
