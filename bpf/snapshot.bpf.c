@@ -9,8 +9,7 @@
 /* A top further away than this belongs to some other stack. */
 #define MAX_STACK_DISTANCE (64ULL << 20)
 /* For a stack whose top is unknown, such as a coroutine's. */
-#define GUESSED_STACK_SIZE (64ULL << 10)
-#define INTERRUPTED_STACK_SIZE (128ULL << 10)
+#define GUESSED_STACK_SIZE (128ULL << 10)
 
 #define MAX_SNAPSHOT_SIZE \
     (sizeof(struct snapshot_record) + MAX_STACK_PAGES * STACK_PAGE_SIZE + MAX_SECTIONS_SIZE)
@@ -64,26 +63,53 @@ static __always_inline struct copied_stack pages_of(struct stack_part part, __u6
     return (struct copied_stack){.address = first, .pages = pages < most ? pages : most};
 }
 
+struct frame_search {
+    const struct job *job;
+    __u64 at, sp;
+};
+
+/* The frame is known by its copy of the signal stack's address. */
+static long find_signal_frame(__u64 index, void *context)
+{
+    struct frame_search *search = context;
+    __u64 frame = search->at - index * SIGNAL_FRAME_STEP, word;
+
+    if (read_user(search->job, &word, sizeof(word), frame + SIGNAL_FRAME_STACK) ||
+        word != search->job->request->task->sas_ss_sp)
+        return 0;
+    read_user(search->job, &search->sp, sizeof(search->sp), frame + SIGNAL_FRAME_SP);
+    return 1;
+}
+
 /* The C libraries put a thread's own data just above its stack. The first thread's is elsewhere. */
+static __always_inline struct stack_part stack_from(__u64 sp, __u64 first_top, __u64 own_top)
+{
+    __u64 top = is_top_of(first_top, sp) ? first_top
+                : is_top_of(own_top, sp) ? own_top
+                                         : sp + GUESSED_STACK_SIZE;
+
+    return (struct stack_part){sp - RED_ZONE_SIZE, top};
+}
+
 static __always_inline void choose_stacks(const struct job *job,
                                           const struct saved_registers *saved, int slot,
                                           struct stack_parts *parts)
 {
     struct task_struct *task = job->request->task;
-    __u64 sp = stack_pointer(saved);
+    __u64 sp = stack_pointer(saved), signal_top = task->sas_ss_sp + task->sas_ss_size;
     __u64 first_top = task->mm->start_stack + sizeof(__u64), own_top = thread_pointer(task);
 
     parts->home = task->pid == task->tgid ? first_top : own_top;
-    parts->on_first_stack = is_top_of(first_top, sp);
     parts->on_signal_stack = sp - task->sas_ss_sp < task->sas_ss_size;
-    parts->all[0].low = sp - RED_ZONE_SIZE;
     if (parts->on_signal_stack) {
-        parts->all[0].top = task->sas_ss_sp + task->sas_ss_size;
-        parts->all[1] = (struct stack_part){parts->home - INTERRUPTED_STACK_SIZE, parts->home};
+        struct frame_search search = {job, signal_top & -SIGNAL_FRAME_STEP,
+                                      parts->home - GUESSED_STACK_SIZE};
+
+        bpf_loop(SIGNAL_FRAME_STEPS, find_signal_frame, &search, 0);
+        parts->all[0] = (struct stack_part){sp - RED_ZONE_SIZE, signal_top};
+        parts->all[1] = stack_from(search.sp, first_top, own_top);
     } else {
-        parts->all[0].top = parts->on_first_stack    ? first_top
-                            : is_top_of(own_top, sp) ? own_top
-                                                     : sp + GUESSED_STACK_SIZE;
+        parts->all[0] = stack_from(sp, first_top, own_top);
     }
     runtimes_choose_stacks(task, saved, slot, parts);
 }
@@ -95,7 +121,7 @@ __noinline int count_pages(struct stack_plan *plan)
     if (!plan)
         return 0;
     plan->stacks[2] = pages_of(plan->parts.all[2], MAX_STACK_PAGES / 8);
-    plan->stacks[1] = pages_of(plan->parts.all[1], MAX_STACK_PAGES / 2);
+    plan->stacks[1] = pages_of(plan->parts.all[1], MAX_STACK_PAGES * 3 / 4);
 
     __u64 others = plan->stacks[1].pages + plan->stacks[2].pages;
     plan->stacks[0] = pages_of(plan->parts.all[0], MAX_STACK_PAGES - others);

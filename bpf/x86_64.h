@@ -78,3 +78,12 @@ static __always_inline __u64 thread_pointer(struct task_struct *task)
 {
     return task->thread.fsbase;
 }
+
+/*
+ * A signal's frame lies under the vector registers, whose size varies in steps of this. These are
+ * its ucontext's fields, from the start of such a step.
+ */
+#define SIGNAL_FRAME_STEP 64
+#define SIGNAL_FRAME_STEPS 256
+#define SIGNAL_FRAME_STACK 16
+#define SIGNAL_FRAME_SP 160

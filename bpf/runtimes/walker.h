@@ -53,7 +53,7 @@ struct stack_parts {
         __u64 low, top;
     } all[RECORD_STACKS]; /* the first has the stack pointer */
     __u64 home;           /* the top of the stack that the thread began on */
-    bool on_first_stack, on_signal_stack;
+    bool on_signal_stack;
 };
 
 /* NULL unless the walker is attached to the thread's process. */

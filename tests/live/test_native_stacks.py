@@ -79,6 +79,18 @@ def test_32_bit_process_is_truncated_without_garbage(tmp_path):
     assert re.search(r"unwinding stopped in places-32 .*: it takes 64-bit code", summary)
 
 
+@pytest.mark.parametrize("flags", [(), ("-static",)])
+def test_a_function_with_no_tables_and_no_return(tmp_path, flags):
+    source = """#include <stdlib.h>
+        int fork(void), wait(int *);
+        int main(void) { for (int i = 0; i < 2000; i++) fork() ? wait(0) : (_Exit(0), 0); }"""
+    rig.run("musl-gcc", "-O2", *flags, "-xc", "-", "-o", tmp_path / "exits", input=source)
+    leaving = on_cpu(rig.record(tmp_path, "-F", 9999, "--", tmp_path / "exits"))
+    assert leaving.under("_Exit")
+    assert not leaving.under(TRUNCATED, "_Exit")
+    assert leaving.under("main", "_Exit")
+
+
 def test_redis_server(tmp_path):
     with rig.redis_server(tmp_path) as redis, redis.benchmark():
         recording = rig.record(tmp_path, "-F", HZ, "-d", 2, "-p", redis.pid)

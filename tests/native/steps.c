@@ -27,6 +27,23 @@ __asm__(".text\n"
         "    pop %rbx\n"
         "    ret\n");
 
+/* As in video codecs: it aligns its stack, keeps the old pointer there, and has a subroutine. */
+void aligned_without_cfi(void);
+__asm__(".text\n"
+        "aligned_without_cfi:\n"
+        "    push %rbx\n"
+        "    mov %rsp, %rax\n"
+        "    and $-64, %rsp\n"
+        "    sub $128, %rsp\n"
+        "    mov %rax, 120(%rsp)\n"
+        "    xor %eax, %eax\n"
+        "    call 1f\n"
+        "    mov 120(%rsp), %rsp\n"
+        "    pop %rbx\n"
+        "    ret\n"
+        "1:  mov %rax, 8(%rsp)\n"
+        "    ret\n");
+
 static FRAME void use(void *memory)
 {
     memset(memory, 0, size);
@@ -41,6 +58,7 @@ static FRAME void variable_frame(void)
 {
     use(alloca(size));
     without_cfi(use_vdso);
+    aligned_without_cfi();
 }
 
 static FRAME void realigned_frame(void)

@@ -104,8 +104,6 @@ func cpu() time.Duration {
 func main() {
 	each, _ := strconv.Atoi(os.Args[1])
 	names := []string{"callC", "nested", "fromCThread", "onSystemStack", "readsClock", "grows", "signalled", "talks"}
-	fmt.Println("ready")
-	os.Stdin.Read(make([]byte, 1))
 	for i, part := range []func(){callC, nested, fromCThread, onSystemStack, readsClock, grows, signalled, talks} {
 		start := cpu()
 		for cpu()-start < time.Duration(each)*time.Millisecond {

@@ -6,7 +6,7 @@
 #include "process/memory.h"
 #include "unwind/rule.h"
 
-#define CODE_RULES 2
+#define CODE_RULES 3
 
 #define MACHINE_ELF EM_X86_64
 /* The register in which a system call returns its result. */

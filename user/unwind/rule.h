@@ -26,6 +26,7 @@ enum rule_source {
     FROM_TABLES,
     FROM_CODE,  /* by following the code to its return: believed if that leads to a call */
     FROM_GUESS, /* believed only if the stack's bottom is reached as well */
+    FROM_CALL,  /* likewise, and only if it leads to a direct call */
 };
 
 /* The registers that a callee preserves, and the return address. */

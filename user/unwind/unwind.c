@@ -233,7 +233,7 @@ static bool call_fits(struct native_walk *walk, const struct rule *rule,
 
     walk->out_of_memory |= caller->callee && !reach;
     if (!reach)
-        return caller->caller != CALLER_NONE;
+        return caller->caller != CALLER_NONE && rule->source != FROM_CALL;
     if (!reach->is_open && (callee->frame.binary != caller->frame.binary ||
                             callee->frame.address - reach->low > reach->high - reach->low))
         return false;

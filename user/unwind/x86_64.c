@@ -181,6 +181,13 @@ int machine_read_rules(const struct elf_file *file, uint64_t pc, enum position p
             result = follow_from_prologue(&code, pc, position, rules)
                          ?: follow_to_return(&code, pc, position, false, &rules[1], &can_halt);
     }
+    /* A function that never returns, such as _Exit, may have put nothing on the stack. */
+    if (position != AFTER_CALL)
+        rules[2] = (struct rule){.kind = RULE_OFFSETS,
+                                 .source = FROM_CALL,
+                                 .cfa_register = DWREG_SP,
+                                 .cfa_offset = WORD,
+                                 .slots[SLOT_PC] = -WORD};
     rules->last_in_child = position != AFTER_CALL && is_leaving_clone(&code, pc);
     return result;
 }
