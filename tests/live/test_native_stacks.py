@@ -55,12 +55,11 @@ def test_a_fiber_is_complete_only_if_it_says_so(tmp_path, return_address, root):
     assert {stack[1] for stack in stacks} == {root}
 
 
-def test_generated_code_without_a_frame_is_truncated_and_skips_no_caller(tmp_path):
+def test_generated_code_without_a_frame_skips_no_caller(tmp_path):
     recording = rig.record(tmp_path, "-F", HZ, "--", NATIVE / "places-bfd", "stale", 150)
     stacks = on_cpu(recording).under("spin_here")
-    assert {stack[1:4] for stack in stacks} == {(TRUNCATED, "[JIT code]", "spin_here")}
-    summary = " ".join(recording.report("--mode", "cpu").split())
-    assert re.search(r"unwinding stopped in \[JIT code\] for .*: that code is in no file", summary)
+    chain = ("_start", "under_stale_frame_pointer", "keep_frame_pointer", "[JIT code]", "spin_here")
+    assert stacks and stacks.under(*chain) == stacks
 
 
 def test_the_summary_brackets_the_vdso_once(tmp_path):

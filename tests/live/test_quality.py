@@ -125,7 +125,7 @@ def test_one_poor_sample_is_counted_and_changes_nothing_else(tmp_path):
 
 def test_a_clean_run_warns_of_nothing(tmp_path):
     """Each interpreter is sampled as it starts, before dwell has found it."""
-    script = 'for i in 1 2 3; do /usr/bin/python3 -c pass; done; /usr/bin/python3 -c "$1"'
+    script = '/usr/bin/python3 -c "$1"; for i in 1 2 3; do /usr/bin/python3 -c pass; done'
     assert warnings(record(tmp_path, "sh", "-c", script, "-", SPIN)) == []
 
 

@@ -33,7 +33,7 @@ def record(folder, *command):
 
 
 def cpu_stacks(recording, *view):
-    return recording.stacks("--mode", "cpu", "--no-kernel", *view)
+    return recording.stacks("--mode", "cpu", "--no-kernel", "--comm", "^(?!count_switches)", *view)
 
 
 def assert_hot(recording, *chain):
