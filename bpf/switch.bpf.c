@@ -1,6 +1,17 @@
 /* The hot path: every switch and wake-up moves a thread from one state to the next. */
 #include "transitions.h"
 
+/*
+ * A perf event for each CPU, which nobody reads. Writing to one makes the kernel interrupt that CPU
+ * to wake its readers. Interrupts are off during a switch, so this one comes just after it, in the
+ * thread that has come back: a hook there that costs nothing at all the other switches.
+ */
+struct {
+    __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+    __type(key, __u32);
+    __type(value, __u32);
+} bells SEC(".maps");
+
 /* Nearly every short wait ends here, with no sampling point in it. */
 static __always_inline bool pass_over(struct ledger *ledger)
 {
@@ -42,10 +53,13 @@ int BPF_PROG(dwell_switch, bool preempted, struct task_struct *prev, struct task
         if (leave_cpu(prev, leaving, preempted, prev_state, now))
             end_ledger(prev, leaving, now);
     }
-    if (coming && reach_cpu(next, coming, now) && !pass_over(coming))
+    if (coming && reach_cpu(next, coming, now) && !pass_over(coming)) {
         plan_capture(coming);
+        if (settings.rings_bell && coming->stage == WAIT_STACK_DUE)
+            bpf_perf_event_output(ctx, &bells, BPF_F_CURRENT_CPU, &now, sizeof(now));
+    }
 
-    struct cpu_state *cpu = this_cpu();
+    struct cpu_state *cpu = settings.rings_bell ? NULL : this_cpu();
     if (cpu)
         cpu->settled_tid = coming && coming->stage != WAIT_STACK_DUE ? next->pid : 0;
     return 0;
@@ -83,6 +97,18 @@ static __always_inline int switched_in(void *ctx)
     if (ledger->state != STATE_CPU)
         recover_switch_in(task, ledger, recording_now());
     if (ledger->stage == WAIT_STACK_DUE)
+        capture_wait(ctx, task, ledger);
+    return 0;
+}
+
+/* On the tracepoint for the start of that interrupt, whose name userspace looks up. */
+SEC("tp_btf")
+int BPF_PROG(dwell_bell)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct ledger *ledger = ledger_of(task);
+
+    if (ledger && ledger->stage == WAIT_STACK_DUE)
         capture_wait(ctx, task, ledger);
     return 0;
 }

@@ -37,6 +37,7 @@ struct settings {
     __u32 no_children;
     __u32 own_pid;
     __u32 wakers;
+    __u32 rings_bell;
     __u32 loaded_walkers; /* a bit for each of bpf/runtimes/ */
 };
 

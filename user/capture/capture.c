@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/errand.h"
+#include "capture/bells.h"
 #include "capture/decode.h"
 #include "capture/programs.h"
 #include "capture/timers.h"
@@ -28,6 +29,7 @@ struct capture {
     enum hook hook;
     struct ring_buffer *ring;
     struct timers *timers;
+    struct bells *bells; /* NULL with the other hooks */
     struct sideband *sideband;
 
     int cpu_count;
@@ -217,6 +219,8 @@ static int start_cpu(struct capture *capture, int cpu, struct error *error)
 {
     int result = timers_start(capture->timers, cpu, error);
 
+    if (result == 0 && capture->bells)
+        result = bells_start(capture->bells, cpu, error);
     return result < 0 ? result : sideband_add_cpu(capture->sideband, cpu, error);
 }
 
@@ -334,6 +338,9 @@ static int set_up(struct capture *capture, const struct capture_options *options
         ring_buffer__new(bpf_map__fd(capture->bpf->maps.ring), on_record, capture, NULL);
     if (!capture->ring)
         return error_system(error, errno, "can't map the ring buffer");
+    if (capture->hook == HOOK_INTERRUPT &&
+        !(capture->bells = bells_new(bpf_map__fd(capture->bpf->maps.bells), capture->cpu_count)))
+        return -ENOMEM;
     result = timers_new(bpf_program__fd(capture->bpf->progs.dwell_tick), programs.tick_ns,
                         capture->cpu_count, &capture->timers);
     if (result == 0)
@@ -378,6 +385,7 @@ void capture_detach(struct capture *capture)
     if (capture->bpf)
         dwell_bpf__detach(capture->bpf);
     timers_free(TAKE(capture->timers));
+    bells_free(TAKE(capture->bells));
     sideband_free(TAKE(capture->sideband));
 }
 

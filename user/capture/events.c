@@ -10,6 +10,10 @@
 
 static const struct perf_event_attr kinds[] = {
     [EVENT_TIMER] = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CPU_CLOCK, .disabled = 1},
+    [EVENT_BELL] = {.type = PERF_TYPE_SOFTWARE,
+                    .config = PERF_COUNT_SW_BPF_OUTPUT,
+                    .sample_period = 1,
+                    .wakeup_events = 1},
     [EVENT_SIDEBAND] =
         {
             .type = PERF_TYPE_SOFTWARE,

@@ -8,6 +8,7 @@ struct perf_event_mmap_page;
 
 enum event_kind {
     EVENT_TIMER,        /* a cpu-clock that starts disabled */
+    EVENT_BELL,         /* what BPF writes to in order to interrupt its own CPU */
     EVENT_SIDEBAND,     /* notices of exec, mmap, fork and exit */
     EVENT_KERNEL_CODE,  /* notices of code that the kernel generates */
     EVENT_SWITCH_PROBE, /* a kprobe on finish_task_switch; a BPF program on it runs on every CPU */

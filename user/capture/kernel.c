@@ -12,7 +12,8 @@
 
 const char *hook_name(enum hook hook)
 {
-    static const char *const names[HOOK_COUNT] = {"tracepoint", "kprobe", "switch-out"};
+    static const char *const names[HOOK_COUNT] = {"interrupt", "tracepoint", "kprobe",
+                                                  "switch-out"};
 
     return names[hook];
 }
@@ -87,14 +88,32 @@ bool kernel_keeps_listeners_apart(void)
     return uname(&system) == 0 && strverscmp(system.release, "7.3") >= 0;
 }
 
-bool kernel_has_exit_tracepoint(void)
+/* The first of a list that the kernel has, or NULL. */
+static const char *find_tracepoint(const char *const *names)
 {
     struct btf *btf = btf__parse_raw(BTF_PATH);
-    bool found =
-        btf && btf__find_by_name_kind(btf, "btf_trace_sched_exit_tp", BTF_KIND_TYPEDEF) > 0;
+    char type[KERNEL_NAME_MAX];
 
+    for (; *names; names++) {
+        (void)snprintf(type, sizeof(type), "btf_trace_%s", *names);
+        if (btf && btf__find_by_name_kind(btf, type, BTF_KIND_TYPEDEF) > 0)
+            break;
+    }
     btf__free(btf);
-    return found;
+    return *names;
+}
+
+bool kernel_has_exit_tracepoint(void)
+{
+    return find_tracepoint((const char *const[]){"sched_exit_tp", NULL});
+}
+
+/* A real-time kernel leaves such work to a thread. */
+const char *kernel_find_work_tracepoint(void)
+{
+    return kernel_setting("/sys/kernel/realtime", 0)
+               ? NULL
+               : find_tracepoint((const char *const[]){"irq_work_entry", NULL});
 }
 
 bool kernel_find_switch_function(char name[KERNEL_NAME_MAX])

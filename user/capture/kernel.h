@@ -7,16 +7,17 @@
 
 /* Where a wait's stack is taken, best first. */
 enum hook {
+    HOOK_INTERRUPT,
     HOOK_TRACEPOINT,
     HOOK_KPROBE,
     HOOK_SWITCH_OUT,
 };
 
-#define HOOK_COUNT 3
+#define HOOK_COUNT 4
 #define KERNEL_NAME_MAX 128
 #define KERNEL_KPROBES "/sys/bus/event_source/devices/kprobe"
 
-/* "tracepoint", "kprobe" or "switch-out", as DWELL_HOOK and recordings spell them. */
+/* As DWELL_HOOK and recordings spell them. */
 const char *hook_name(enum hook hook);
 
 bool has_capability(int capability);
@@ -36,6 +37,10 @@ bool kernel_reserves_events(void);
 bool kernel_keeps_listeners_apart(void);
 
 bool kernel_has_exit_tracepoint(void);
+
+/* The tracepoint that starts an interrupt for the kernel's deferred work; NULL if none comes at
+ * once. */
+const char *kernel_find_work_tracepoint(void);
 
 /* The name that the compiler left finish_task_switch with, if kprobes can be put on it. */
 bool kernel_find_switch_function(char name[KERNEL_NAME_MAX]);

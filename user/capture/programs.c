@@ -53,6 +53,8 @@ static void configure(struct dwell_bpf *bpf, const struct programs_options *opti
     bool fallback = hook == HOOK_SWITCH_OUT;
 
     bpf->rodata->settings = choose_settings(options);
+    bpf->rodata->settings.rings_bell = hook == HOOK_INTERRUPT;
+    bpf_program__set_autoload(bpf->progs.dwell_bell, hook == HOOK_INTERRUPT);
     bpf_map__set_max_entries(bpf->maps.ring, options->ring_size);
     bpf_map__set_max_entries(bpf->maps.wanted, (uint32_t)MAX(spec->id_count, 1));
     bpf_program__set_autoload(bpf->progs.dwell_switched_in, hook == HOOK_TRACEPOINT);
@@ -93,8 +95,10 @@ static int attach_probe(struct dwell_bpf *bpf)
 static int load_with(const struct programs_options *options, enum hook hook, struct dwell_bpf **out)
 {
     char function[KERNEL_NAME_MAX];
+    const char *work = hook == HOOK_INTERRUPT ? kernel_find_work_tracepoint() : NULL;
 
-    if ((hook == HOOK_TRACEPOINT && !kernel_has_exit_tracepoint()) ||
+    if ((hook == HOOK_INTERRUPT && !work) ||
+        (hook == HOOK_TRACEPOINT && !kernel_has_exit_tracepoint()) ||
         (hook == HOOK_KPROBE && !kernel_find_switch_function(function)))
         return -ENOENT;
 
@@ -102,7 +106,9 @@ static int load_with(const struct programs_options *options, enum hook hook, str
     if (!bpf)
         return -errno;
     configure(bpf, options, hook);
-    int result = dwell_bpf__load(bpf);
+    int result = work ? bpf_program__set_attach_target(bpf->progs.dwell_bell, 0, work) : 0;
+    if (result == 0)
+        result = dwell_bpf__load(bpf);
     if (result == 0)
         result = name_targets(bpf, target_spec(options->target));
     if (result == 0)

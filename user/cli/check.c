@@ -10,6 +10,7 @@
 #include <sys/utsname.h>
 
 static const char *const hook_descriptions[HOOK_COUNT] = {
+    [HOOK_INTERRUPT] = "interrupt after a sampled switch: a wait's stack is taken as it ends",
     [HOOK_TRACEPOINT] = "tracepoint sched_exit_tp: a wait's stack is taken as it ends",
     [HOOK_KPROBE] = "kprobe on finish_task_switch: a wait's stack is taken as it ends",
     [HOOK_SWITCH_OUT] = ("switch-out: a wait's stack is taken before its length is known, so under "

@@ -268,6 +268,10 @@ static size_t drop_scheduler(const struct kallsyms *table, const uint64_t *addre
         first++;
     if (first == depth)
         first = addresses[0] == KERNEL_CALLEE_FOLLOWS ? 2 : hook_depth(frames, depth);
+    /* A new thread has yet to be in the scheduler when the hook's interrupt comes. */
+    if (first + 2 < depth && strstr(frames[first].name, "irq_work"))
+        while (first < depth && !arch_is_interrupt_entry(frames[first++].name))
+            continue;
     for (size_t i = first; i < depth; i++) {
         struct kernel_frame frame = frames[i];
 
