@@ -89,13 +89,14 @@ def pprof_stacks(data):
     strings = [text.decode() for text in profile[6]]
     functions = {each[1][0]: strings[each[2][0]] for each in map(protobuf_fields, profile[5])}
     locations = {
-        each[1][0]: functions[protobuf_fields(each[4][0])[1][0]]
+        each[1][0]: [functions[protobuf_fields(line)[1][0]] for line in each[4]]
         for each in map(protobuf_fields, profile[4])
     }
     stacks = Stacks()
     for sample in map(protobuf_fields, profile[2]):
         *_, wall_ns = packed_integers(sample[2])
-        stacks.add([locations[each] for each in packed_integers(sample[1])][::-1], wall_ns / 1e9)
+        frames = [name for each in packed_integers(sample[1]) for name in locations[each]]
+        stacks.add(frames[::-1], wall_ns / 1e9)
     return stacks
 
 

@@ -190,7 +190,7 @@ def test_mistakes(made, tmp_path):
         ((path,), 2, "two recordings"),
         ((path, path, "-f", "pprof"), 2, "text, html or svg"),
         ((path, path, "-o", tmp_path / "d.json"), 2, "can't tell the format"),
-        ((path, path, "-f", "text", "-o", tmp_path / "d.dwell"), 2, "makes recordings"),
+        ((path, path, "-f", "text", "-o", tmp_path / "d.dwell"), 2, "not a recording"),
         ((path, path, "--threshold", "x"), 2, "0 to 100"),
         ((path, tmp_path / "absent.dwell"), 1, "absent.dwell"),
         ((path, path, "--comm", "nobody"), 1, "app"),

@@ -178,7 +178,6 @@ def test_options_reach_the_view(recording):
         (["-p", "me"], 2, "-p takes ids"),
         (["-f", "xml"], 2, "-f takes text, json"),
         (["-o", "a.xml"], 2, "can't tell the format"),
-        (["-o", "b.dwell"], 2, "only 'dwell record'"),
         (["-o", "missing/a.txt"], 1, "missing/a.txt"),
         (["-o", "/dev/full"], 1, "No space left"),
         (["-p", "11", "-o", "a.txt"], 1, "holds app (pid 10)"),

@@ -41,7 +41,8 @@ def pprof_stacks(path):
     stacks = rig.Stacks()
     for trace in re.split(r"^-+\+-+\n", pprof(path, "-traces"), flags=re.MULTILINE)[1:-1]:
         ns, frames = re.search(r"^ *(\d+)ns +(.*)", trace, re.MULTILINE | re.DOTALL).groups()
-        stacks.add([frame.strip() for frame in reversed(frames.splitlines())], int(ns) / 1e9)
+        names = [frame.strip().removesuffix(" (inline)") for frame in frames.splitlines()]
+        stacks.add(names[::-1], int(ns) / 1e9)
     return stacks
 
 

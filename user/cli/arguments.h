@@ -9,6 +9,7 @@ enum option_group {
     GROUP_TARGET,
     GROUP_CAPTURE,
     GROUP_FOLDER,
+    GROUP_INPUT,
     GROUP_COMPARISON,
     GROUP_OUTPUT,
     GROUP_VIEW,
@@ -41,6 +42,8 @@ struct arguments {
 
     struct typed_amount frequency, buffer_size, duration, max_size;
     bool paused, realtime_stats;
+
+    struct text_list symbols;
 
     struct text_list outputs;
     const char *format;

@@ -29,6 +29,7 @@ const struct command commands[] = {
               {"dwell report --mode off-cpu --hide-idle", "where working threads waited"},
               {"dwell report -t 1234 --from 2 --to 3.5", "one thread, for a second and a half"},
               {"dwell report r.dwell -o r.speedscope.json", "a timeline, for speedscope"},
+              {"dwell report r.dwell --symbols debug/ -o named.dwell", "add names afterwards"},
               {"dwell report --python -o r.pstats", "for pstats or SnakeViz"},
               {"dwell report -f collapsed | flamegraph.pl > r.svg", "for another tool"})},
 

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/arguments.h"
 #include "cli/cli.h"
+#include "cli/inputs.h"
 #include "cli/output.h"
 #include "diff/write.h"
 #include "store/rows.h"
@@ -18,6 +19,7 @@ struct diff_output {
 
 struct diff_command {
     const struct arguments *given;
+    struct inputs inputs;
     struct view view;
     struct diff_options options;
     ARRAY(struct diff_output) outputs;
@@ -28,6 +30,7 @@ static void diff_command_release(struct diff_command *command)
     array_each (output, &command->outputs)
         outfile_free(output->file);
     array_free(&command->outputs);
+    inputs_free(&command->inputs);
 }
 
 static diff_writer *writer_of(const struct format *format)
@@ -55,8 +58,7 @@ static int open_output(struct diff_command *command, const char *path)
         if (output_is_file(output->path, command->options.names[side]))
             return cli_fail("can't write %s: it is one of the recordings", output->path);
     if (text_ends_with(output->path, STORE_ENDING))
-        return cli_usage("diff", "can't write %s: only 'dwell record' makes recordings",
-                         output->path);
+        return cli_usage("diff", "can't write %s: a comparison is not a recording", output->path);
     output->write = writer_of(output_format(output->path, command->given->format,
                                             command->given->outputs.texts.len <= 1));
     if (!output->write)
@@ -84,7 +86,7 @@ static int load(const struct diff_command *command, enum diff_side side, struct 
 {
     const char *name = command->options.names[side];
     struct error error = {""};
-    int result = profile_load(&name, 1, &command->view, out, &error);
+    int result = profile_load(&command->inputs.paths.items[side], 1, &command->view, out, &error);
 
     if (result == -ESRCH)
         return cli_fail("%s: %s", name, error_text(&error, result));
@@ -131,5 +133,9 @@ int command_diff(const struct arguments *arguments)
     command.view.timeline = true;
     array_each (path, &arguments->outputs.texts)
         status = status ?: open_output(&command, *path);
-    return status ?: compare(&command);
+    status = status ?: inputs_open(&command.inputs, arguments, command.options.names, SIDE_COUNT);
+    command.view.namer = command.inputs.namer;
+    status = status ?: compare(&command);
+    inputs_review(&command.inputs, arguments);
+    return status;
 }

@@ -1,9 +1,7 @@
 #include "cli/exports.h"
 
-#include "base/text.h"
 #include "cli/cli.h"
 #include "cli/output.h"
-#include "store/rows.h"
 
 #include <errno.h>
 #include <string.h>
@@ -36,9 +34,6 @@ static int choose_format(struct exports *exports, struct export_output *output)
 {
     char list[256];
 
-    if (text_ends_with(output->path, STORE_ENDING))
-        return cli_usage(exports->given->command,
-                         "can't write %s: only 'dwell record' makes recordings", output->path);
     output->format = output_format(output->path, exports->given->format, exports->outputs.len == 1);
     if (!output->format)
         return cli_usage(exports->given->command,
@@ -98,30 +93,50 @@ static int write_summary(const struct exports *exports, const struct profile *pr
     return 0;
 }
 
-int exports_write(struct exports *exports, const char *const *recordings, size_t count,
-                  bool summarise)
+/* Reads the recordings for the outputs that want call sites, or for the others, and writes those.
+ */
+static int write_group(struct exports *exports, const char *const *recordings, size_t count,
+                       bool call_sites, bool summarise)
 {
     CLEANUP(profile_free_p) struct profile *profile = NULL;
     struct view view = exports->given->view;
     struct error error = {""};
+    bool wanted = summarise;
     int status = 0;
 
+    view.namer = exports->namer;
+    view.call_sites = call_sites;
     array_each (output, &exports->outputs) {
-        view.timeline |= output->format->timeline;
-        for (size_t i = 0; i < count; i++)
-            if (output_is_file(output->path, recordings[i]))
-                return cli_fail("can't write %s: it is the recording", output->path);
+        wanted |= output->format->call_sites == call_sites;
+        view.timeline |= output->format->call_sites == call_sites && output->format->timeline;
     }
-    output_survive_failures();
+    if (!wanted)
+        return 0;
     int result = profile_load(recordings, count, &view, &profile, &error);
+    exports->unreadable = result < 0;
     if (result < 0)
         return cli_fail_with(&error, result);
     array_each (output, &exports->outputs)
-        status |= write_output(exports, profile, output);
-    if (summarise && !cli_is_quiet())
+        if (output->format->call_sites == call_sites)
+            status |= write_output(exports, profile, output);
+    if (summarise)
         status |= write_summary(exports, profile);
     array_each (remark, &profile->quality.remarks)
         if (remark->warning)
             cli_warn_once(remark->text);
     return status;
+}
+
+int exports_write(struct exports *exports, const char *const *recordings, size_t count,
+                  bool summarise)
+{
+    array_each (output, &exports->outputs)
+        for (size_t i = 0; i < count; i++)
+            if (output_is_file(output->path, recordings[i]))
+                return cli_fail("can't write %s: it is the recording", output->path);
+    output_survive_failures();
+
+    int status = write_group(exports, recordings, count, false, summarise && !cli_is_quiet());
+    return exports->unreadable ? status
+                               : status | write_group(exports, recordings, count, true, false);
 }

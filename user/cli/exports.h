@@ -12,10 +12,12 @@ struct export_output {
     struct outfile *file;
 };
 
-/* Start with only `given` set. */
+/* Start with only the first two set. */
 struct exports {
     const struct arguments *given;
+    const struct function_namer *namer; /* may be NULL */
     ARRAY(struct export_output) outputs;
+    bool unreadable; /* the recordings were, and that has been said */
 };
 
 void exports_free(struct exports *exports);

@@ -27,6 +27,7 @@ const char *const option_headings[GROUP_COUNT] = {
     [GROUP_TARGET] = "Target (the whole system, without one)",
     [GROUP_CAPTURE] = "Capture",
     [GROUP_FOLDER] = "Folder",
+    [GROUP_INPUT] = "Input",
     [GROUP_COMPARISON] = "Comparison",
     [GROUP_OUTPUT] = "Output",
     [GROUP_VIEW] = "View",
@@ -78,6 +79,9 @@ const struct option_row option_rows[] = {
     {MONITOR, GROUP_FOLDER, 0, "rotate", "TIME", TAKES_TIME, INTO(rotate),
      .help = "start a new recording this often (default 1m)",
      .least = NS_PER_S, .expects = "a time of 1s or more, such as 10m"},
+
+    {READERS, GROUP_INPUT, 0, "symbols", "DIR", TAKES_TEXTS, INTO(symbols),
+     .help = "name unnamed functions from the programs and debug files here; may be repeated"},
 
     {DIFF, GROUP_COMPARISON, 'n', "normalise", FLAG(normalise),
      .help = "scale AFTER to BEFORE's duration, to compare rates"},

@@ -19,7 +19,8 @@ struct export_options {
     enum export_sort sort;
     size_t limit; /* rows in each text table */
     bool split_paths,
-        merge_paths; /* with neither, pstats splits what a viewer would draw wrongly */
+        merge_paths;    /* with neither, pstats splits what a viewer would draw wrongly */
+    bool merge_threads; /* pprof: samples don't say which thread or pid they are of */
     bool colour;
     bool warnings_follow;       /* on the same screen, so the summary needn't list them */
     unsigned width;             /* of the terminal */
@@ -36,8 +37,9 @@ struct format {
     const char *name;
     const char *endings[2]; /* the second may be NULL */
     export_function *write;
-    bool timeline; /* it needs view.timeline */
-    bool binary;   /* it is not for a terminal */
+    bool timeline;   /* it needs view.timeline */
+    bool call_sites; /* it needs view.call_sites, which no other format can use */
+    bool binary;     /* it is not for a terminal */
     const char *summary;
 };
 

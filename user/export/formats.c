@@ -24,6 +24,7 @@ const struct format formats[] = {
      {".pb.gz", ".pprof"},
      export_pprof,
      .timeline = true,
+     .call_sites = true,
      .binary = true,
      .summary = "for go tool pprof"},
     {"trace",

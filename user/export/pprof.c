@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/gzip.h"
 #include "base/strtab.h"
+#include "base/text.h"
 #include "export/viewers.h"
 #include "pprof.pb-c.h"
 #include "profile/query.h"
@@ -20,6 +21,7 @@
 #define BYTES_TAG(field) ((field) << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)
 #define VALUES_SIZE_MAX 32
 #define VARINT_SIZE_MAX 10
+#define LINES_MAX 64 /* of a location */
 
 static const char *const label_keys[] = {"state", "pid", "tid", "thread", "thread_title", "host"};
 
@@ -33,12 +35,26 @@ struct share {
     int64_t ns;
 };
 
+/* A location is a frame and the frames that it was inlined into. */
+struct pprof_place {
+    uint32_t location; /* its id; 0 until a sample needs it */
+    uint32_t caller;   /* the node above all of its frames */
+};
+
+struct pprof_function_key {
+    int64_t name, file, first_line;
+};
+
 struct pprof_writer {
     ProtobufCBuffer sink; /* first, since the sink's function is given its address */
     const struct profile *profile;
     struct gzip *gzip;
     struct strtab strings;
     bool out_of_memory;
+
+    struct map functions;       /* a struct pprof_function_key to its id */
+    struct strtab locations;    /* their frames, innermost first, by their ids less 1 */
+    struct pprof_place *places; /* by node */
 
     struct labels (*labels)[STATE_COUNT]; /* by thread */
     int64_t *thread_ns;                   /* of the node in hand */
@@ -50,6 +66,9 @@ static void writer_release(struct pprof_writer *writer)
 {
     gzip_free(writer->gzip);
     strtab_free(&writer->strings);
+    map_free(&writer->functions);
+    strtab_free(&writer->locations);
+    free(writer->places);
     free(writer->labels);
     free(writer->thread_ns);
     free(writer->location_ids);
@@ -89,8 +108,9 @@ static void write_heading(struct pprof_writer *writer)
     }
     piece.n_sample_types = COUNT_OF(names);
     piece.sample_types = type_list;
-    piece.period_type = &types[COUNT_OF(names) - 1];
-    piece.default_sample_type = piece.period_type->type;
+    /* Pyroscope puts this in the name of each series, and its users look under cpu. */
+    piece.period_type = &types[0];
+    piece.default_sample_type = types[COUNT_OF(names) - 1].type;
     piece.period = profile->frequency_hz > 0 ? NS_PER_S / profile->frequency_hz : 0;
     piece.time_ns = (int64_t)((uint64_t)profile->started_unix_ns + (uint64_t)profile->start_ns);
     piece.duration_ns = profile->duration_ns;
@@ -115,38 +135,93 @@ static void write_mapping(struct pprof_writer *writer, uint64_t id, const char *
     mapping.id = id;
     mapping.file = string_id(writer, file);
     mapping.build_id = string_id(writer, build_id);
-    mapping.has_functions = true; /* or pprof goes looking for the file */
+    /* Or pprof goes looking for the file. */
+    mapping.has_functions = mapping.has_files = mapping.has_lines = true;
+    mapping.has_inlined_frames = true;
     piece.n_mappings = 1;
     piece.mappings = &mappings;
     write_piece(writer, &piece);
 }
 
 /* There is no system name, since pprof would "simplify" a name equal to it, and <GC> to nothing. */
-static void write_frame(struct pprof_writer *writer, uint32_t index)
+static uint64_t function_id(struct pprof_writer *writer, const struct profile_frame *frame)
 {
-    const struct profile_frame *frame = &writer->profile->frames.items[index];
     Pprof__Function function = PPROF__FUNCTION__INIT, *functions = &function;
-    Pprof__Location location = PPROF__LOCATION__INIT, *locations = &location;
-    Pprof__Line line = PPROF__LINE__INIT, *lines = &line;
     Pprof__Profile piece = PPROF__PROFILE__INIT;
-    CLEANUP(free_p) char *name = NULL;
+    char name[3 * TEXT_MAX + sizeof("_[k]")];
 
-    if (asprintf(&name, "%s%s", frame->label, frame->kind == FRAME_KERNEL ? "_[k]" : "") < 0) {
-        name = NULL;
-        writer->out_of_memory = true;
-        return;
-    }
-    function.id = location.id = line.function_id = index + 1;
-    function.name = string_id(writer, name);
-    function.file = string_id(writer, frame->file);
-    function.first_line = frame->first_line;
-    line.line = frame->line ?: frame->first_line;
-    location.mapping_id = OWN_MAPPING + (frame->module == PROFILE_NONE ? 0 : frame->module + 1);
-    location.n_lines = piece.n_functions = piece.n_locations = 1;
-    location.lines = &lines;
+    (void)snprintf(name, sizeof(name), "%s%s", frame->label,
+                   frame->kind == FRAME_KERNEL ? "_[k]" : "");
+
+    struct pprof_function_key key = {string_id(writer, name), string_id(writer, frame->file),
+                                     frame->first_line};
+    uint64_t *id = map_put(&writer->functions, &key, NULL);
+    writer->out_of_memory |= !id;
+    if (!id || *id)
+        return id ? *id : 0;
+    function.id = *id = writer->functions.len;
+    function.name = key.name;
+    function.file = key.file;
+    function.first_line = key.first_line;
+    piece.n_functions = 1;
     piece.functions = &functions;
+    write_piece(writer, &piece);
+    return function.id;
+}
+
+static void write_location(struct pprof_writer *writer, uint32_t id, const uint32_t *indexes,
+                           size_t count)
+{
+    const struct profile_frame *frames = writer->profile->frames.items;
+    Pprof__Location location = PPROF__LOCATION__INIT, *locations = &location;
+    Pprof__Line lines[LINES_MAX], *line_list[LINES_MAX];
+    Pprof__Profile piece = PPROF__PROFILE__INIT;
+    uint32_t module = frames[indexes[0]].module;
+
+    for (size_t i = 0; i < count; i++) {
+        pprof__line__init(&lines[i]);
+        lines[i].function_id = function_id(writer, &frames[indexes[i]]);
+        lines[i].line = frames[indexes[i]].line;
+        line_list[i] = &lines[i];
+    }
+    location.id = id;
+    location.mapping_id = OWN_MAPPING + (module == PROFILE_NONE ? 0 : module + 1);
+    location.n_lines = count;
+    location.lines = line_list;
+    piece.n_locations = 1;
     piece.locations = &locations;
     write_piece(writer, &piece);
+}
+
+/* The view may have hidden the function that it was inlined into. */
+static bool is_inlined_into_parent(const struct profile *profile, const struct profile_node *node)
+{
+    const struct profile_frame *frames = profile->frames.items;
+
+    return frames[node->frame].inlined && node->parent != PROFILE_ROOT &&
+           frames[profile->nodes.items[node->parent].frame].kind == frames[node->frame].kind;
+}
+
+static const struct pprof_place *place_of(struct pprof_writer *writer, uint32_t index)
+{
+    const struct profile_node *nodes = writer->profile->nodes.items, *node = &nodes[index];
+    struct pprof_place *place = &writer->places[index];
+    size_t known = strtab_len(&writer->locations), count = 0;
+    uint32_t frames[LINES_MAX];
+
+    if (place->location)
+        return place;
+    for (frames[count++] = node->frame;
+         count < LINES_MAX && is_inlined_into_parent(writer->profile, node);
+         frames[count++] = node->frame)
+        node = &nodes[node->parent];
+
+    int id = strtab_add_bytes(&writer->locations, frames, count * sizeof(*frames));
+    writer->out_of_memory |= id < 0;
+    *place = (struct pprof_place){MAX(id, 0) + 1, node->parent};
+    if ((size_t)id == known)
+        write_location(writer, place->location, frames, count);
+    return place;
 }
 
 static const struct labels *labels_of(struct pprof_writer *writer, uint32_t index,
@@ -181,12 +256,11 @@ static const struct labels *labels_of(struct pprof_writer *writer, uint32_t inde
 
 static size_t pack_locations(struct pprof_writer *writer, uint32_t node)
 {
-    const struct profile_node *nodes = writer->profile->nodes.items;
     Pprof__Sample sample = PPROF__SAMPLE__INIT;
 
     sample.location_ids = writer->location_ids;
-    for (; node != PROFILE_ROOT; node = nodes[node].parent)
-        sample.location_ids[sample.n_location_ids++] = nodes[node].frame + 1;
+    for (; node != PROFILE_ROOT; node = writer->places[node].caller)
+        sample.location_ids[sample.n_location_ids++] = place_of(writer, node)->location;
     return pprof__sample__pack(&sample, writer->sample);
 }
 
@@ -278,6 +352,8 @@ int export_pprof(const struct profile *profile, const struct export_options *opt
         .sink = {append_to_gzip},
         .profile = profile,
         .gzip = gzip_new(out),
+        .functions = MAP_OF(struct pprof_function_key, uint64_t),
+        .places = calloc(profile->nodes.len, sizeof(*writer.places)),
         .labels = calloc(profile->threads.len + 1, sizeof(*writer.labels)),
         .thread_ns = calloc(profile->threads.len + 1, sizeof(*writer.thread_ns)),
         .location_ids = calloc(depth, sizeof(*writer.location_ids)),
@@ -287,8 +363,8 @@ int export_pprof(const struct profile *profile, const struct export_options *opt
     (void)options;
     if (!profile->view.timeline)
         return error_set(error, EINVAL, "pprof needs a profile that was read with its timeline");
-    if (!writer.gzip || !writer.labels || !writer.thread_ns || !writer.location_ids ||
-        !writer.sample)
+    if (!writer.gzip || !writer.places || !writer.labels || !writer.thread_ns ||
+        !writer.location_ids || !writer.sample)
         return -ENOMEM;
 
     string_id(&writer, ""); /* the format wants it first */
@@ -301,8 +377,6 @@ int export_pprof(const struct profile *profile, const struct export_options *opt
     for (size_t i = 0; i < profile->modules.len; i++)
         write_mapping(&writer, OWN_MAPPING + i + 1, profile->modules.items[i].path,
                       profile->modules.items[i].build_id);
-    for (size_t i = 0; i < profile->frames.len; i++)
-        write_frame(&writer, i);
     if (write_samples(&writer) < 0 || writer.out_of_memory)
         return -ENOMEM;
     write_strings(&writer);

@@ -400,6 +400,7 @@ int monitor_load(struct monitor *monitor, int64_t from_ns, int64_t to_ns, struct
         struct view view = {.from_ns = from_ns - start_ns,
                             .to_ns = to_ns - start_ns,
                             .has_to = true,
+                            .call_sites = true,
                             .may_be_empty = true,
                             .timeline = true};
 

@@ -12,7 +12,8 @@
 struct frame_key {
     const char *name, *place;
     const char *overload; /* the signature, if another function has the same place and line */
-    uint32_t kind, module, first_line, line;
+    uint16_t kind, inlined;
+    uint32_t module, first_line, line;
 };
 
 static const char *short_file(const struct source_function *function)
@@ -38,12 +39,17 @@ const char *function_label(const struct source_function *function, uint32_t line
     return out;
 }
 
+static uint32_t line_to_show(const struct profile *profile, uint32_t line)
+{
+    return profile->view.call_sites ? 0 : line;
+}
+
 static uint32_t intern_frame(struct profile *profile, const struct profile_frame *frame,
                              const char *overload)
 {
     struct map *frames = &profile->loader->frames;
-    struct frame_key key = {frame->name,   frame->place,      overload,   frame->kind,
-                            frame->module, frame->first_line, frame->line};
+    struct frame_key key = {frame->name,    frame->place,  overload,          frame->kind,
+                            frame->inlined, frame->module, frame->first_line, frame->line};
     bool added;
 
     if (!frames->key_size)
@@ -119,7 +125,7 @@ uint32_t frame_of_function(struct profile *profile, const struct source_function
         bool waker = strncmp(function->name, MARKER_WOKEN_BY, strlen(MARKER_WOKEN_BY)) == 0;
         return frame_named(profile, waker ? FRAME_WAKER : FRAME_MARKER, function->name);
     }
-    const char *label = function_label(function, line, text, sizeof(text));
+    const char *label = function_label(function, line_to_show(profile, line), text, sizeof(text));
     struct profile_frame frame = {
         .kind = kinds[function->kind],
         .label = label == text ? strtab_intern(&profile->loader->texts, label) : label,
@@ -134,6 +140,7 @@ uint32_t frame_of_function(struct profile *profile, const struct source_function
         .line = line,
         .module = function->module,
         .unnamed = function->unnamed,
+        .inlined = function->inlined,
     };
     if (!*frame.signature)
         return intern_frame(profile, &frame, NULL);
@@ -161,12 +168,12 @@ static bool describe(struct profile *profile, struct profile_frame *frame, struc
     return out->module_path;
 }
 
-static int label_native(struct strtab *texts, struct profile_frame *frame,
+static int label_native(struct profile *profile, struct profile_frame *frame,
                         const struct namesake *namesake)
 {
-    frame->label = !frame->line
+    frame->label = !line_to_show(profile, frame->line)
                        ? frame->brief
-                       : label_intern(texts, frame->name, namesake->signature,
+                       : label_intern(&profile->loader->texts, frame->name, namesake->signature,
                                       namesake->path ?: text_basename(frame->file), frame->line);
     return frame->label ? 0 : -ENOMEM;
 }
@@ -193,7 +200,7 @@ static int label_scripts(struct profile *profile, const struct namesake *namesak
             *(const char **)map_get(&places, (const void *)&frame->label))
             continue;
         frame->label = label_intern(&profile->loader->texts, frame->name, "", path,
-                                    frame->line ?: frame->first_line);
+                                    line_to_show(profile, frame->line) ?: frame->first_line);
         if (!frame->label)
             return -ENOMEM;
     }
@@ -222,7 +229,7 @@ int frames_label(struct profile *profile)
         frames[i].brief = label_intern(texts, frames[i].name, namesake->signature, namesake->path,
                                        namesake->by_line ? frames[i].first_line : 0);
         if (!frames[i].brief ||
-            (frames[i].kind != FRAME_SCRIPT && label_native(texts, &frames[i], namesake) < 0))
+            (frames[i].kind != FRAME_SCRIPT && label_native(profile, &frames[i], namesake) < 0))
             return -ENOMEM;
     }
     profile->loader->labelled = count;

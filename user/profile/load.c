@@ -177,6 +177,7 @@ static int read_recording(struct profile *profile, const struct plan *plan,
     source = source_new(profile);
     if (!source)
         return -ENOMEM;
+    store_reader_use_namer(reader, profile->view.namer);
     source->offset_ns = offset;
     source->from_ns = MAX(0, plan->from_ns - offset);
     source->to_ns = plan->to_ns - offset;

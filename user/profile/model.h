@@ -75,9 +75,10 @@ struct profile_frame {
     const char *short_file;        /* without the prefix of its language's libraries */
     const char *language;          /* the id of a FRAME_SCRIPT's, or "" */
     uint32_t first_line;
-    uint32_t line;   /* 0 without --lines */
+    uint32_t line;   /* 0 without --lines or view.call_sites */
     uint32_t module; /* or PROFILE_NONE */
     bool unnamed;    /* its name is a module and an offset */
+    bool inlined;    /* into its caller; only with view.call_sites */
 };
 
 struct profile_module {
@@ -203,8 +204,8 @@ struct profile_quality {
     int64_t samples, complete_samples, truncated_samples, lost_samples;
     int64_t complete_ns, truncated_ns, lost_ns;
     struct gap_total gaps[GAP_COUNT]; /* the truncated ones, by their reason */
-    double named_share;    /* of frames, weighted by time; 1 if there are none */
-    bool ledger_estimated; /* the window cuts ledger slices */
+    double named_share;               /* of frames, weighted by time; 1 if there are none */
+    bool ledger_estimated;            /* the window cuts ledger slices */
     bool unfinished;
     ARRAY(struct profile_loss) losses;
     ARRAY(struct profile_remark) remarks; /* in words; these last until the next advance */

@@ -101,6 +101,7 @@ int source_take_function(void *context, const struct function_row *row)
         .first_line = row->first_line,
         .frame = PROFILE_NONE,
         .unnamed = row->flags & FUNCTION_UNNAMED,
+        .inlined = (row->flags & FUNCTION_INLINED) && source->profile->view.call_sites,
         .builtin = row->flags & FUNCTION_BUILTIN,
         .followed = row->flags & FUNCTION_FOLLOWED,
     };
@@ -183,7 +184,7 @@ int source_take_stack(void *context, const struct stack_row *row)
     }
     stack->parent = row->parent;
     stack->function = row->function;
-    stack->line = source->profile->view.lines ? row->line : 0;
+    stack->line = source->profile->view.lines || source->profile->view.call_sites ? row->line : 0;
     judge(source, row->id);
     return 0;
 }

@@ -33,7 +33,7 @@ struct source_function {
     enum function_kind kind;
     uint32_t module, first_line;
     uint32_t frame; /* without a line, or PROFILE_NONE until it is needed */
-    bool unnamed, builtin, followed;
+    bool unnamed, inlined, builtin, followed;
     bool kept_script;         /* it is of a language that the view keeps */
     bool generated, plumbing; /* it is in no file; it only enters or leaves an interrupt */
     uint8_t stop;             /* of a MARKER_TRUNCATED */

@@ -50,6 +50,11 @@ struct view {
     const char *const *activities; /* each "NAME=REGEX" */
     size_t activity_count;
 
+    const struct function_namer *namer; /* for functions that were recorded unnamed, or NULL */
+
+    /* Splits frames by line, as `lines` does, and by whether they were inlined; labels show
+     * neither. */
+    bool call_sites;
     bool may_be_empty; /* otherwise it is an error if the filters leave no thread */
     bool timeline;     /* also keep each sample and ledger slice, which costs memory */
 };

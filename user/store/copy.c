@@ -1,7 +1,6 @@
 #include "store/copy.h"
 
 #include "base/strtab.h"
-#include "store/reader.h"
 
 #include <errno.h>
 
@@ -16,6 +15,7 @@ enum copied_table {
 
 struct copier {
     struct store_writer *to;
+    const struct function_namer *namer;
     int64_t start_ns, length_ns; /* of the recording that is being read, within the copy */
     int64_t own_cpu_ns, bpf_cpu_ns, widest_tick_ns;
     ARRAY(uint32_t) ids[TABLE_COUNT]; /* each of its rows' id in the copy */
@@ -203,6 +203,7 @@ static int append(struct copier *copier, const char *path, struct error *error)
         return result;
     for (int table = 0; table < TABLE_COUNT; table++)
         copier->ids[table].len = 0;
+    store_reader_use_namer(reader, copier->namer);
     copy_info(copier, store_reader_info(reader));
     result = store_read(reader, &cursor, &visitor, copier);
     if (result < 0)
@@ -213,9 +214,10 @@ static int append(struct copier *copier, const char *path, struct error *error)
     return 0;
 }
 
-int store_copy(const char *const *paths, size_t count, struct store_writer *to, struct error *error)
+int store_copy(const char *const *paths, size_t count, const struct function_namer *namer,
+               struct store_writer *to, struct error *error)
 {
-    CLEANUP(copier_free) struct copier copier = {.to = to};
+    CLEANUP(copier_free) struct copier copier = {.to = to, .namer = namer};
     int result = 0;
 
     for (size_t i = 0; i < count && result == 0; i++)

@@ -5,6 +5,7 @@
 #include "store/reader.h"
 
 #include "base/clock.h"
+#include "base/strtab.h"
 #include "base/text.h"
 #include "store/reader_open.h"
 
@@ -39,6 +40,10 @@ struct store_reader {
     struct store_database file;
     sqlite3_stmt *queries[TABLE_COUNT];
     struct store_info info;
+
+    const struct function_namer *namer;
+    struct strtab build_ids;
+    ARRAY(const char *) build_id_of; /* by module; kept only for a namer */
 
     /* The scan in progress. */
     const struct table *table;
@@ -153,7 +158,25 @@ static int take_module(struct store_reader *reader, const int64_t *n)
 {
     struct module_row row = {narrow(n[0]), reader->texts[0], reader->texts[1], reader->texts[2]};
 
-    return is_id(reader, n[0]) ? reader->visitor->module(reader->context, &row) : BAD_ROW;
+    if (!is_id(reader, n[0]))
+        return BAD_ROW;
+    if (reader->namer) {
+        const char **slot = array_slot(&reader->build_id_of, row.id);
+
+        if (!slot || !(*slot = strtab_intern(&reader->build_ids, row.build_id)))
+            return -ENOMEM;
+    }
+    return reader->visitor->module(reader->context, &row);
+}
+
+static int name_late(const struct store_reader *reader, struct function_row *row)
+{
+    const char *build_id =
+        row->module < reader->build_id_of.len ? reader->build_id_of.items[row->module] : NULL;
+
+    if (!build_id || row->kind != FUNCTION_NATIVE || !(row->flags & FUNCTION_UNNAMED))
+        return 0;
+    return reader->namer->name(reader->namer->context, build_id, row);
 }
 
 static int take_function(struct store_reader *reader, const int64_t *n)
@@ -172,7 +195,7 @@ static int take_function(struct store_reader *reader, const int64_t *n)
         .unit = reader->texts[3],
         .language = reader->texts[4],
     };
-    return reader->visitor->function(reader->context, &row);
+    return name_late(reader, &row) ?: reader->visitor->function(reader->context, &row);
 }
 
 static int take_stack(struct store_reader *reader, const int64_t *n)
@@ -380,7 +403,14 @@ void store_reader_free(struct store_reader *reader)
     for (int i = 0; i < TABLE_COUNT; i++)
         sqlite3_finalize(reader->queries[i]);
     sqlite3_close(reader->file.db);
+    strtab_free(&reader->build_ids);
+    array_free(&reader->build_id_of);
     free(reader);
+}
+
+void store_reader_use_namer(struct store_reader *reader, const struct function_namer *namer)
+{
+    reader->namer = namer;
 }
 
 const struct store_info *store_reader_info(const struct store_reader *reader)

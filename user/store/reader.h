@@ -30,6 +30,16 @@ DEFINE_CLEANUP(struct store_reader, store_reader_free)
 
 const struct store_info *store_reader_info(const struct store_reader *reader);
 
+/* Names what was recorded as only a module and an offset. */
+struct function_namer {
+    /* May change the row, to text that lasts until its next call. Returns 0 or -ENOMEM. */
+    int (*name)(void *context, const char *build_id, struct function_row *row);
+    void *context;
+};
+
+/* Unnamed functions go through `namer`, unless it is NULL. Their modules must be read too. */
+void store_reader_use_namer(struct store_reader *reader, const struct function_namer *namer);
+
 /*
  * Tables are read in this order, and those with a NULL function are skipped. A row and its text
  * last for the call. A function returns 0, or a negative errno to stop the reading.

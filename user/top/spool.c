@@ -74,7 +74,7 @@ int spool_save(const struct spool *spool, const char *path, bool replace, struct
     if (result == 0)
         result = make_temporary(&scratch, error);
     if (result == 0)
-        result = store_copy(halves, count, destination_store(scratch), error);
+        result = store_copy(halves, count, NULL, destination_store(scratch), error);
     if (result < 0)
         return result;
     destination_close(scratch);

@@ -1,0 +1,102 @@
+#include "cli/inputs.h"
+
+#include "base/outfile.h"
+#include "cli/cli.h"
+#include "store/copy.h"
+#include "symbols/archive.h"
+
+#include <errno.h>
+#include <string.h>
+
+void inputs_free(struct inputs *inputs)
+{
+    archive_free(inputs->archive);
+    array_each (temporary, &inputs->temporaries)
+        destination_free(*temporary);
+    array_free(&inputs->temporaries);
+    array_free(&inputs->paths);
+}
+
+/* The recording has "[MODULE+0xSTART]". */
+static int name_function(void *context, const char *build_id, struct function_row *row)
+{
+    struct inputs *inputs = context;
+    const char *plus = strrchr(row->name, '+');
+    const struct symbol *symbol = NULL;
+    char *end = NULL;
+    uint64_t start = plus ? strtoull(plus + 1, &end, 16) : 0;
+
+    if (!start || strcmp(end, "]") != 0)
+        return 0;
+    inputs->unnamed++;
+    int result = archive_find(inputs->archive, build_id, start, &symbol);
+    if (!symbol)
+        return result;
+    inputs->named++;
+    row->flags &= ~(uint32_t)FUNCTION_UNNAMED;
+    row->name = symbol->name;
+    row->file = symbol->file;
+    row->first_line = symbol->first_line;
+    row->signature = symbol->signature;
+    row->unit = symbol->unit;
+    return 0;
+}
+
+static int open_archive(struct inputs *inputs, const struct text_list *places, struct error *error)
+{
+    const char *servers = secure_getenv("DEBUGINFOD_URLS");
+
+    if (!places->texts.len && !(servers && *servers))
+        return 0;
+    inputs->late_namer = (struct function_namer){name_function, inputs};
+    inputs->namer = &inputs->late_namer;
+    return archive_new(places->texts.items, places->texts.len, &cli_warner, &inputs->archive,
+                       error);
+}
+
+static int add_temporary(struct inputs *inputs, struct destination **out, struct error *error)
+{
+    struct destination **slot = array_push(&inputs->temporaries);
+    int result = slot ? destination_new(NULL, slot, error) : -ENOMEM;
+
+    if (result < 0)
+        return result;
+    *out = *slot;
+    return destination_create(*out, error);
+}
+
+int inputs_open(struct inputs *inputs, const struct arguments *given, const char *const *names,
+                size_t count)
+{
+    struct error error = {""};
+    int result = open_archive(inputs, &given->symbols, &error);
+
+    for (size_t i = 0; i < count && result == 0; i++)
+        result = array_add(&inputs->paths, names[i]);
+    return result < 0 ? cli_fail_with(&error, result) : 0;
+}
+
+void inputs_review(const struct inputs *inputs, const struct arguments *given)
+{
+    if (given->symbols.texts.len && inputs->unnamed && !inputs->named)
+        cli_warn("--symbols named nothing: no file there has symbols and the build-id of a module "
+                 "with unnamed functions");
+}
+
+/* SQLite opens files by name, which only an outfile does safely in other users' folders. */
+int inputs_save(struct inputs *inputs, const char *path)
+{
+    CLEANUP(outfile_free_p) struct outfile *file = NULL;
+    struct destination *scratch = NULL;
+    struct error error = {""};
+    int result = outfile_open(path, 0600, &file, &error) ?: add_temporary(inputs, &scratch, &error);
+
+    if (result == 0)
+        result =
+            store_copy(inputs->paths.items, 1, inputs->namer, destination_store(scratch), &error);
+    if (result == 0) {
+        destination_close(scratch);
+        result = outfile_copy(file, destination_path(scratch), &error);
+    }
+    return result < 0 ? cli_fail_with(&error, result) : 0;
+}
