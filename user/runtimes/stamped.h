@@ -11,7 +11,7 @@
 #include "base/map.h"
 #include "process/memory.h"
 
-#define MAX_STAMPS 4
+#define MAX_STAMPS 6
 
 /* The first member of a cached struct. Its maker fills in `size` and calls stamped_add(). */
 struct stamped {

@@ -1,38 +1,58 @@
 /*
- * The HotSpot JVM. Its interpreter and its compiled methods are generated code on the thread's own
- * stack, so they are unwound by frame pointers, and named only by a perf map.
+ * The HotSpot JVM. Interpreted and compiled frames are on the thread's own stack, so they are found
+ * in the snapshot's copy of it, with no help from BPF:
+ *
+ *   program counter -> code heap -> blob -> compiled: frame size; scopes -> inlined methods
+ *                                       |-> the interpreter: frame pointer -> method, bytecode
+ *                                       '-> a stub
+ *
+ * layout.c reads the offsets that the JVM publishes. blobs.c and methods.c read and cache what the
+ * frames refer to; frames.c steps from each to its caller, and believes only a caller that is
+ * waiting at a call. threads.c names threads, and pauses.c finds waits for the collector.
  */
 #include "runtimes/runtime.h"
+
+#include "base/text.h"
+#include "hotspot/hotspot.h"
+#include "hotspot/vm.h"
+
+/* A method's name already has its package. */
+const struct language java_language = {LANGUAGE("java", "Java"), .short_file = text_basename};
+
+#define LOCKS "java.util.concurrent.locks."
+#define CONCURRENT_LOCK                                                \
+    LOCKS "ReentrantLock.lock*|" LOCKS "ReentrantLock.tryLock*|" LOCKS \
+          "ReentrantReadWriteLock$*|" LOCKS "StampedLock.*"
+#define MONITOR_LOCK "ObjectMonitor::enter*|ObjectMonitor::EnterI*"
 
 static const struct activity_rule activities[] = {
     {"compile", RUNNABLE, .threads = "C1 CompilerThre*|C2 CompilerThre*|JVMCI*"},
     {"gc", RUNNABLE,
-     .threads = "GC Thread#*|G1 Conc#*|G1 Main Marker|G1 Refine#*|ZWorker*|ZDriver*|"
-                "Shenandoah GC*"},
+     .threads = "GC Thread#*|ParGC Thread#*|G1 Conc#*|G1 Main Marker|G1 Refine#*|ZWorker*|ZDriver*|"
+                "XWorker*|XDriver*|Shenandoah GC*"},
     {"gc", RUNNABLE,
-     .frames = "VM_G1Collect*|VM_GenCollect*|VM_ParallelGC*|VM_SerialCollect*|VM_SerialGC*"},
-    {"lock-wait", BLOCKED, .frames = "ObjectMonitor::enter*|ObjectMonitor::EnterI*"},
+     .frames = "VM_G1Collect*|VM_GenCollect*|VM_ParallelGC*|VM_ParallelCollect*|VM_SerialCollect*|"
+               "VM_SerialGC*"},
+    {"lock-wait", BLOCKED, .frames = MONITOR_LOCK "|" CONCURRENT_LOCK},
+    {"safepoint", ANY_STATE, .frames = "SafepointSynchronize::block*|SafepointSynchronize::begin*"},
     {0},
 };
 
 const struct runtime hotspot_runtime = {
+    .language = &java_language,
+    .process = &hotspot_process_hooks,
     .activities = activities,
     .files = {"libjvm.so", "java"},
-    .frames = FRAMES_FROM_MAP,
-    .warning = "the JVM's methods have no names without a perf map: run `jcmd PID "
-               "Compiler.perfmap` before the recording ends, or start it with "
-               "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit",
-    .generated_stop = "the JVM keeps frame pointers only with -XX:+PreserveFramePointer",
+    .generated_stop = "dwell reads the frames of " HOTSPOT_VERSIONS ", while the JVM is running",
+    /* The outermost counts, so the ways to park only keep what their callers said. */
     .waits =
         {
-            .lock = "ObjectMonitor::enter*|ObjectMonitor::EnterI*|Mutex::lock*|"
-                    "*.locks.ReentrantLock.lock*|*.locks.ReentrantLock.tryLock*|"
-                    "*.locks.ReentrantLock$Sync.lock*|*.locks.ReentrantReadWriteLock$*|"
-                    "*.locks.StampedLock.*",
+            .lock = MONITOR_LOCK "|Mutex::lock*|" CONCURRENT_LOCK,
             .condition = "JVM_MonitorWait|ObjectMonitor::wait*|Unsafe_Park|Parker::park*|"
-                         "Monitor::wait*|PosixSemaphore::wait*|LinuxWaitBarrier::wait*",
-            .join = "*java.lang.Thread.join(*",
-            .timer = "JVM_Sleep*|JavaThread::sleep*|os::sleep*",
+                         "Monitor::wait*|PosixSemaphore::wait*|LinuxWaitBarrier::wait*|" LOCKS
+                         "*|jdk.internal.misc.Unsafe.park*|java.lang.Object.wait*",
+            .join = "java.lang.Thread.join*",
+            .timer = "JVM_Sleep*|JavaThread::sleep*|os::sleep*|java.lang.Thread.sleep*",
             .on_conditions = true,
         },
 };

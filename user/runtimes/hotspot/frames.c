@@ -1,0 +1,213 @@
+#include "hotspot/frames.h"
+
+#include "hotspot/arch.h"
+#include "hotspot/methods.h"
+
+#define MAX_INLINED 256
+#define MAX_FRAMES ((size_t)4 * UNWIND_MAX_DEPTH)
+
+void hotspot_walk_begin(struct hotspot_walk *walk, uint64_t number)
+{
+    *walk = (struct hotspot_walk){number, walk->frames, .certain = SIZE_MAX};
+    walk->frames.len = 0;
+}
+
+/* Without a function, the native frame is only taken out. */
+static bool note(struct hotspot_walk *walk, const struct step *step,
+                 struct script_function *function, uint32_t line)
+{
+    struct merged_frame frame = {
+        .code = function, .line = line, .place = (uint32_t)step->stack->frames.len};
+
+    return walk->frames.len < MAX_FRAMES && array_add(&walk->frames, frame) == 0;
+}
+
+/* The method, if all that the frame says agrees with it. */
+static const struct hotspot_method *
+method_of(struct hotspot_vm *vm, const struct hotspot_activation *activation, uint32_t *line)
+{
+    const struct hotspot_method *method = hotspot_method_at(vm, activation->method, false);
+
+    if (!method || (activation->is_whole && activation->pool_cache != method->pool_cache))
+        return NULL;
+    *line = method->function->first_line;
+    if (!activation->is_whole || !method->code_size)
+        return method;
+
+    uint64_t index = activation->bytecode - method->code;
+    if (index >= method->code_size)
+        index = activation->saved_bytecode - method->code;
+    *line = script_function_line(method->function, (int32_t)index);
+    return index < method->code_size ? method : NULL;
+}
+
+static bool read_interpreted(struct hotspot_vm *vm, struct hotspot_walk *walk,
+                             struct hotspot_blob *blob, const struct step *step,
+                             struct hotspot_ways *ways)
+{
+    struct hotspot_activation activation = {0};
+    uint32_t line;
+
+    hotspot_arch_leave_interpreted(vm, blob, step, ways, &activation);
+    if (!activation.method)
+        return ways->count && note(walk, step, NULL, 0);
+
+    const struct hotspot_method *method = method_of(vm, &activation, &line);
+    return method && note(walk, step, method->function, line);
+}
+
+/* Where a call will return to, had the method's code not been made invalid meanwhile. */
+static uint64_t original_pc(const struct hotspot_blob *blob, const struct snapshot *snapshot,
+                            const struct registers *registers)
+{
+    uint64_t pc = registers->values[DWREG_PC];
+
+    if (pc != blob->deopt_handlers[0] && pc != blob->deopt_handlers[1])
+        return pc;
+    return snapshot_word(snapshot, registers->values[DWREG_SP] + (uint64_t)blob->original_pc);
+}
+
+static bool read_compiled(struct hotspot_vm *vm, struct hotspot_walk *walk,
+                          struct hotspot_blob *blob, const struct step *step,
+                          struct hotspot_ways *ways)
+{
+    uint64_t pc = original_pc(blob, step->snapshot, step->registers);
+    struct hotspot_point point = hotspot_point_from(vm, blob, pc);
+    bool has_called = step->position == AFTER_CALL || pc != step->registers->values[DWREG_PC];
+    uint32_t scope = point.scope, line = 0;
+    struct script_function *function = NULL;
+
+    if (has_called && point.pc == pc)
+        hotspot_arch_leave_point(blob, step->snapshot, step->frame->sp, ways);
+    else
+        scope = hotspot_arch_leave_compiled(vm, blob, step, ways);
+    /* The stubs after a method's code are on the way from it to another. */
+    if (!scope)
+        return note(walk, step, has_called || pc < blob->stubs ? blob->function : NULL, 0);
+    for (int depth = 0; scope && depth < MAX_INLINED; depth++)
+        if (!(function = hotspot_scope_read(vm, blob, &scope, &line)) ||
+            !note(walk, step, function, line))
+            return false;
+    return !scope && function->id == blob->function->id;
+}
+
+static bool read_frame(struct hotspot_vm *vm, struct hotspot_walk *walk, struct hotspot_blob *blob,
+                       struct step *step, struct hotspot_ways *ways)
+{
+    uint64_t pc = step->registers->values[DWREG_PC];
+
+    if (blob->kind == BLOB_INTERPRETER)
+        return read_interpreted(vm, walk, blob, step, ways);
+    if (blob->kind == BLOB_COMPILED || blob->kind == BLOB_NATIVE)
+        return read_compiled(vm, walk, blob, step, ways);
+    hotspot_arch_leave_stub(vm, blob, step, ways);
+    if (pc == vm->call_stub_return) {
+        walk->thread = hotspot_arch_calling_thread(step);
+        return note(walk, step, NULL, 0);
+    }
+    if (step->position == AFTER_CALL && hotspot_arch_is_return_barrier(vm, blob, pc))
+        return array_add(&walk->frames,
+                         (struct merged_frame){.marker = MARKER_SKIPPED,
+                                               .place = (uint32_t)step->stack->frames.len}) == 0;
+    return note(walk, step, blob->function, 0);
+}
+
+/* Whether generated code could be waiting there for a call to return. */
+static bool is_caller(struct hotspot_vm *vm, const struct snapshot *snapshot,
+                      const struct registers *caller)
+{
+    uint64_t pc = caller->values[DWREG_PC], target;
+    struct hotspot_blob *blob = hotspot_blob_at(vm, pc);
+    struct hotspot_activation activation;
+    uint32_t line;
+
+    if (!blob)
+        return false;
+    if (blob->kind == BLOB_INTERPRETER)
+        return hotspot_arch_activation(snapshot, caller, &activation) &&
+               method_of(vm, &activation, &line);
+    if (blob->kind == BLOB_COMPILED) {
+        pc = original_pc(blob, snapshot, caller);
+        if (pc && hotspot_point_from(vm, blob, pc).pc == pc)
+            return true;
+    }
+    return pc == vm->call_stub_return || hotspot_arch_call_before(vm, blob, pc, &target) ||
+           hotspot_arch_is_return_barrier(vm, blob, pc);
+}
+
+/* A guess may have the right return address and the wrong frame, which the next caller shows. */
+static bool leads_on(struct hotspot_vm *vm, const struct snapshot *snapshot,
+                     const struct registers *caller)
+{
+    struct hotspot_blob *blob = hotspot_blob_at(vm, caller->values[DWREG_PC]);
+    struct hotspot_ways next = {0};
+
+    if (!blob || blob->kind != BLOB_COMPILED)
+        return blob;
+    hotspot_arch_leave_point(blob, snapshot, caller->values[DWREG_SP], &next);
+    return is_caller(vm, snapshot, &next.items->caller);
+}
+
+static bool calls(struct hotspot_vm *vm, uint64_t pc, const struct hotspot_blob *callee)
+{
+    struct hotspot_blob *blob = hotspot_blob_at(vm, pc);
+    uint64_t target;
+
+    return blob && hotspot_arch_call_before(vm, blob, pc, &target) &&
+           target - callee->code.start < callee->code.size;
+}
+
+static enum step_result judge(struct hotspot_vm *vm, const struct hotspot_blob *blob,
+                              const struct step *step, const struct hotspot_way *way)
+{
+    const struct registers *caller = &way->caller;
+    uint64_t pc = caller->values[DWREG_PC];
+    /* Each frame lies above the last, so that no chain can loop. */
+    uint64_t least_sp = step->frame->sp + (step->position == AFTER_CALL);
+
+    if (caller->values[DWREG_SP] < least_sp || (way->needs_call && !calls(vm, pc, blob)))
+        return STEP_NEXT;
+    if (!hotspot_heap_at(vm, pc)) {
+        const struct mapping *mapping = image_find(step->image, pc, step->snapshot->taken_ns);
+
+        return blob->kind == BLOB_STUB && mapping && mapping->binary->kind == BINARY_FILE
+                   ? STEP_IF_CALL
+                   : STEP_NEXT;
+    }
+    return is_caller(vm, step->snapshot, caller) &&
+                   (!way->is_guess || leads_on(vm, step->snapshot, caller))
+               ? STEP_CALLER
+               : STEP_NEXT;
+}
+
+static void forget_frame(struct hotspot_walk *walk, size_t place)
+{
+    while (walk->frames.len && walk->frames.items[walk->frames.len - 1].place == place)
+        walk->frames.len--;
+}
+
+enum step_result hotspot_walk_step(struct hotspot_vm *vm, struct hotspot_walk *walk,
+                                   struct step *step)
+{
+    struct hotspot_blob *blob = hotspot_blob_at(vm, step->registers->values[DWREG_PC]);
+    size_t place = step->stack->frames.len;
+    struct hotspot_ways ways;
+
+    ways.count = 0;
+    forget_frame(walk, place);
+    if (!blob || !read_frame(vm, walk, blob, step, &ways)) {
+        forget_frame(walk, place);
+        ways.count = 0;
+    }
+    if (step->attempt >= ways.count) {
+        walk->is_torn = true;
+        return STEP_LOST;
+    }
+
+    const struct hotspot_way *way = &ways.items[step->attempt];
+    enum step_result result = judge(vm, blob, step, way);
+    if (result != STEP_NEXT && way->is_guess)
+        walk->certain = MIN(walk->certain, place + 1);
+    step->caller = way->caller;
+    return result;
+}
