@@ -27,6 +27,7 @@ BENCHES = {
         turnaround.stop,
         turnaround.start,
         turnaround.export,
+        turnaround.window,
         turnaround.growth,
     )
 }

@@ -1,8 +1,11 @@
 """How long a user waits: to start, to stop, and to export."""
 
+import contextlib
 import os
 import random
+import shutil
 import signal
+import sqlite3
 import subprocess
 import time
 from pathlib import Path
@@ -139,6 +142,38 @@ def export(folder):
         f"a bare scan of the sample table {seconds['scan']:.3f} s",
         "4 times; speedscope 10",
         all(ratios[name] <= most for name, most in FORMATS.items()),
+    )
+
+
+def window(folder):
+    """Every minute is a copy of one, which the window's five have in a folder of their own too."""
+    day, alone = folder / "day", folder / "alone"
+    minute = make_recording(folder / "minute.dwell", samples=6000, threads=20, stacks=200)
+    first = 1_772_323_200
+    day.mkdir()
+    alone.mkdir()
+    for start in range(first, first + 86400, 60):
+        path = day / time.strftime("%Y%m%dT%H%M%S.000Z-00000000.dwell", time.gmtime(start))
+        shutil.copy(minute, path)
+        with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as store:
+            store.execute("PRAGMA synchronous = OFF")
+            facts = {"started_unix_ns": start * 10**9, "duration_ns": 60 * 10**9}
+            store.executemany("REPLACE INTO meta VALUES (?, ?)", facts.items())
+        if 0 <= start - first - 43200 < 300:
+            os.link(path, alone / path.name)
+    noon = ("--from", "12:00Z", "--to", "12:05Z")
+    seconds = interleave(
+        day=lambda: timed(rig.DWELL, "report", day, *noon)[0],
+        alone=lambda: timed(rig.DWELL, "report", alone)[0],
+    )
+    shutil.rmtree(day)
+    ratio = (seconds["day"] / seconds["alone"]).median
+    yield Row(
+        "A five-minute window from a day's folder",
+        f"{seconds['day']:.3f} s: {ratio:.2f} times",
+        f"those five minutes alone {seconds['alone']:.3f} s",
+        "at most twice",
+        ratio <= 2,
     )
 
 

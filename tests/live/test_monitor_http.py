@@ -119,6 +119,50 @@ def test_go_tool_pprof_fetches_a_profile(served, tmp_path):
     assert re.search(r" work$", result.stdout, re.MULTILINE)
 
 
+def test_a_past_window_and_filters(served):
+    def stacks(query):
+        response = served.request(f"/debug/pprof/profile?{query}")
+        assert response.status == 200, response.body
+        return readers.pprof_stacks(response.body)
+
+    start = time.time()
+    live = stacks("seconds=3&mode=cpu&by=none&no-kernel")
+    assert live.time("work") > 0 == live.time("[sleep]") + live.time(re.compile(r"_\[k\]"))
+    window = {"from": f"@{start:.3f}", "to": f"@{start + 1.5:.3f}"}
+    past = stacks("from={from}&to={to}&comm=idle&no-kernel=0".format(**window))
+    assert past.time() == past.time("idle", "[sleep]") == pytest.approx(1.5)
+    options = ("--from", window["from"], "--to", window["to"], "--comm", "idle")
+    assert past == pytest.approx(rig.Recording(served.folder).stacks(*options), abs=2e-6)
+
+
+def test_threads_are_merged_unless_asked_for(served):
+    served.fresh_metrics()
+    for query, has_threads in (("", False), ("&threads=1", True)):
+        body = served.request(f"/debug/pprof/profile?from=-1s{query}").body
+        profile = readers.protobuf_fields(gzip.decompress(body))
+        labels = [label for each in profile[2] for label in readers.protobuf_fields(each)[3]]
+        keys = {profile[6][readers.protobuf_fields(label)[1][0]] for label in labels}
+        assert b"state" in keys and (b"tid" in keys) == has_threads
+        assert profile[6][readers.protobuf_fields(profile[11][0])[1][0]] == b"cpu"
+
+
+@pytest.mark.parametrize(
+    ("query", "words"),
+    [
+        ("second=5", "unknown parameter 'second'"),
+        ("output=x", "unknown parameter 'output'"),
+        ("mode=io", "wall, cpu, off-cpu or gil"),
+        ("comm=(", "bad --comm pattern"),
+        ("no-kernel=maybe", "1 or 0"),
+        ("from=@5", "which covers 20"),
+        ("from=-1s&seconds=1", "not both"),
+    ],
+)
+def test_a_bad_query_is_refused_by_name(served, query, words):
+    response = served.request(f"/debug/pprof/profile?{query}")
+    assert response.status == 400 and words in response.body.decode()
+
+
 def test_a_profile_holds_the_waits_that_outlast_it(tmp_path):
     """Naps of under a second are recorded only as they end, which may be after the next commit."""
     program = "import time\nprint(flush=True)\nwhile True: time.sleep(0.9)"

@@ -51,7 +51,7 @@ struct arguments {
     struct export_options export;
 
     struct text_list activities;
-    struct typed_amount from, to;
+    const char *from, *to;
     struct view view; /* borrows from the lists above */
 
     struct typed_amount refreshes;
@@ -59,8 +59,9 @@ struct arguments {
 
     struct typed_amount threshold;
     bool normalise;
+    const char *before, *after; /* windows */
 
     const char *dir, *listen, *token_file;
     struct typed_amount keep, rotate, max_series;
-    bool no_auth, per_thread;
+    bool no_auth, per_thread, per_cgroup;
 };

@@ -150,11 +150,34 @@ static int getopt_tables_fill(struct getopt_tables *tables, const struct command
     return array_push(&tables->names) ? 0 : -ENOMEM;
 }
 
+static int take_moment(const char *option, const char *text, int64_t *ns, struct clock_time *clock,
+                       struct error *error)
+{
+    *ns = 0;
+    clock->text = NULL;
+    if (!text || parse_time(text, ns) || clock_time_parse(text, clock))
+        return 0;
+    return error_set(error, EINVAL,
+                     "%s takes a time such as 1.5, -5m, 10:42, '2026-03-01 10:42 UTC' or "
+                     "@1772361720, not '%.60s'",
+                     option, text);
+}
+
+int command_line_set_window(struct view *view, const char *const options[2], const char *from,
+                            const char *to, struct error *error)
+{
+    int result = take_moment(options[0], from, &view->from_ns, &view->from_clock, error)
+                     ?: take_moment(options[1], to, &view->to_ns, &view->to_clock, error);
+
+    view->has_to = to && !view->to_clock.text;
+    return result ?: view_check(view, error);
+}
+
 /* Fills in what follows from the options, and checks the view's patterns and window. */
-static int finish_view(const struct command *command, struct arguments *arguments)
+static int finish_view(const struct command *command, struct arguments *arguments,
+                       struct error *error)
 {
     struct view *view = &arguments->view;
-    struct error error = {0};
 
     if (command->words == WORDS_RECORDINGS) {
         view->pids = arguments->pids.ids.items;
@@ -166,18 +189,53 @@ static int finish_view(const struct command *command, struct arguments *argument
     view->activity_count = arguments->activities.texts.len;
     if (view->language)
         view->code = MAX(view->code, CODE_SCRIPT);
-    view->from_ns = arguments->from.value;
-    view->to_ns = arguments->to.value;
-    view->has_to = arguments->to.text;
     if (arguments->limit.text)
         arguments->export.limit = (size_t)arguments->limit.value ?: SIZE_MAX;
     if (arguments->export.split_paths && arguments->export.merge_paths)
-        return cli_usage(command->name, "give --split-paths or --merge-paths, not both");
+        return error_set(error, EINVAL, "give --split-paths or --merge-paths, not both");
+    return command_line_set_window(view, (const char *[]){"--from", "--to"}, arguments->from,
+                                   arguments->to, error);
+}
 
-    int result = view_check(view, &error);
-    if (result == -EINVAL)
-        return cli_usage(command->name, "%s", error.text);
-    return result < 0 ? cli_fail_with(&error, result) : EXIT_SUCCESS;
+/* The options that choose samples and frames, rather than how a format lays them out. */
+static bool is_for_query(const struct option_row *row)
+{
+    size_t field = row->field - offsetof(struct arguments, view);
+
+    return row->group == GROUP_VIEW &&
+           (field < sizeof(struct view) || row->kind == TAKES_IDS || row->kind == TAKES_TEXT);
+}
+
+static int take_parameter(const struct command *report, const struct http_parameter *parameter,
+                          struct arguments *out, struct error *error)
+{
+    char values[256];
+
+    each_option_of (row, report) {
+        if (!is_for_query(row) || strcmp(row->name, parameter->name) != 0)
+            continue;
+        int wanted = row->value ? true : http_parameter_is_on(parameter);
+        int result = wanted > 0 ? take_value(row, parameter->value, out) : wanted;
+        if (result != -EINVAL)
+            return result;
+        return error_set(error, EINVAL, "%s takes %s, not '%.60s'", row->name,
+                         row->value ? describe_values(row, values, sizeof(values)) : "1 or 0",
+                         parameter->value);
+    }
+    return error_set(error, EINVAL, "unknown parameter '%.60s'", parameter->name);
+}
+
+int command_line_with_view(const struct http_parameter *parameters, size_t count,
+                           int (*use)(struct view *view, void *context, struct error *error),
+                           void *context, struct error *error)
+{
+    CLEANUP(arguments_free) struct arguments arguments = {0};
+    const struct command *report = command_named("report");
+    int result = 0;
+
+    for (size_t i = 0; i < count && result == 0; i++)
+        result = take_parameter(report, &parameters[i], &arguments, error);
+    return result ?: finish_view(report, &arguments, error) ?: use(&arguments.view, context, error);
 }
 
 int command_line_parse(const struct command *command, int argc, char **argv, struct arguments *out)
@@ -208,7 +266,12 @@ int command_line_parse(const struct command *command, int argc, char **argv, str
     out->after_dashes = strcmp(argv[optind - 1], "--") == 0;
     if (command->words == WORDS_NONE && out->word_count)
         return cli_usage(command->name, "unexpected argument '%s'", out->words[0]);
-    return finish_view(command, out);
+
+    struct error error = {""};
+    int result = finish_view(command, out, &error);
+    if (result == -EINVAL)
+        return cli_usage(command->name, "%s", error.text);
+    return result < 0 ? cli_fail_with(&error, result) : EXIT_SUCCESS;
 }
 
 void arguments_free(struct arguments *arguments)

@@ -49,6 +49,7 @@ const struct command commands[] = {
      "are within the noise. The view applies to both recordings. It needs no root.",
      EXAMPLES({"dwell diff old.dwell new.dwell", "the same work, before and after"},
               {"dwell diff -n monday.dwell friday.dwell", "a server, for different lengths"},
+              {"dwell diff history --before 10:00..10:05 --after -5m..", "two windows"},
               {"dwell diff old.dwell new.dwell -o diff.html", "a differential flame graph"},
               {"dwell diff old.dwell new.dwell --mode cpu", "on-CPU time alone"})},
 

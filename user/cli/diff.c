@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/arguments.h"
 #include "cli/cli.h"
+#include "cli/command_line.h"
 #include "cli/inputs.h"
 #include "cli/output.h"
 #include "diff/write.h"
@@ -20,7 +21,10 @@ struct diff_output {
 struct diff_command {
     const struct arguments *given;
     struct inputs inputs;
-    struct view view;
+    struct view views[SIDE_COUNT];
+    char windows[SIDE_COUNT][128]; /* the texts that those borrow */
+    char titles[SIDE_COUNT][TEXT_MAX];
+    const char *names[SIDE_COUNT];
     struct diff_options options;
     ARRAY(struct diff_output) outputs;
 };
@@ -55,7 +59,7 @@ static int open_output(struct diff_command *command, const char *path)
         return cli_out_of_memory();
     output->path = path;
     for (int side = 0; side < SIDE_COUNT; side++)
-        if (output_is_file(output->path, command->options.names[side]))
+        if (output_is_file(output->path, command->names[side]))
             return cli_fail("can't write %s: it is one of the recordings", output->path);
     if (text_ends_with(output->path, STORE_ENDING))
         return cli_usage("diff", "can't write %s: a comparison is not a recording", output->path);
@@ -86,9 +90,11 @@ static int load(const struct diff_command *command, enum diff_side side, struct 
 {
     const char *name = command->options.names[side];
     struct error error = {""};
-    int result = profile_load(&command->inputs.paths.items[side], 1, &command->view, out, &error);
+    int result =
+        profile_load(&command->inputs.paths.items[MIN(side, command->inputs.paths.len - 1)], 1,
+                     &command->views[side], out, &error);
 
-    if (result == -ESRCH)
+    if (result == -ESRCH || result == -ERANGE)
         return cli_fail("%s: %s", name, error_text(&error, result));
     if (result < 0)
         return cli_fail_with(&error, result);
@@ -116,25 +122,59 @@ static int compare(const struct diff_command *command)
     return status;
 }
 
+/* `window` is "FROM..TO", where either may be left out; or NULL. */
+static int choose_side(struct diff_command *command, enum diff_side side, const char *window)
+{
+    const struct arguments *given = command->given;
+    const char *option = side == BEFORE ? "--before" : "--after";
+    char *from = command->windows[side];
+    struct error error = {""};
+
+    command->names[side] = given->words[given->word_count == 1 ? 0 : side];
+    command->options.names[side] = command->names[side];
+    command->views[side] = given->view;
+    command->views[side].timeline = true;
+    if (!window)
+        return 0;
+    if (given->from || given->to)
+        return cli_usage("diff", "give %s, or --from and --to, but not both", option);
+    (void)snprintf(from, sizeof(command->windows[side]), "%s", window);
+    (void)snprintf(command->titles[side], TEXT_MAX, "%s %s", command->names[side], window);
+    command->options.names[side] = command->titles[side];
+
+    char *dots = strstr(from, "..");
+    if (!dots)
+        return cli_usage("diff", "%s takes two times, as in 10:00..10:05, not '%s'", option,
+                         window);
+    *dots = '\0';
+    if (command_line_set_window(&command->views[side], (const char *[]){option, option},
+                                *from ? from : NULL, dots[2] ? dots + 2 : NULL, &error) < 0)
+        return cli_usage("diff", "%s", error.text);
+    return 0;
+}
+
 int command_diff(const struct arguments *arguments)
 {
-    if (arguments->word_count != SIDE_COUNT)
-        return cli_usage("diff", "name two recordings, BEFORE and AFTER");
+    size_t count = arguments->word_count;
+
+    if (count != SIDE_COUNT && !(count == 1 && arguments->before && arguments->after))
+        return cli_usage("diff",
+                         "name two recordings, BEFORE and AFTER, or one with --before and --after");
 
     CLEANUP(diff_command_release) struct diff_command command = {
         .given = arguments,
-        .view = arguments->view,
-        .options = {.names = {arguments->words[BEFORE], arguments->words[AFTER]},
-                    .normalise = arguments->normalise,
+        .options = {.normalise = arguments->normalise,
                     .threshold = (double)arguments->threshold.value},
     };
-    int status = arguments->outputs.texts.len ? 0 : open_output(&command, "-");
+    int status = choose_side(&command, BEFORE, arguments->before)
+                     ?: choose_side(&command, AFTER, arguments->after);
 
-    command.view.timeline = true;
+    if (!status && !arguments->outputs.texts.len)
+        status = open_output(&command, "-");
     array_each (path, &arguments->outputs.texts)
         status = status ?: open_output(&command, *path);
-    status = status ?: inputs_open(&command.inputs, arguments, command.options.names, SIDE_COUNT);
-    command.view.namer = command.inputs.namer;
+    status = status ?: inputs_open(&command.inputs, arguments, command.names, count);
+    command.views[BEFORE].namer = command.views[AFTER].namer = command.inputs.namer;
     status = status ?: compare(&command);
     inputs_review(&command.inputs, arguments);
     return status;

@@ -1,6 +1,7 @@
 /* dwell monitor */
 #include "base/clock.h"
 #include "cli/cli.h"
+#include "cli/command_line.h"
 #include "cli/signals.h"
 #include "cli/targets.h"
 #include "monitor/endpoints.h"
@@ -81,6 +82,7 @@ static int open_server(struct monitor_command *job, struct error *error)
         return result;
     if (job->token.exposed)
         cli_warn("every user can read %s; run 'chmod o-r' on it", job->given->token_file);
+    job->served.with_view = command_line_with_view;
     job->served.counters = counters_new(&job->counting);
     return job->served.counters ? http_new(&serving, &job->served.http, error) : -ENOMEM;
 }
@@ -205,7 +207,8 @@ int command_monitor(const struct arguments *arguments)
                        .keep_ns = keep_ns,
                        .rotate_ns = arguments->rotate.value ?: MIN(DEFAULT_ROTATE_NS, keep_ns / 4),
                        .max_bytes = arguments->max_size.value},
-        .counting = {.max_series = (size_t)arguments->max_series.value,
+        .counting = {.per_cgroup = arguments->per_cgroup,
+                     .max_series = (size_t)arguments->max_series.value,
                      .per_thread = arguments->per_thread,
                      .activities = arguments->view.activities,
                      .activity_count = arguments->view.activity_count},

@@ -21,7 +21,7 @@
     }
 
 /* Each list is in the order of its enum. */
-#define ROOTS CHOICES("host", "process", "thread", "none"), .least = BY_HOST
+#define ROOTS CHOICES("host", "cgroup", "process", "thread", "none"), .least = BY_HOST
 
 const char *const option_headings[GROUP_COUNT] = {
     [GROUP_TARGET] = "Target (the whole system, without one)",
@@ -83,6 +83,10 @@ const struct option_row option_rows[] = {
     {READERS, GROUP_INPUT, 0, "symbols", "DIR", TAKES_TEXTS, INTO(symbols),
      .help = "name unnamed functions from the programs and debug files here; may be repeated"},
 
+    {DIFF, GROUP_COMPARISON, 0, "before", "WHEN..WHEN", TAKES_TEXT, INTO(before),
+     .help = "the window of BEFORE, such as 10:00..10:05"},
+    {DIFF, GROUP_COMPARISON, 0, "after", "WHEN..WHEN", TAKES_TEXT, INTO(after),
+     .help = "the window of AFTER; with both, one recording or folder is enough"},
     {DIFF, GROUP_COMPARISON, 'n', "normalise", FLAG(normalise),
      .help = "scale AFTER to BEFORE's duration, to compare rates"},
     {DIFF, GROUP_COMPARISON, 0, "normalize", FLAG(normalise), .help = NULL},
@@ -112,12 +116,12 @@ const struct option_row option_rows[] = {
      .help = "which time to show", .initial = "wall", CHOICES("wall", "cpu", "off-cpu", "gil")},
     {VIEWERS, GROUP_VIEW, 0, "comm", "REGEX", TAKES_TEXT, INTO(view.comm),
      .help = "only processes or threads with a matching name"},
-    {WRITERS, GROUP_VIEW, 0, "from", "TIME", TAKES_TIME, INTO(from),
-     .help = "leave out what came before this time from the start; negative counts from the end",
-     .least = INT64_MIN, .expects = "a time such as 1.5, 500ms or -5m"},
-    {WRITERS, GROUP_VIEW, 0, "to", "TIME", TAKES_TIME, INTO(to),
-     .help = "leave out what came after it",
-     .least = INT64_MIN, .expects = "a time such as 1.5, 500ms or -5m"},
+    {READERS, GROUP_VIEW, 0, "cgroup", "REGEX", TAKES_TEXT, INTO(view.cgroup),
+     .help = "only a matching unit, container, pod or cgroup path"},
+    {WRITERS, GROUP_VIEW, 0, "from", "WHEN", TAKES_TEXT, INTO(from),
+     .help = "leave out what came before: 1.5 from the start, -5m from the end, or 10:42"},
+    {WRITERS, GROUP_VIEW, 0, "to", "WHEN", TAKES_TEXT, INTO(to),
+     .help = "leave out what came after"},
     {TOP, GROUP_VIEW, 0, "since-start", FLAG(since_start),
      .help = "show all time so far, not just the last second"},
     {RECORD | REPORT, GROUP_VIEW, 0, "by", "ROOT", TAKES_CHOICE, INTO(view.by),
@@ -165,6 +169,8 @@ const struct option_row option_rows[] = {
      .help = "let anyone who can connect see what every user runs"},
     {MONITOR, GROUP_HTTP, 0, "per-thread", FLAG(per_thread),
      .help = "add a thread label to the counters"},
+    {MONITOR, GROUP_HTTP, 0, "per-cgroup", FLAG(per_cgroup),
+     .help = "add a label for the unit, container or pod"},
     {MONITOR, GROUP_HTTP, 0, "max-series", "N", TAKES_NUMBER, INTO(max_series),
      .help = "count the rest under \"other\"", .initial = "5000",
      .least = COUNTERS_FEWEST_SERIES, .most = 1000000},

@@ -43,6 +43,7 @@ static void put_thread(yajl_gen json, const struct profile *profile,
     json_text(json, "process_title", process->name);
     json_text(json, "title", thread->name);
     json_text(json, "cgroup", process->cgroup);
+    json_text(json, "cgroup_title", process->cgroup_title);
     json_text(json, "host", process->host);
     json_integer(json, "start_ns", thread->start_ns);
     json_integer(json, "end_ns", thread->end_ns);
@@ -80,6 +81,7 @@ static void put_processes(yajl_gen json, const struct profile *profile)
         json_text(json, "title", process->name);
         json_text(json, "command", process->command);
         json_text(json, "cgroup", process->cgroup);
+        json_text(json, "cgroup_title", process->cgroup_title);
         json_text(json, "host", process->host);
         yajl_gen_map_close(json);
     }

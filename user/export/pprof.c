@@ -23,11 +23,13 @@
 #define VARINT_SIZE_MAX 10
 #define LINES_MAX 64 /* of a location */
 
-static const char *const label_keys[] = {"state", "pid", "tid", "thread", "thread_title", "host"};
+static const char *const label_keys[] = {"state", "cgroup", "cgroup_title", "host",
+                                         "pid",   "tid",    "thread",       "thread_title"};
+#define LABELS_OF_MERGED_THREADS 4
 
 /* A sample's packed labels, which depend on its thread and state alone. */
 struct labels {
-    uint8_t size, bytes[95];
+    uint8_t size, bytes[127];
 };
 
 struct share {
@@ -50,7 +52,7 @@ struct pprof_writer {
     const struct profile *profile;
     struct gzip *gzip;
     struct strtab strings;
-    bool out_of_memory;
+    bool merges_threads, out_of_memory;
 
     struct map functions;       /* a struct pprof_function_key to its id */
     struct strtab locations;    /* their frames, innermost first, by their ids less 1 */
@@ -231,24 +233,34 @@ static const struct labels *labels_of(struct pprof_writer *writer, uint32_t inde
     const struct profile_process *process = &writer->profile->processes.items[thread->process];
     struct labels *packed = &writer->labels[index][state];
     Pprof__Label labels[COUNT_OF(label_keys)], *label_list[COUNT_OF(label_keys)];
+    Pprof__Sample sample = PPROF__SAMPLE__INIT;
 
     if (packed->size)
         return packed;
-    for (size_t i = 0; i < COUNT_OF(label_keys); i++) {
+
+    const struct {
+        const char *text;
+        uint32_t number;
+    } values[COUNT_OF(label_keys)] = {
+        {.text = state_name(state)},
+        {.text = process->cgroup},
+        {.text = *process->cgroup ? process->cgroup_title : NULL},
+        {.text = process_host(writer->profile, process)},
+        {.number = process->pid},
+        {.number = thread->tid},
+        {.text = thread->comm},
+        {.text = thread->name},
+    };
+    for (size_t i = 0; i < (writer->merges_threads ? LABELS_OF_MERGED_THREADS : COUNT_OF(values));
+         i++) {
         pprof__label__init(&labels[i]);
         labels[i].key = string_id(writer, label_keys[i]);
-        label_list[i] = &labels[i];
+        labels[i].text = string_id(writer, values[i].text ?: "");
+        labels[i].number = values[i].number;
+        if (labels[i].text || labels[i].number)
+            label_list[sample.n_labels++] = &labels[i];
     }
-    labels[0].text = string_id(writer, state_name(state));
-    labels[1].number = process->pid;
-    labels[2].number = thread->tid;
-    labels[3].text = string_id(writer, thread->comm);
-    labels[4].text = string_id(writer, thread->name);
-    labels[5].text = string_id(writer, process_host(writer->profile, process) ?: "");
-
     /* A label is two numbers of 32 bits at most, which take 14 bytes with their tags. */
-    Pprof__Sample sample = PPROF__SAMPLE__INIT;
-    sample.n_labels = COUNT_OF(label_keys) - !writer->profile->by_host;
     sample.labels = label_list;
     packed->size = pprof__sample__pack(&sample, packed->bytes);
     return packed;
@@ -310,19 +322,41 @@ static void write_node(struct pprof_writer *writer, uint32_t node, const struct 
     }
 }
 
+/* For each thread, the first that has the same labels. NULL without memory. */
+static uint32_t *find_stand_ins(const struct pprof_writer *writer)
+{
+    const struct profile *profile = writer->profile;
+    CLEANUP(free_p) uint32_t *stand_ins = calloc(profile->threads.len + 1, sizeof(*stand_ins));
+    CLEANUP(map_free) struct map firsts = MAP_OF(const char *[2], uint32_t);
+
+    for (uint32_t i = 0; stand_ins && i < profile->threads.len; i++) {
+        const struct profile_process *process =
+            &profile->processes.items[profile->threads.items[i].process];
+        bool added;
+        uint32_t *first = map_put(
+            &firsts, (const void *)(const char *[]){process->cgroup, process->host}, &added);
+
+        if (!first)
+            return NULL;
+        stand_ins[i] = *first = added || !writer->merges_threads ? i : *first;
+    }
+    return TAKE(stand_ins);
+}
+
 /* A counting sort by node merges equal samples without a hash table, and compresses well. */
 static int write_samples(struct pprof_writer *writer)
 {
     const struct profile *profile = writer->profile;
     CLEANUP(free_p) size_t *next = calloc(profile->nodes.len + 1, sizeof(*next));
     CLEANUP(free_p) struct share *shares = calloc(profile->samples.len + 1, sizeof(*shares));
+    CLEANUP(free_p) uint32_t *stand_ins = find_stand_ins(writer);
 
-    if (!next || !shares)
+    if (!next || !shares || !stand_ins)
         return -ENOMEM;
     for (size_t node = 1; node < profile->nodes.len; node++)
         next[node] = next[node - 1] + (size_t)profile->nodes.items[node - 1].self_samples;
     array_each (sample, &profile->samples)
-        shares[next[sample->node]++] = (struct share){sample->thread, sample->weight_ns};
+        shares[next[sample->node]++] = (struct share){stand_ins[sample->thread], sample->weight_ns};
     for (size_t node = 1; node < profile->nodes.len; node++)
         if (next[node] > next[node - 1])
             write_node(writer, node, shares + next[node - 1], next[node] - next[node - 1]);
@@ -351,6 +385,7 @@ int export_pprof(const struct profile *profile, const struct export_options *opt
     CLEANUP(writer_release) struct pprof_writer writer = {
         .sink = {append_to_gzip},
         .profile = profile,
+        .merges_threads = options->merge_threads,
         .gzip = gzip_new(out),
         .functions = MAP_OF(struct pprof_function_key, uint64_t),
         .places = calloc(profile->nodes.len, sizeof(*writer.places)),
@@ -360,7 +395,6 @@ int export_pprof(const struct profile *profile, const struct export_options *opt
         .sample = malloc(depth * VARINT_SIZE_MAX + VALUES_SIZE_MAX + sizeof(struct labels)),
     };
 
-    (void)options;
     if (!profile->view.timeline)
         return error_set(error, EINVAL, "pprof needs a profile that was read with its timeline");
     if (!writer.gzip || !writer.places || !writer.labels || !writer.thread_ns ||

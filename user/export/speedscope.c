@@ -73,7 +73,9 @@ static size_t lane_of(const struct profile *profile, uint32_t thread)
         return 0;
     if (profile->view.by == BY_HOST)
         return profile->processes.items[profile->threads.items[thread].process].host_index;
-    return profile->view.by == BY_PROCESS ? profile->threads.items[thread].process : thread;
+    return profile->view.by == BY_PROCESS || profile->view.by == BY_CGROUP
+               ? profile->threads.items[thread].process
+               : thread;
 }
 
 /* Whether it left and came back, as by an exec, or is two threads that had the same ids. */
@@ -325,7 +327,8 @@ static void put_name(struct speedscope_writer *writer, const struct speedscope_l
 
     if (lane->process != PROFILE_NONE) {
         const struct profile_process *process = &profile->processes.items[lane->process];
-        const char *host = process_host(profile, process);
+        const char *host =
+            profile->view.by == BY_CGROUP ? process->cgroup_title : process_host(profile, process);
 
         if (profile->view.by == BY_HOST)
             used = snprintf(name, sizeof(name), "%s", host);

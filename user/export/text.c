@@ -31,8 +31,17 @@ static void put_title(const struct text_page *page, size_t processes, size_t thr
     if (profile->view.mode != MODE_WALL)
         sentence_add(&title, "; stacks are for --mode %s", view_mode_name(profile->view.mode));
     page_wrap(page, "", title.text);
-    if (cgroup && cgroup_tells(cgroup))
-        page_wrap(page, "cgroup ", cgroup);
+
+    struct sentence place = {.used = 0};
+    sentence_add(&place, "%s", profile_clock_words(profile).text);
+    if (cgroup && cgroup_tells(cgroup)) {
+        const char *name = profile->processes.items[0].cgroup_title;
+
+        sentence_add(&place, "%scgroup %s", place.used ? ", " : "",
+                     text_ends_with(cgroup, name) ? cgroup : name);
+    }
+    if (place.used)
+        page_wrap(page, "", place.text);
 }
 
 static int64_t idle_ns(const struct profile *profile, enum thread_state state)
@@ -93,6 +102,24 @@ static int put_hosts(const struct text_page *page)
     }
     return page_rank(page, "  cpu by host: ", &running)
                ?: page_rank(page, "  off-CPU by host: ", &waiting);
+}
+
+static int put_cgroups(const struct text_page *page)
+{
+    const struct profile *profile = page->profile;
+    CLEANUP(ranking_free) struct ranking running = {0};
+    CLEANUP(ranking_free) struct ranking queued = {0};
+
+    if (profile->view.by != BY_CGROUP)
+        return 0;
+    array_each (thread, &profile->threads) {
+        const char *title = profile->processes.items[thread->process].cgroup_title;
+
+        ranking_add(&running, title, thread->ledger_ns[STATE_CPU]);
+        ranking_add(&queued, title, thread->ledger_ns[STATE_RUNQUEUE]);
+    }
+    return page_rank(page, "  cpu by cgroup: ", &running)
+               ?: page_rank(page, "  runqueue by cgroup: ", &queued);
 }
 
 /* What a function spends in the C library and the kernel is its own here, as its waits are. */
@@ -177,8 +204,9 @@ int export_text(const struct profile *profile, const struct export_options *opti
     put_title(&page, processes, threads);
     if (profile->threads.len) {
         put_states(&page);
-        if (put_hosts(&page) < 0 || put_programs(&page) < 0 || put_sampled(&page) < 0 ||
-            page_threads(&page) < 0 || page_functions(&page) < 0 || page_waits(&page) < 0)
+        if (put_hosts(&page) < 0 || put_cgroups(&page) < 0 || put_programs(&page) < 0 ||
+            put_sampled(&page) < 0 || page_threads(&page) < 0 || page_functions(&page) < 0 ||
+            page_waits(&page) < 0)
             return error_system(error, ENOMEM, "can't write the summary");
     }
     put_quality(&page);

@@ -65,7 +65,7 @@ static void put_thread(const struct text_page *page, const struct profile_thread
         sentence_add(&name, "%s (%u) / ", process->name, process->pid);
     sentence_add(&name, "%s (%u)", several && is_first ? process->name : thread->name, thread->tid);
     if (with_cgroup && cgroup_tells(process->cgroup))
-        sentence_add(&name, " in %s", text_basename(process->cgroup));
+        sentence_add(&name, " in %s", process->cgroup_title);
     put_numbers(page, thread->ledger_ns, thread->switches);
     room -= page_fit(page, name.text, room);
     put_activities(page, thread, room);

@@ -10,8 +10,9 @@
 #include <string.h>
 
 #define OTHER "other"
-#define LONGEST_NAME 64 /* the kernel's have 15 bytes, and cleaning may triple them */
-#define LABELS_SIZE (8 * LONGEST_NAME + 80)
+#define LONGEST_NAME 64    /* the kernel's have 15 bytes, and cleaning may triple them */
+#define LONGEST_CGROUP 384 /* a namespace, a pod and a container */
+#define LABELS_SIZE (8 * LONGEST_NAME + 2 * LONGEST_CGROUP + 100)
 
 /* The series that share a process and a thread label. The first is "other". */
 struct series {
@@ -39,11 +40,12 @@ struct counters {
 };
 
 /* Prometheus escapes only these two and the newline, which a profile's text never has. */
-static char *put_label(char *at, const char *name, const char *value, size_t length)
+static char *put_long_label(char *at, const char *name, const char *value, size_t length,
+                            size_t longest)
 {
     at = stpcpy(stpcpy(at, name), "=\"");
-    if (length > LONGEST_NAME)
-        for (length = LONGEST_NAME; length && (value[length] & 0xc0) == 0x80;)
+    if (length > longest)
+        for (length = longest; length && (value[length] & 0xc0) == 0x80;)
             length--;
     for (size_t i = 0; i < length; i++) {
         if (value[i] == '"' || value[i] == '\\')
@@ -51,6 +53,11 @@ static char *put_label(char *at, const char *name, const char *value, size_t len
         *at++ = value[i];
     }
     return stpcpy(at, "\"");
+}
+
+static char *put_label(char *at, const char *name, const char *value, size_t length)
+{
+    return put_long_label(at, name, value, length, LONGEST_NAME);
 }
 
 /* Kernel threads have a name for each CPU, such as ksoftirqd/7, which would use up the series. */
@@ -62,10 +69,13 @@ static size_t name_length(const char *name, bool in_kernel)
 }
 
 static void make_labels(const struct counters *counters, const char *process, const char *thread,
-                        bool in_kernel, char out[LABELS_SIZE])
+                        const char *cgroup, bool in_kernel, char out[LABELS_SIZE])
 {
     char *at = put_label(out, "process", process, name_length(process, in_kernel));
 
+    if (counters->options.per_cgroup)
+        at =
+            put_long_label(stpcpy(at, ","), "cgroup_title", cgroup, strlen(cgroup), LONGEST_CGROUP);
     if (counters->options.per_thread)
         put_label(stpcpy(at, ","), "thread", thread, name_length(thread, in_kernel));
 }
@@ -122,7 +132,7 @@ struct counters *counters_new(const struct counters_options *options)
     if (!counters)
         return NULL;
     counters->options = *options;
-    make_labels(counters, OTHER, OTHER, false, labels);
+    make_labels(counters, OTHER, OTHER, OTHER, false, labels);
     return add_series(counters, labels) && loss_named(counters, LOSS_SAMPLES) ? TAKE(counters)
                                                                               : NULL;
 }
@@ -172,8 +182,8 @@ static struct series *find_series(struct counters *counters, const char *labels,
 }
 
 /*
- * Titles can't take the second half, nor threads' names the last quarter, so one process's pool
- * hides no other process.
+ * Titles can't take the second half, threads' names the last quarter, nor cgroups the last eighth,
+ * so one process's pool hides no other process.
  */
 static struct series *series_of(struct counters *counters, const struct profile_thread *thread)
 {
@@ -181,7 +191,8 @@ static struct series *series_of(struct counters *counters, const struct profile_
     size_t limit = counters->options.max_series - series_for_activities(counters);
     char labels[LABELS_SIZE];
 
-    make_labels(counters, process->comm, thread->comm, !*process->command, labels);
+    make_labels(counters, process->comm, thread->comm, process->cgroup_title, !*process->command,
+                labels);
     size_t untitled = strlen(labels);
     add_titles(counters, process, thread, labels);
     struct series *series = labels[untitled] ? find_series(counters, labels, limit / 2) : NULL;
@@ -190,7 +201,13 @@ static struct series *series_of(struct counters *counters, const struct profile_
     if (!series && counters->options.per_thread)
         series = find_series(counters, labels, limit - limit / 4);
     if (!series) {
-        make_labels(counters, process->comm, OTHER, !*process->command, labels);
+        make_labels(counters, process->comm, OTHER, process->cgroup_title, !*process->command,
+                    labels);
+        series =
+            find_series(counters, labels, counters->options.per_cgroup ? limit - limit / 8 : limit);
+    }
+    if (!series) {
+        make_labels(counters, process->comm, OTHER, OTHER, !*process->command, labels);
         series = find_series(counters, labels, limit);
     }
     return series ? series : counters->series.items;

@@ -11,7 +11,7 @@
 #define COUNTERS_FEWEST_SERIES 50
 
 struct counters_options {
-    bool per_thread;
+    bool per_thread, per_cgroup;
     size_t max_series; /* of states and activities together */
     const char *const *activities;
     size_t activity_count;

@@ -2,16 +2,21 @@
 
 #include "base/child.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "export/export.h"
 #include "export/viewers.h"
 
 #include <dirent.h>
 #include <errno.h>
+#include <malloc.h>
 #include <microhttpd.h>
 #include <string.h>
 
 #define DEFAULT_SECONDS 30 /* as in Go */
 #define MOST_SECONDS 600
+/* Nothing else is served, and no file is rotated, while a profile is read. */
+#define LONGEST_PAST_NS (3600 * NS_PER_S)
+#define MAX_PARAMETERS 32
 
 struct body {
     FILE *stream;
@@ -23,6 +28,16 @@ static int body_open(struct body *body)
 {
     body->stream = open_memstream(&body->bytes, &body->size);
     return body->stream ? 0 : -ENOMEM;
+}
+
+static void send_error(struct http_request *request, int result, const struct error *error)
+{
+    char text[sizeof(error->text)];
+
+    http_reply_text(request,
+                    result == -EINVAL || result == -ERANGE ? MHD_HTTP_BAD_REQUEST
+                                                           : MHD_HTTP_SERVICE_UNAVAILABLE,
+                    text_clean(text, sizeof(text), error_text(error, result), sizeof(text)));
 }
 
 /* Sends the body, or the error if `result` is one. */
@@ -39,7 +54,7 @@ static void body_send(struct body *body, struct http_request *request, const cha
         return;
     }
     free(body->bytes);
-    http_reply_text(request, MHD_HTTP_SERVICE_UNAVAILABLE, error_text(error, result));
+    send_error(request, result, error);
 }
 
 static double open_files(void)
@@ -104,40 +119,100 @@ static void send_metrics(struct endpoints *endpoints, struct http_request *reque
     body_send(&body, request, "text/plain; version=0.0.4; charset=utf-8", result, &error);
 }
 
-static void send_profile(struct endpoints *endpoints, struct profile_request *waiting)
-{
-    CLEANUP(profile_free_p) struct profile *profile = NULL;
-    struct error error = {0};
-    struct body body = {0};
-    int result =
-        monitor_load(endpoints->monitor, waiting->from_ns, waiting->to_ns, &profile, &error);
+struct profile_query {
+    struct http_parameter of_view[MAX_PARAMETERS];
+    size_t count;
+    int64_t seconds; /* 0 if they were not given */
+    bool threads, is_past;
 
-    if (result == 0)
-        result = body_open(&body);
-    if (result == 0)
-        result = export_pprof(profile, &(struct export_options){0}, body.stream, &error);
-    body_send(&body, TAKE(waiting->request), "application/octet-stream", result, &error);
+    /* While it is answered. */
+    struct monitor *monitor;
+    const struct profile_request *waited; /* NULL for a past window */
+    FILE *out;
+};
+
+static int read_query(const struct http_request *request, struct profile_query *query,
+                      struct error *error)
+{
+    size_t count = http_parameters(request, query->of_view, MAX_PARAMETERS);
+
+    if (count > MAX_PARAMETERS)
+        return error_set(error, EINVAL, "there are more than %d parameters", MAX_PARAMETERS);
+    for (size_t i = 0; i < count; i++) {
+        struct http_parameter parameter = query->of_view[i];
+        char *end;
+
+        if (strcmp(parameter.name, "seconds") == 0) {
+            query->seconds = strtol(parameter.value, &end, 10);
+            if (*end || query->seconds < 1 || query->seconds > MOST_SECONDS)
+                return error_set(error, EINVAL, "seconds is a whole number from 1 to 600");
+        } else if (strcmp(parameter.name, "threads") == 0) {
+            query->threads = http_parameter_is_on(&parameter);
+            if (http_parameter_is_on(&parameter) < 0)
+                return error_set(error, EINVAL, "threads takes 1 or 0");
+        } else {
+            query->is_past |=
+                strcmp(parameter.name, "from") == 0 || strcmp(parameter.name, "to") == 0;
+            query->of_view[query->count++] = parameter;
+        }
+    }
+    if (query->seconds && query->is_past)
+        return error_set(error, EINVAL, "give seconds, or from and to, but not both");
+    return 0;
 }
 
-/* 0 for a bad value. */
-static int64_t seconds_asked(const struct http_request *request)
+static int write_profile(struct view *view, void *context, struct error *error)
 {
-    const char *text = http_argument(request, "seconds");
-    char *end;
+    CLEANUP(profile_free_p) struct profile *profile = NULL;
+    const struct profile_query *query = context;
+    const struct profile_request *waited = query->waited;
 
-    if (!text)
-        return DEFAULT_SECONDS;
-    long seconds = strtol(text, &end, 10);
-    return *end || seconds < 0 || seconds > MOST_SECONDS ? 0 : seconds;
+    view->may_be_empty = view->timeline = view->call_sites = true;
+    view->longest_ns = LONGEST_PAST_NS;
+    return (waited ? monitor_load(query->monitor, waited->from_ns, waited->to_ns, view, &profile,
+                                  error)
+                   : monitor_load_past(query->monitor, view, &profile, error))
+               ?: export_pprof(profile, &(struct export_options){.merge_threads = !query->threads},
+                               query->out, error);
+}
+
+static void send_profile(struct endpoints *endpoints, struct http_request *request,
+                         const struct profile_request *waited)
+{
+    struct profile_query query = {.monitor = endpoints->monitor, .waited = waited};
+    struct error error = {0};
+    struct body body = {0};
+    int result = read_query(request, &query, &error) ?: body_open(&body);
+
+    query.out = body.stream;
+    if (result == 0)
+        result = endpoints->with_view(query.of_view, query.count, write_profile, &query, &error);
+    body_send(&body, request, "application/octet-stream", result, &error);
+    /* Or the longest window would set the size of the heap for good. */
+    malloc_trim(0);
+}
+
+static int accept_view(struct view *view, void *context, struct error *error)
+{
+    (void)view, (void)context, (void)error;
+    return 0;
 }
 
 static void start_profile(struct endpoints *endpoints, struct http_request *request)
 {
-    int64_t seconds = seconds_asked(request);
+    struct profile_query query = {0};
     struct monitor_status status;
+    struct error error = {0};
+    int result = read_query(request, &query, &error)
+                     ?: endpoints->with_view(query.of_view, query.count, accept_view, NULL, &error);
+    int64_t seconds = query.seconds ?: DEFAULT_SECONDS;
 
-    if (!seconds) {
-        http_reply_text(request, MHD_HTTP_BAD_REQUEST, "seconds is a whole number from 1 to 600");
+    if (result < 0) {
+        send_error(request, result, &error);
+        return;
+    }
+    if (query.is_past) {
+        send_profile(endpoints, request, NULL);
         return;
     }
     monitor_status(endpoints->monitor, &status);
@@ -186,7 +261,7 @@ void endpoints_tend(struct endpoints *endpoints)
                             "the date was set, or the machine slept, meanwhile; ask again");
         else if (status.now_ns >= whole_at_ns &&
                  monitor_committed_ns(endpoints->monitor) >= whole_at_ns)
-            send_profile(endpoints, slot);
+            send_profile(endpoints, TAKE(slot->request), slot);
     }
 }
 

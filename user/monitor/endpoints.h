@@ -6,11 +6,17 @@
 
 #define ENDPOINTS_MAX_WAITING 8
 
-/* The caller sets the first three, and zeroes the rest. */
+/* Makes a view of a query's parameters, and returns what `use` does. A mistake is -EINVAL. */
+typedef int view_parser(const struct http_parameter *parameters, size_t count,
+                        int (*use)(struct view *view, void *context, struct error *error),
+                        void *context, struct error *error);
+
+/* The caller sets the first four, and zeroes the rest. */
 struct endpoints {
     struct monitor *monitor;
     struct counters *counters;
     struct http *http;
+    view_parser *with_view;
 
     struct profile_request {
         struct http_request *request; /* NULL in a free slot */

@@ -217,6 +217,11 @@ void folder_free(struct folder *folder)
     free(folder);
 }
 
+const char *folder_location(const struct folder *folder)
+{
+    return folder->path;
+}
+
 size_t folder_count(const struct folder *folder)
 {
     return folder->files.len;

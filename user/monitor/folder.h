@@ -29,6 +29,9 @@ int folder_open(const char *path, struct folder **out, struct error *error);
 void folder_free(struct folder *folder);
 DEFINE_CLEANUP(struct folder, folder_free)
 
+/* Its absolute path. */
+const char *folder_location(const struct folder *folder);
+
 /* Oldest first. A file lasts until the folder next changes. */
 size_t folder_count(const struct folder *folder);
 const struct folder_file *folder_file(const struct folder *folder, size_t index);

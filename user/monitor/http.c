@@ -245,9 +245,37 @@ void http_reply_text(struct http_request *request, unsigned status, const char *
     http_reply(request, status, "text/plain; charset=utf-8", size < 0 ? NULL : body, (size_t)size);
 }
 
-const char *http_argument(const struct http_request *request, const char *name)
+struct parameter_list {
+    struct http_parameter *items;
+    size_t count, room;
+};
+
+static enum MHD_Result list_parameter(void *context, enum MHD_ValueKind kind, const char *name,
+                                      const char *value)
 {
-    return MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
+    struct parameter_list *list = context;
+
+    (void)kind;
+    if (*name && list->count++ < list->room)
+        list->items[list->count - 1] = (struct http_parameter){name, value ?: ""};
+    return MHD_YES;
+}
+
+size_t http_parameters(const struct http_request *request, struct http_parameter *out, size_t room)
+{
+    struct parameter_list list = {out, 0, room};
+
+    MHD_get_connection_values(request->connection, MHD_GET_ARGUMENT_KIND, list_parameter, &list);
+    return list.count;
+}
+
+int http_parameter_is_on(const struct http_parameter *parameter)
+{
+    const char *value = parameter->value;
+
+    if (!*value || strcmp(value, "1") == 0 || strcasecmp(value, "true") == 0)
+        return 1;
+    return strcmp(value, "0") == 0 || strcasecmp(value, "false") == 0 ? 0 : -EINVAL;
 }
 
 bool http_client_has_left(const struct http_request *request)

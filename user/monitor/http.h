@@ -36,8 +36,16 @@ void http_run(struct http *http);
 /* Requests and connections that were turned away by a limit, or for want of the token. */
 int64_t http_refusals(const struct http *http);
 
-/* A value from the query string, or NULL. */
-const char *http_argument(const struct http_request *request, const char *name);
+/* Both texts last as long as the request. A name alone has the value "". */
+struct http_parameter {
+    const char *name, *value;
+};
+
+/* Fills in at most `room` of those in the query string, and returns how many there are. */
+size_t http_parameters(const struct http_request *request, struct http_parameter *out, size_t room);
+
+/* For a parameter that is a switch: 1, 0 or -EINVAL. */
+int http_parameter_is_on(const struct http_parameter *parameter);
 
 bool http_client_has_left(const struct http_request *request);
 

@@ -392,18 +392,24 @@ static int load_files(const struct folder *folder, size_t first, const struct vi
     return profile_load(paths, count, view, out, error);
 }
 
-int monitor_load(struct monitor *monitor, int64_t from_ns, int64_t to_ns, struct profile **out,
-                 struct error *error)
+int monitor_load_past(struct monitor *monitor, const struct view *view, struct profile **out,
+                      struct error *error)
+{
+    const char *path = folder_location(monitor->folder);
+
+    return profile_load(&path, 1, view, out, error);
+}
+
+int monitor_load(struct monitor *monitor, int64_t from_ns, int64_t to_ns,
+                 const struct view *filters, struct profile **out, struct error *error)
 {
     for (size_t i = folder_count(monitor->folder); i-- > 0;) {
         int64_t start_ns = folder_file(monitor->folder, i)->start_ns;
-        struct view view = {.from_ns = from_ns - start_ns,
-                            .to_ns = to_ns - start_ns,
-                            .has_to = true,
-                            .call_sites = true,
-                            .may_be_empty = true,
-                            .timeline = true};
+        struct view view = *filters;
 
+        view.from_ns = from_ns - start_ns;
+        view.to_ns = to_ns - start_ns;
+        view.has_to = true;
         if (start_ns >= 0 && start_ns <= from_ns)
             return load_files(monitor->folder, i, &view, out, error);
     }

@@ -58,6 +58,11 @@ int64_t monitor_committed_ns(struct monitor *monitor);
 /* Brings the counters, which it must have, up to the last commit. */
 int monitor_count(struct monitor *monitor, struct error *error);
 
-/* The profile of an unbroken, committed stretch of the monitor's clock. */
-int monitor_load(struct monitor *monitor, int64_t from_ns, int64_t to_ns, struct profile **out,
-                 struct error *error);
+/* The profile of all that the folder holds in the view's window. */
+int monitor_load_past(struct monitor *monitor, const struct view *view, struct profile **out,
+                      struct error *error);
+
+/* The profile of an unbroken, committed stretch of the monitor's clock, through a view with no
+ * window. */
+int monitor_load(struct monitor *monitor, int64_t from_ns, int64_t to_ns,
+                 const struct view *filters, struct profile **out, struct error *error);

@@ -28,7 +28,7 @@ struct profile_loader {
     ARRAY(uint32_t) path; /* scratch */
     uint32_t state_frames[STATE_COUNT];
 
-    struct regex *comm; /* or NULL */
+    struct regex *comm, *cgroup; /* or NULL */
     struct activities *activities;
     struct wait_rules waits;
 

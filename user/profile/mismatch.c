@@ -27,6 +27,12 @@ static void append_filters(struct sentence *text, const struct view *view)
     append_ids(text, " -t ", view->tids, view->tid_count);
     if (view->comm)
         sentence_add(text, " --comm '%.60s'", view->comm);
+    if (view->cgroup)
+        sentence_add(text, " --cgroup '%.60s'", view->cgroup);
+    if (view->from_clock.text)
+        sentence_add(text, " --from '%.40s'", view->from_clock.text);
+    if (view->to_clock.text)
+        sentence_add(text, " --to '%.40s'", view->to_clock.text);
     if (view->from_ns)
         append_time(text, "--from", view->from_ns);
     if (view->has_to)
@@ -58,6 +64,9 @@ static void append_holdings(struct sentence *text, const struct view *view,
         sentence_add(text, "%s%s (pid %u", listed ? ", " : "", name, process->pid);
         if (threads)
             sentence_add(text, ", tid %u", thread->tid);
+        if (view->cgroup)
+            sentence_add(text, ", in %s",
+                         text_clean(name, sizeof(name), process->cgroup_title, TEXT_MAX));
         sentence_add(text, ")");
         shown[listed++] = thread;
     }
@@ -72,7 +81,10 @@ int explain_mismatch(const struct view *view, const struct profile *everything, 
     struct sentence text = {.used = 0};
 
     append_filters(&text, view);
-    sentence_add(&text, "; the recording spans %s and holds ", time_words(everything->end_ns).text);
+    sentence_add(&text, "; the recording spans %s", time_words(everything->end_ns).text);
+    if (view_has_window(view) && *profile_clock_words(everything).text)
+        sentence_add(&text, ", %s,", profile_clock_words(everything).text);
+    sentence_add(&text, " and holds ");
     append_holdings(&text, view, everything);
     return error_set(error, ESRCH, "nothing matches%s", text.text);
 }

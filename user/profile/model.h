@@ -33,7 +33,7 @@ enum frame_kind {
     FRAME_MARKER, /* [truncated], [lost], [no frames], <GC>, <GIL wait>, <native> */
     FRAME_STATE,  /* [sleep], [uninterruptible], [runqueue] */
     FRAME_WAKER,  /* [woken by NAME] */
-    FRAME_HOST,   /* the root frames of --by */
+    FRAME_HOST,   /* the root frames of --by; this one is a host or a cgroup */
     FRAME_PROCESS,
     FRAME_THREAD,
 };
@@ -119,6 +119,7 @@ struct profile_process {
     const char *name, *command, *cgroup, *host;
     const char *comm; /* the kernel's name for it */
     uint32_t host_index;
+    const char *cgroup_title; /* its unit, container or pod, as an operator knows it */
 };
 
 struct profile_thread {

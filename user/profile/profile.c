@@ -11,11 +11,13 @@ int view_check(const struct view *view, struct error *error)
 {
     CLEANUP(activities_free_p) struct activities *activities = NULL;
     CLEANUP(regex_free_p) struct regex *comm = NULL;
+    CLEANUP(regex_free_p) struct regex *cgroup = NULL;
 
-    if (view->has_to && (view->from_ns < 0) == (view->to_ns < 0) && view->to_ns <= view->from_ns)
+    if (view->has_to && !view->from_clock.text && (view->from_ns < 0) == (view->to_ns < 0) &&
+        view->to_ns <= view->from_ns)
         return error_set(error, EINVAL, "--to must be later than --from");
     return (view->comm ? regex_new("--comm", view->comm, &comm, error) : 0)
-               ?: activities_new(view, &activities, error);
+               ?: (view->cgroup ? regex_new("--cgroup", view->cgroup, &cgroup, error) : 0) ?: activities_new(view, &activities, error);
 }
 
 static int add_fixed_parts(struct profile *profile)
@@ -57,6 +59,8 @@ int profile_new(const struct view *view, struct profile **out, struct error *err
     int result = activities_new(view, &loader->activities, error);
     if (result == 0 && view->comm)
         result = regex_new("--comm", view->comm, &loader->comm, error);
+    if (result == 0 && view->cgroup)
+        result = regex_new("--cgroup", view->cgroup, &loader->cgroup, error);
     if (result == 0)
         result = wait_rules_init(&loader->waits);
     if (result == 0)
@@ -89,6 +93,7 @@ static void loader_free(struct profile_loader *loader)
     array_free(&loader->notes_in_order);
     coverage_free(&loader->coverage);
     regex_free(loader->comm);
+    regex_free(loader->cgroup);
     activities_free(loader->activities);
     wait_rules_free(&loader->waits);
     strtab_free(&loader->remarks);

@@ -2,6 +2,7 @@
  * Makes profiles, which model.h describes. Each line here uses only those below it:
  *
  *   load.c, follow.c            choose what to read, and when
+ *   plan.c                      finds the recordings, and places the window
  *   profile.c                   a profile's life
  *   source.c                    reads one recording's rows
  *   sums.c, quality.c           add up and review what has been read
@@ -19,7 +20,7 @@ int view_check(const struct view *view, struct error *error);
 
 /*
  * Reads recordings, and folders of them. Returns -ESRCH, with a message that lists what they do
- * hold, if the view's filters or window match nothing.
+ * hold, if the view's filters or window match nothing, and -ERANGE if it can't have that window.
  */
 int profile_load(const char *const *paths, size_t count, const struct view *view,
                  struct profile **out, struct error *error);

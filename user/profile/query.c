@@ -72,3 +72,11 @@ int profile_count_ids(const struct profile *profile, size_t *processes, size_t *
     *threads = tids.len;
     return 0;
 }
+
+struct clock_words profile_clock_words(const struct profile *profile)
+{
+    if (!profile->started_unix_ns || profile->paused_ns)
+        return (struct clock_words){""};
+    return clock_range_words(profile->started_unix_ns + profile->start_ns,
+                             profile->started_unix_ns + profile->end_ns);
+}

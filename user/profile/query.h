@@ -26,3 +26,6 @@ const char *process_host(const struct profile *profile, const struct profile_pro
 
 /* Whether it never ran in the window. */
 bool thread_is_idle(const struct profile_thread *thread);
+
+/* The window by the local clock; "" if that is unknown, as when the recording was paused. */
+struct clock_words profile_clock_words(const struct profile *profile);

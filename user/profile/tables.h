@@ -10,7 +10,7 @@
 #include "store/reader.h"
 
 struct source_process {
-    const char *name, *comm, *command, *cgroup; /* NULL if the row is missing */
+    const char *name, *comm, *command, *cgroup, *cgroup_title; /* NULL if the row is missing */
     uint32_t pid;
     uint32_t index; /* in the profile, plus 1; 0 until a thread needs it */
 };

@@ -1,5 +1,7 @@
 #include "profile/threads.h"
 
+#include "base/cgroup.h"
+#include "base/text.h"
 #include "profile/loader.h"
 
 #include <errno.h>
@@ -23,6 +25,7 @@ int source_take_process(void *context, const struct process_row *row)
     struct source *source = context;
     struct strtab *texts = &source->profile->loader->texts;
     struct source_process *process = array_slot(&source->processes, row->id);
+    char title[TEXT_MAX];
 
     if (!process)
         return -ENOMEM;
@@ -31,7 +34,12 @@ int source_take_process(void *context, const struct process_row *row)
     process->name = *row->title ? strtab_intern(texts, row->title) : process->comm;
     process->command = strtab_intern(texts, row->command);
     process->cgroup = strtab_intern(texts, row->cgroup);
-    return process->name && process->comm && process->command && process->cgroup ? 0 : -ENOMEM;
+    process->cgroup_title = strtab_intern(
+        texts, *row->container ? row->container : cgroup_title(row->cgroup, title, sizeof(title)));
+    return process->name && process->comm && process->command && process->cgroup &&
+                   process->cgroup_title
+               ? 0
+               : -ENOMEM;
 }
 
 static bool is_listed(const uint32_t *ids, size_t count, uint32_t id)
@@ -55,7 +63,10 @@ static int is_kept(const struct profile *profile, const struct source_process *p
         !is_listed(view->tids, view->tid_count, row->tid))
         return false;
 
-    int found = !view->comm;
+    int found = !view->cgroup ? 1 : regex_match(profile->loader->cgroup, process->cgroup) ?: regex_match(profile->loader->cgroup, process->cgroup_title);
+    if (found <= 0)
+        return found;
+    found = !view->comm;
     for (size_t i = 0; !found && i < COUNT_OF(names); i++)
         found = regex_match(profile->loader->comm, names[i]);
     return found;
@@ -94,9 +105,9 @@ static int share_process(struct source *source, struct source_process *process, 
             *index = (uint32_t)profile->processes.len;
         process->index = *index;
     }
-    profile->processes.items[process->index - 1] =
-        (struct profile_process){process->pid, process->name, process->command, process->cgroup,
-                                 source->host, process->comm, (uint32_t)host};
+    profile->processes.items[process->index - 1] = (struct profile_process){
+        process->pid, process->name, process->command, process->cgroup,
+        source->host, process->comm, (uint32_t)host,   process->cgroup_title};
     return 0;
 }
 
@@ -128,7 +139,8 @@ static int share_thread(struct source *source, struct source_thread *thread,
 
 static struct source_process *process_of(struct source *source, const struct thread_row *row)
 {
-    struct process_row unknown = {.name = "", .command = "", .cgroup = "", .title = ""};
+    struct process_row unknown = {
+        .name = "", .command = "", .cgroup = "", .title = "", .container = ""};
 
     if (row->process < source->processes.len && source->processes.items[row->process].name)
         return &source->processes.items[row->process];

@@ -56,6 +56,8 @@ static uint32_t root_of(struct profile *profile, const struct profile_thread *th
     if (by == BY_HOST || (by == BY_THREAD && profile->by_host))
         node =
             named_child(profile, node, FRAME_HOST, profile->hosts.items[process->host_index].name);
+    if (by == BY_CGROUP)
+        node = named_child(profile, node, FRAME_HOST, process->cgroup_title);
     if (by != BY_THREAD)
         return named_child(profile, node, FRAME_PROCESS, process->name);
     node = named_child(profile, node, FRAME_PROCESS,

@@ -1,6 +1,7 @@
 /* Which part of a recording to look at, and how to show its stacks. A zeroed view shows it all. */
 #pragma once
 
+#include "base/clock_time.h"
 #include "base/error.h"
 
 #include <stdbool.h>
@@ -18,6 +19,7 @@ enum view_mode {
 enum view_roots {
     BY_DEFAULT, /* as BY_PROCESS, but formats with a timeline keep threads apart */
     BY_HOST,    /* the host, then the process */
+    BY_CGROUP,  /* its unit, container or pod, then the process */
     BY_PROCESS,
     BY_THREAD,
     BY_NONE,
@@ -36,14 +38,17 @@ struct view {
     enum view_code code;
     const char *language; /* the id of the only one that `code` keeps, or NULL for all */
 
-    /* A thread is kept if it is in either list (or both are empty), and `comm` matches. */
+    /* A thread is kept if it is in either list (or both are empty), and the regexes match. */
     const uint32_t *pids, *tids;
     size_t pid_count, tid_count;
-    const char *comm; /* a regex for the process's or the thread's name, or NULL */
+    const char *comm;   /* a regex for the process's or the thread's name, or NULL */
+    const char *cgroup; /* one for its cgroup's path or title, or NULL */
 
     /* From the first recording's start, or if negative from the last one's end. */
     int64_t from_ns, to_ns;
     bool has_to;
+    struct clock_time from_clock, to_clock; /* each, if it has a text, is used instead */
+    int64_t longest_ns;                     /* a longer window is refused; 0 for no limit */
 
     bool hide_idle, no_kernel, no_gc, lines, wakers;
 
@@ -58,6 +63,11 @@ struct view {
     bool may_be_empty; /* otherwise it is an error if the filters leave no thread */
     bool timeline;     /* also keep each sample and ledger slice, which costs memory */
 };
+
+static inline bool view_has_window(const struct view *view)
+{
+    return view->from_ns || view->has_to || view->from_clock.text || view->to_clock.text;
+}
 
 /* "wall", "cpu", "off-cpu" or "gil". */
 const char *view_mode_name(enum view_mode mode);

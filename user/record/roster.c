@@ -39,11 +39,13 @@ void roster_free(struct roster *roster)
         free(member->title);
     map_free(&roster->processes);
     map_free(&roster->members);
+    containers_free(&roster->containers);
 }
 
 void roster_begin(struct roster *roster, struct store_writer *store)
 {
     roster->store = store;
+    containers_free(&roster->containers);
     map_each (struct process, process, &roster->processes)
         process->row = 0;
     map_each (struct member, member, &roster->members)
@@ -52,8 +54,13 @@ void roster_begin(struct roster *roster, struct store_writer *store)
 
 static void write_process(struct roster *roster, struct process *process)
 {
-    struct process_row row = {process->row,     process->key.pid, process->name,
-                              process->command, process->cgroup,  process->title};
+    struct process_row row = {process->row,
+                              process->key.pid,
+                              process->name,
+                              process->command,
+                              process->cgroup,
+                              process->title,
+                              containers_name(&roster->containers, process->cgroup)};
 
     process->row = store_put_process(roster->store, &row);
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "record/containers.h"
 #include "records.h"
 #include "store/writer.h"
 
@@ -34,6 +35,7 @@ struct roster {
     struct store_writer *store;
     struct map members;   /* by identity id */
     struct map processes; /* by process_key */
+    struct containers containers;
 };
 
 void roster_init(struct roster *roster);

@@ -139,7 +139,8 @@ static int take_note(struct store_reader *reader, const int64_t *n)
 static int take_process(struct store_reader *reader, const int64_t *n)
 {
     struct process_row row = {narrow(n[0]),     narrow(n[1]),     reader->texts[0],
-                              reader->texts[1], reader->texts[2], reader->texts[3]};
+                              reader->texts[1], reader->texts[2], reader->texts[3],
+                              reader->texts[4]};
 
     return is_id(reader, n[0]) ? reader->visitor->process(reader->context, &row) : BAD_ROW;
 }
@@ -261,8 +262,8 @@ static const struct table tables[TABLE_COUNT] = {
               true, take_meta, NULL},
     [LOSS] = {"loss", "0, count, name, meaning", 2, true, take_loss, NULL},
     [NOTE] = {"note", "0, text", 1, true, take_note, NULL},
-    [PROCESS] = {"process", "rowid, pid, name, command, cgroup, title", 4, false, take_process,
-                 "rowid, pid, name, command, cgroup, ''"},
+    [PROCESS] = {"process", "rowid, pid, name, command, cgroup, title, container", 5, false,
+                 take_process, "rowid, pid, name, command, cgroup, '', ''"},
     [THREAD] = {"thread", "rowid, process, tid, name, title", 2, false, take_thread,
                 "rowid, process, tid, name, ''"},
     [MODULE] = {"module", "rowid, path, build_id, remedy", 3, false, take_module, NULL},

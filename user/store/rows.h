@@ -43,6 +43,7 @@ enum sample_flag {
 struct process_row {
     uint32_t id, pid;
     const char *name, *command, *cgroup, *title;
+    const char *container; /* as its runtime names it, or "" */
 };
 
 struct thread_row {

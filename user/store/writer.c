@@ -12,7 +12,7 @@ static const char schema[] =
     "CREATE TABLE loss (name TEXT PRIMARY KEY, count INTEGER, meaning TEXT) WITHOUT ROWID;"
     "CREATE TABLE note (text TEXT PRIMARY KEY) WITHOUT ROWID;"
     "CREATE TABLE process (id INTEGER PRIMARY KEY, pid INTEGER, name TEXT, command TEXT,"
-    " cgroup TEXT, title TEXT);"
+    " cgroup TEXT, title TEXT, container TEXT);"
     "CREATE TABLE thread (id INTEGER PRIMARY KEY, process INTEGER, tid INTEGER, name TEXT,"
     " title TEXT);"
     "CREATE TABLE module (id INTEGER PRIMARY KEY, path TEXT, build_id TEXT, remedy TEXT);"
@@ -49,7 +49,7 @@ static const char *const statement_sql[STATEMENT_COUNT] = {
     [SET_TEXT] = "REPLACE INTO meta VALUES (?, ?)",
     [SET_LOSS] = "REPLACE INTO loss (count, name, meaning) VALUES (?, ?, ?)",
     [ADD_NOTE] = "REPLACE INTO note VALUES (?)",
-    [PUT_PROCESS] = "REPLACE INTO process VALUES (?, ?, ?, ?, ?, ?)",
+    [PUT_PROCESS] = "REPLACE INTO process VALUES (?, ?, ?, ?, ?, ?, ?)",
     [PUT_THREAD] = "REPLACE INTO thread VALUES (?, ?, ?, ?, ?)",
     [ADD_MODULE] = "INSERT INTO module VALUES (?, ?, ?, ?)",
     [PUT_FUNCTION] = "REPLACE INTO function VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -244,7 +244,7 @@ uint32_t store_put_process(struct store_writer *writer, const struct process_row
     uint32_t id = row->id ? row->id : ++writer->last_process;
 
     run(writer, PUT_PROCESS, NUMBERS(id, row->pid),
-        TEXTS(row->name, row->command, row->cgroup, row->title));
+        TEXTS(row->name, row->command, row->cgroup, row->title, row->container));
     return writer->failure ? 0 : id;
 }
 
