@@ -26,7 +26,12 @@ static __always_inline __s64 level_length(__u64 cost_ns)
 
 __noinline __u32 budget_level(__u32 budget, __s64 monotonic_ns)
 {
-    const struct cpu_state *cpu = this_cpu();
+    return budget_level_of(bpf_get_smp_processor_id(), budget, monotonic_ns);
+}
+
+__noinline __u32 budget_level_of(__u32 number, __u32 budget, __s64 monotonic_ns)
+{
+    const struct cpu_state *cpu = bpf_map_lookup_percpu_elem(&cpus, &(__u32){0}, number);
 
     if (!cpu || budget >= BUDGET_COUNT)
         return 0;

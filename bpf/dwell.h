@@ -89,6 +89,7 @@ int weigh(struct ledger *ledger, struct sample_part *part, __s64 length_ns);
 /* budget.bpf.c. Times are CLOCK_MONOTONIC. `pages` is a snapshot's result, or UNCOUNTED. */
 #define UNCOUNTED (-3) /* charges only for its time */
 __u32 budget_level(__u32 budget, __s64 monotonic_ns);
+__u32 budget_level_of(__u32 cpu, __u32 budget, __s64 monotonic_ns);
 int budget_charge(__u32 budget, int pages, __s64 start_ns);
 
 /* waits.bpf.c. These work on the ledger's `parts`, for the wait that has just ended. */
@@ -100,6 +101,8 @@ __hidden void abandon_capture(struct ledger *ledger);
 __hidden void weigh_wait_by_length(struct ledger *ledger, __u32 level);
 /* Adds their times and states to their weights. Returns whether either has any. */
 __hidden bool finish_parts(struct ledger *ledger);
+/* From the waker's hook. Chooses whether to sample the blocked part, and if so sends the waker. */
+__hidden void sample_sleep(void *ctx, struct ledger *sleeper);
 /* Sends the current task's stacks, as those of whoever is ending the sleeper's wait. */
 __hidden void capture_waker(void *ctx, struct ledger *sleeper);
 __hidden void lose_sample(struct ledger *ledger, const struct sample_part *part);
@@ -113,6 +116,14 @@ __hidden void lose_sample(struct ledger *ledger, const struct sample_part *part)
 #define SNAPSHOT_TORN (-2)
 __hidden int snapshot_current(void *ctx, struct request *request);
 __hidden int snapshot_other(struct request *request, __u32 sequence);
+__hidden int snapshot_kernel(void *ctx, struct request *request); /* of the current task */
+
+/* queue.bpf.c */
+/* For the timer, whatever task it lands on. */
+__hidden void note_running_task(struct task_struct *task, __s64 now);
+/* Sets the ledger's `blame` as its task is switched in, after `before` if that is known. */
+__hidden void blame_queue(struct task_struct *task, struct ledger *ledger,
+                          struct task_struct *before, struct ledger *its_ledger);
 
 static __always_inline struct ledger *ledger_of(struct task_struct *task)
 {

@@ -70,5 +70,6 @@ __hidden void identify_anew(struct task_struct *task, __u32 tid, __s64 now, stru
     out->process.pid = visible_id(task->group_leader);
     out->process.start_time = task->group_leader->start_time;
     out->process.exec_id = task->self_exec_id;
+    out->parent_pid = visible_id(BPF_CORE_READ(task, real_parent, group_leader));
     read_names(task, out);
 }

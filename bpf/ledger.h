@@ -14,7 +14,7 @@ enum ledger_status {
 /* How far the sampling of a thread's present or latest wait has got. */
 enum wait_stage {
     WAIT_UNSAMPLED,
-    WAIT_WAKER_SEEN, /* --wakers: the waker's hook has dealt with the blocked part */
+    WAIT_WAKER_SEEN, /* the waker's hook has weighed the blocked part */
     WAIT_STACK_DUE,  /* it was chosen and has ended; its stack is yet to be taken */
 };
 
@@ -38,7 +38,7 @@ struct tick_coverage {
 };
 
 /*
- * A thread's task storage. The run queue's lock orders the transitions. Others read what they
+ * A thread's task storage. The scheduler's locks order the transitions. Others read what they
  * write between two equal, even values of `sequence`. All is zero at first, from `since_ns` on.
  */
 struct ledger {
@@ -49,17 +49,20 @@ struct ledger {
     __u8 state;
     __u8 blocked_state; /* the state in which the wait began */
     __u8 stage;
-    bool waking; /* from the waker's hook, which holds no run queue's lock; see `slept_ns` */
-    __u64 wait;  /* counts them */
+    bool woken_early; /* it was woken before it had left its CPU, lately or long ago */
+    __u32 cpu;        /* where the wait began */
+    __u64 wait;       /* counts them */
     __s64 wait_start_ns;
     __s64 blocked_ns;     /* once the thread has been woken */
     __u64 announced_wait; /* a sweep is sending its stack, so its end must be sent too */
     __u64 run_delay;      /* the scheduler's own count, as the wait began */
+    __u64 queue;          /* the address of its cgroup's run queue, as it was queued */
+    __u64 throttled_ns;   /* that queue's count, then */
     struct sampler by_tick;
     struct totals totals;
 
-    __s64 slept_ns;                         /* if `waking`: how long it had been blocked by then */
     struct sample_part parts[SAMPLE_PARTS]; /* of the wait that is being sampled */
+    struct queue_blame blame;               /* likewise */
     struct sampler by_budget;
     struct tick_coverage coverage;
     __u64 swept_wait; /* a sweep has sent its stack, so a record without one can follow */

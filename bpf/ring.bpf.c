@@ -43,6 +43,8 @@ __hidden void fill_sample(struct request *request, struct sample_record *record,
         identify_outsider(request->task, &record->identity);
     if (request->sleeper)
         record->sleeper = request->sleeper->identity;
+    else if (request->ledger)
+        record->queue = request->ledger->blame;
     __builtin_memcpy(record->parts, request->parts, sizeof(record->parts));
     record->wait = request->wait;
     record->purpose = request->purpose;

@@ -56,7 +56,12 @@ __noinline int weigh(struct ledger *ledger, struct sample_part *part, __s64 leng
     if (!part->weight_ns)
         return 0;
 
-    __u32 level = budget_level(wait_budget(length_ns), (__s64)bpf_ktime_get_ns());
+    /* A waker chooses for a thread whose stack is likely to be taken where it last ran. */
+    __s64 now = (__s64)bpf_ktime_get_ns();
+    __u32 here = budget_level(wait_budget(length_ns), now);
+    __u32 there =
+        ledger->state == STATE_CPU ? 0 : budget_level_of(ledger->cpu, wait_budget(length_ns), now);
+    __u32 level = here > there ? here : there;
     part->measured = length_ns >= tick << level;
     return thin(ledger, part, part->weight_ns, level);
 }

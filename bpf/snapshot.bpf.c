@@ -3,6 +3,7 @@
  * the runtimes' sections.
  */
 #include "arch.h"
+#include "objects.h"
 #include "runtimes/dispatch.h"
 
 #define PAGE_MASK (~(__u64)(STACK_PAGE_SIZE - 1))
@@ -44,9 +45,7 @@ struct page_copier {
 
 static __always_inline long read_user(const struct job *job, void *out, __u32 size, __u64 address)
 {
-    if (job->other)
-        return bpf_copy_from_user_task(out, size, (void *)address, job->request->task, 0);
-    return bpf_probe_read_user(out, size, (void *)address);
+    return read_task(job->other, job->request->task, out, size, address);
 }
 
 static __always_inline bool is_top_of(__u64 top, __u64 sp)
@@ -192,6 +191,18 @@ static __always_inline long send_draft(__u64 size)
                                                 : -1;
 }
 
+static __noinline void copy_object(const struct job *job, struct snapshot_record *record)
+{
+    struct request *request = job->request;
+    struct wait_object *object = &record->object;
+
+    object->type = OBJECT_TYPE_NONE;
+    object->text_size = object->is_cut = 0;
+    if (request->purpose != PURPOSE_WAKER && request->wait && request->ledger &&
+        record->user_mode == MODE_64BIT && is_blocked(request->ledger->blocked_state))
+        find_object(job->other, request->task, !request->memory_is_stuck, object);
+}
+
 /* Not inlined, so that its locals aren't on the stack during a runtime's walk. */
 static __noinline int send_snapshot(const struct job *job, __u32 sequence, int slot)
 {
@@ -233,6 +244,7 @@ static __noinline int send_snapshot(const struct job *job, __u32 sequence, int s
     walkers_copy(&space, sections_offset, slot);
     struct page_copier copier = {job, &space, record};
     bpf_loop(pages, copy_page, &copier, 0);
+    copy_object(job, record);
 
     if (job->other) {
         if (READ_ONCE(request->ledger->sequence) != sequence || is_abandoned())
@@ -263,4 +275,22 @@ __hidden int snapshot_other(struct request *request, __u32 sequence)
 
     walkers_release_slot(slot);
     return result;
+}
+
+__hidden int snapshot_kernel(void *ctx, struct request *request)
+{
+    struct snapshot_record *record = ring_has_room_for_snapshot(sizeof(*record))
+                                         ? bpf_ringbuf_reserve(&ring, sizeof(*record), 0)
+                                         : NULL;
+
+    if (!record)
+        return SNAPSHOT_NO_ROOM;
+    __builtin_memset(record->stacks, 0, sizeof(record->stacks));
+    record->user_mode = MODE_NONE;
+    record->in_syscall = false;
+    record->object.type = OBJECT_TYPE_NONE;
+    fill_sample(request, &record->sample, RECORD_SNAPSHOT);
+    copy_kernel_stack(&(struct job){.ctx = ctx}, record);
+    bpf_ringbuf_submit(record, ring_wakeup_flag(sizeof(*record)));
+    return 0;
 }

@@ -12,13 +12,18 @@ struct {
     __type(value, __u32);
 } bells SEC(".maps");
 
+static __always_inline bool may_be_sampled(const struct ledger *ledger, __s64 length_ns)
+{
+    return length_ns >= ledger->by_tick.until_point_ns || length_ns >= (__s64)settings.tick_ns ||
+           ledger->announced_wait == ledger->wait;
+}
+
 /* Nearly every short wait ends here, with no sampling point in it. */
 static __always_inline bool pass_over(struct ledger *ledger)
 {
     __s64 length = ledger->since_ns - ledger->wait_start_ns;
 
-    if (length >= ledger->by_tick.until_point_ns || length >= (__s64)settings.tick_ns ||
-        ledger->stage != WAIT_UNSAMPLED || ledger->announced_wait == ledger->wait)
+    if (may_be_sampled(ledger, length) || ledger->stage != WAIT_UNSAMPLED)
         return false;
     ledger->by_tick.until_point_ns -= length;
     return true;
@@ -28,6 +33,7 @@ static __noinline void recover_switch_in(struct task_struct *task, struct ledger
 {
     reach_cpu_unseen(task, ledger, now);
     plan_capture(ledger);
+    blame_queue(task, ledger, NULL, NULL);
 }
 
 SEC("tp_btf/sched_switch")
@@ -55,6 +61,7 @@ int BPF_PROG(dwell_switch, bool preempted, struct task_struct *prev, struct task
     }
     if (coming && reach_cpu(next, coming, now) && !pass_over(coming)) {
         plan_capture(coming);
+        blame_queue(next, coming, prev, leaving);
         if (settings.rings_bell && coming->stage == WAIT_STACK_DUE)
             bpf_perf_event_output(ctx, &bells, BPF_F_CURRENT_CPU, &now, sizeof(now));
     }
@@ -65,17 +72,14 @@ int BPF_PROG(dwell_switch, bool preempted, struct task_struct *prev, struct task
     return 0;
 }
 
-SEC("tp_btf/sched_wakeup")
-int BPF_PROG(dwell_wakeup, struct task_struct *task)
+/* Unlike sched_wakeup, which often runs on the sleeper's CPU, this always runs in the waker. */
+SEC("tp_btf/sched_waking")
+int BPF_PROG(dwell_waking, struct task_struct *task)
 {
     struct ledger *ledger = ledger_of(task);
 
-    if (!ledger)
-        return 0;
-    if (is_blocked(ledger->state))
-        wake(ledger, recording_now());
-    else if (settings.wakers)
-        ledger->waking = false; /* it was woken in time to stay on its CPU or run queue */
+    if (ledger && wake_if_asleep(task, ledger) && may_be_sampled(ledger, ledger->blocked_ns))
+        sample_sleep(ctx, ledger);
     return 0;
 }
 

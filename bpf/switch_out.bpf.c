@@ -13,7 +13,8 @@ static __always_inline bool stack_was_sent(const struct ledger *ledger)
     return ledger->held_wait == ledger->wait || ledger->swept_wait == ledger->wait;
 }
 
-static __noinline void send_weights(struct task_struct *task, struct ledger *ledger)
+static __noinline void send_weights(struct task_struct *task, struct ledger *ledger,
+                                    struct task_struct *before, struct ledger *its_ledger)
 {
     struct request request = {
         .task = task, .ledger = ledger, .purpose = PURPOSE_SAMPLE, .wait = ledger->wait};
@@ -21,15 +22,17 @@ static __noinline void send_weights(struct task_struct *task, struct ledger *led
     weigh_wait_by_length(ledger, ledger->swept_wait == ledger->wait ? 0 : ledger->held_level);
     if (!finish_parts(ledger))
         return;
+    blame_queue(task, ledger, before, its_ledger);
     __builtin_memcpy(request.parts, ledger->parts, sizeof(request.parts));
     if (!send_sample(&request))
         abandon_capture(ledger);
 }
 
-static __always_inline void end_wait(struct task_struct *task, struct ledger *ledger)
+static __always_inline void end_wait(struct task_struct *task, struct ledger *ledger,
+                                     struct task_struct *before, struct ledger *its_ledger)
 {
     if (stack_was_sent(ledger))
-        send_weights(task, ledger);
+        send_weights(task, ledger, before, its_ledger);
     ledger->stage = WAIT_UNSAMPLED;
 }
 
@@ -63,14 +66,14 @@ int BPF_PROG(dwell_switch_out, bool preempted, struct task_struct *prev, struct 
     __s64 now = recording_time((__s64)bpf_ktime_get_ns(), &running);
 
     if (coming && reach_cpu(next, coming, now))
-        end_wait(next, coming);
+        end_wait(next, coming, prev, leaving);
     if (!leaving)
         return 0;
     if (leaving->state != STATE_CPU) {
         if (!has_statistics())
             count_surprise(leaving, LOST_SWITCHES);
         reach_cpu_unseen(prev, leaving, now);
-        end_wait(prev, leaving);
+        end_wait(prev, leaving, NULL, NULL);
     }
     choose_next_wait(leaving);
     leaving->totals.switches += running;
@@ -86,7 +89,10 @@ int BPF_PROG(dwell_waking_out, struct task_struct *task)
 {
     struct ledger *ledger = ledger_of(task);
 
-    if (ledger && note_waking(ledger) && stack_was_sent(ledger))
+    if (!ledger || !wake_if_asleep(task, ledger))
+        return 0;
+    ledger->stage = WAIT_WAKER_SEEN;
+    if (stack_was_sent(ledger))
         capture_waker(ctx, ledger);
     return 0;
 }

@@ -69,7 +69,7 @@ static __always_inline __u32 present_state(struct task_struct *task)
 }
 
 /* Returns whether this call began it. */
-static __noinline bool begin_ledger(struct task_struct *task, __s64 now)
+static __noinline bool begin_ledger(struct task_struct *task, __u32 creator_tid, __s64 now)
 {
     __u32 tid = visible_id(task);
 
@@ -92,6 +92,7 @@ static __noinline bool begin_ledger(struct task_struct *task, __s64 now)
     ledger->since_ns = ledger->wait_start_ns = now;
     ledger->mm = (__u64)BPF_CORE_READ(task, mm);
     identify_anew(task, tid, now, &ledger->identity);
+    ledger->identity.creator_tid = creator_tid;
     sampler_start(&ledger->by_tick);
     sampler_start(&ledger->by_budget);
     __sync_fetch_and_add(&shared.threads_alive, 1);
@@ -158,7 +159,7 @@ __hidden bool admit(struct task_struct *task)
         if (ledger)
             end_ledger(task, ledger, now);
         /* The threads of a process that joins a cgroup are always found this way. */
-        if (begin_ledger(task, now) && shared.sweep.kind != SWEEP_ADOPT &&
+        if (begin_ledger(task, 0, now) && shared.sweep.kind != SWEEP_ADOPT &&
             settings.target != TARGET_CGROUP && !is_in_exec(task))
             count_loss(LOST_THREADS);
     } else if (shared.sweep.kind == SWEEP_ADOPT) {
@@ -184,7 +185,8 @@ static __always_inline int admit_child(struct task_struct *parent, struct task_s
     if (settings.target == TARGET_SYSTEM ||
         (settings.target == TARGET_CGROUP ? in_cgroup(child)
                                           : settings.target != TARGET_THREADS && inherited)) {
-        if (begin_ledger(child, recording_now()) && settings.target == TARGET_CGROUP && !inherited)
+        if (begin_ledger(child, visible_id(parent), recording_now()) &&
+            settings.target == TARGET_CGROUP && !inherited)
             ask_for_sweep();
     }
     return 0;
@@ -217,12 +219,12 @@ int BPF_PROG(dwell_exec, struct task_struct *task)
         /* Between its two ledgers the thread must not count as gone. */
         __sync_fetch_and_add(&shared.threads_alive, 1);
         end_ledger(task, ledger, now);
-        begin_ledger(task, now);
+        begin_ledger(task, ledger->identity.tid, now);
         __sync_fetch_and_add(&shared.threads_alive, -1);
     } else if (settings.target == TARGET_COMMAND && shared.adopting &&
                is_wanted(task, visible_id(task), true)) {
         shared.adopting = false;
-        begin_ledger(task, recording_now());
+        begin_ledger(task, 0, recording_now());
     } else {
         return 0;
     }

@@ -86,6 +86,7 @@ int dwell_tick(void *ctx)
     __u64 skipped = skipped_ticks(cpu, monotonic_ns);
     __s64 now = recording_time(monotonic_ns, &running);
     struct ledger *ledger = ledger_of(task);
+    note_running_task(task, now);
     if (!running || !ledger)
         return 0;
 

@@ -11,7 +11,7 @@
  *   From       Event                    To          By
  *   RUNNING    switched out, asleep     BLOCKED     leave_cpu: a wait begins
  *   RUNNING    switched out, runnable   QUEUED      leave_cpu: a wait begins, with no blocked part
- *   BLOCKED    put on a run queue       QUEUED      wake: the blocked part ends
+ *   BLOCKED    a waker calls on it      QUEUED      wake: the blocked part ends
  *   QUEUED     switched in, not chosen  RUNNING     reach_cpu: the wait ends
  *   QUEUED     switched in, chosen      RETURNING   reach_cpu, then plan_capture
  *   RETURNING  back in its own memory   RUNNING     capture_wait takes the stack
@@ -23,15 +23,18 @@
  *   not cpu    found on a CPU                       reach_cpu_unseen
  *   RETURNING  switched out                         abandon_capture: the sample is lost
  *
- * Two others act on a wait without holding the run queue's lock, so they change no state, and leave
- * a note for the next transition. With --wakers the waker's hook sets `waking` (see note_waking). A
- * sweep that takes the stack of a wait in progress sets `announced_wait`, which makes it chosen.
+ * Two others change no state, and leave a note for the next transition. A waker that finds the
+ * thread still on its CPU sets `woken_early`. A sweep that takes the stack of a wait in progress
+ * sets `announced_wait`, which makes it chosen.
  */
 #pragma once
 
 #include "dwell.h"
 
 #include <bpf/bpf_tracing.h>
+
+/* After any longer, `woken_early` is of an earlier wait, and this one's waker went unseen. */
+#define LONGEST_EARLY_WAKE_NS 1000000
 
 /* x86-64 keeps stores in order, so only the compiler has to be held back. */
 static __always_inline void begin_change(struct ledger *ledger)
@@ -80,6 +83,27 @@ static __always_inline void count_surprise(const struct ledger *ledger, enum bpf
         count_loss(loss);
 }
 
+static __always_inline bool has_quotas(void)
+{
+    return bpf_core_field_exists(struct cfs_rq, throttled_clock_pelt_time);
+}
+
+/* How long a cgroup's run queue on one CPU has been throttled so far, by its quota or one above. */
+#define THROTTLED_TIME(read, queue)                                  \
+    (bpf_core_field_exists(struct cfs_rq, throttled_clock_self_time) \
+         ? read(queue, throttled_clock_self_time)                    \
+         : read(queue, throttled_clock_pelt_time))
+#define DIRECTLY(pointer, field) ((pointer)->field)
+
+static __always_inline void note_queue(struct task_struct *task, struct ledger *ledger)
+{
+    if (!has_quotas())
+        return;
+    struct cfs_rq *queue = task->se.cfs_rq;
+    ledger->queue = (__u64)queue;
+    ledger->throttled_ns = THROTTLED_TIME(DIRECTLY, queue);
+}
+
 /* Takes sched_switch's arguments. Returns whether the thread has left for good. */
 static __always_inline bool leave_cpu(struct task_struct *task, struct ledger *ledger,
                                       bool preempted, unsigned int task_state, __s64 now)
@@ -94,48 +118,52 @@ static __always_inline bool leave_cpu(struct task_struct *task, struct ledger *l
     ledger->wait_start_ns = ledger->since_ns;
     ledger->blocked_state = state;
     ledger->blocked_ns = 0;
-    end_change(ledger);
+    ledger->cpu = bpf_get_smp_processor_id();
     if (has_statistics())
         ledger->run_delay = task->sched_info.run_delay;
+    if (runnable)
+        note_queue(task, ledger);
+    end_change(ledger);
     return !runnable && (task_state & TASK_DEAD);
-}
-
-/*
- * For the waker's hook. Returns how long the thread has been blocked, and makes its sleep end
- * there, so that no sleep is without its waker. A busy thread is often woken while it is still on
- * its way off the CPU: then it sleeps for no time, and all its wait is in the run queue.
- */
-static __always_inline __s64 note_waking(struct ledger *ledger)
-{
-    /* In this order. Once leave_cpu has finished, nothing changes until this wake-up goes on. */
-    bool blocked = is_blocked(READ_ONCE(ledger->state)) && !(READ_ONCE(ledger->sequence) & 1);
-    __s64 length = blocked ? recording_now() - READ_ONCE(ledger->wait_start_ns) : 0;
-
-    ledger->slept_ns = length > 0 ? length : 0;
-    ledger->waking = true;
-    return ledger->slept_ns;
 }
 
 static __always_inline void wake(struct ledger *ledger, __s64 now)
 {
-    if (settings.wakers && ledger->waking) {
-        now = ledger->wait_start_ns + ledger->slept_ns;
-        ledger->waking = false;
-        ledger->stage = WAIT_WAKER_SEEN;
-    }
     begin_change(ledger);
     enter(ledger, STATE_RUNQUEUE, now);
     ledger->blocked_ns = ledger->since_ns - ledger->wait_start_ns;
+    ledger->woken_early = false;
     end_change(ledger);
 }
 
+/*
+ * For the waker's hook, which holds no run queue's lock. Returns whether it has ended a sleep. A
+ * busy thread is often woken while it is still on its CPU, and may or may not go on to leave it.
+ */
+static __always_inline bool wake_if_asleep(struct task_struct *task, struct ledger *ledger)
+{
+    /* In this order. Once leave_cpu has finished, nothing changes until this wake-up goes on. */
+    if (!is_blocked(READ_ONCE(ledger->state)) || (READ_ONCE(ledger->sequence) & 1)) {
+        ledger->woken_early = true;
+        return false;
+    }
+    note_queue(task, ledger);
+    wake(ledger, recording_now());
+    return true;
+}
+
+/* A thread that was woken on its way off the CPU slept for no time. */
 static __always_inline void wake_unseen(struct task_struct *task, struct ledger *ledger, __s64 now)
 {
-    if (!has_statistics())
-        count_surprise(ledger, LOST_WAKEUPS);
-    else if (ledger->sequence)
+    if (has_statistics() && ledger->sequence)
         now -= (__s64)(task->sched_info.run_delay - ledger->run_delay) +
                time_since(task, task->sched_info.last_queued);
+    if (ledger->woken_early &&
+        (!has_statistics() || now - ledger->wait_start_ns < LONGEST_EARLY_WAKE_NS))
+        now = ledger->wait_start_ns;
+    else if (!has_statistics())
+        count_surprise(ledger, LOST_WAKEUPS);
+    ledger->queue = 0;
     wake(ledger, now);
 }
 

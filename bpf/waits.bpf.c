@@ -30,7 +30,9 @@ __hidden bool finish_parts(struct ledger *ledger)
 
     blocked->state = ledger->blocked_state;
     blocked->time_ns = ledger->wait_start_ns;
+    blocked->length_ns = ledger->blocked_ns;
     queued->state = STATE_RUNQUEUE;
+    queued->length_ns = queued_ns(ledger);
     queued->time_ns = ledger->wait_start_ns + ledger->blocked_ns;
     if (settings.wakers && ledger->stage != WAIT_WAKER_SEEN && blocked->weight_ns)
         count_loss(LOST_WAKERS);
@@ -42,8 +44,7 @@ static __always_inline void weigh_wait(struct ledger *ledger)
     struct sample_part *blocked = &ledger->parts[PART_BLOCKED];
     struct sample_part *queued = &ledger->parts[PART_QUEUED];
 
-    /* The waker's hook has weighed any sleep that it saw. */
-    if (ledger->stage != WAIT_WAKER_SEEN || !ledger->blocked_ns)
+    if (ledger->stage != WAIT_WAKER_SEEN)
         weigh(ledger, blocked, ledger->blocked_ns);
     /* The stack will be taken anyway, so the rest of a long wait is exact too. */
     if (blocked->measured)
@@ -101,22 +102,18 @@ __hidden void capture_waker(void *ctx, struct ledger *sleeper)
     };
     __s64 start_ns = (__s64)bpf_ktime_get_ns();
 
-    if (snapshot_current(ctx, &request) < 0)
+    if (!settings.wakers)
+        snapshot_kernel(ctx, &request);
+    else if (snapshot_current(ctx, &request) < 0)
         count_loss(LOST_WAKERS);
-    budget_charge(wait_budget(sleeper->slept_ns), UNCOUNTED, start_ns);
+    budget_charge(wait_budget(sleeper->blocked_ns), UNCOUNTED, start_ns);
 }
 
-/* Loaded for --wakers. Unlike sched_wakeup, this always runs in the waker. */
-SEC("tp_btf/sched_waking")
-int BPF_PROG(dwell_waking, struct task_struct *task)
+/* The sleeper can't run before the waker's hook returns, so its sleep can be sampled from there. */
+__hidden void sample_sleep(void *ctx, struct ledger *sleeper)
 {
-    struct ledger *ledger = ledger_of(task);
-
-    if (!ledger || !note_waking(ledger))
-        return 0;
-    /* The sleeper can't run before this returns, so its sleep can be sampled from here. */
-    weigh(ledger, &ledger->parts[PART_BLOCKED], ledger->slept_ns);
-    if (ledger->parts[PART_BLOCKED].weight_ns || ledger->announced_wait == ledger->wait)
-        capture_waker(ctx, ledger);
-    return 0;
+    weigh(sleeper, &sleeper->parts[PART_BLOCKED], sleeper->blocked_ns);
+    sleeper->stage = WAIT_WAKER_SEEN;
+    if (sleeper->parts[PART_BLOCKED].weight_ns || sleeper->announced_wait == sleeper->wait)
+        capture_waker(ctx, sleeper);
 }

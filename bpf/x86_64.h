@@ -36,6 +36,19 @@ static __always_inline bool in_system_call(const struct saved_registers *saved)
     return saved->orig_rax >= 0;
 }
 
+/* These two mean something only in a system call. */
+static __always_inline __s64 system_call_number(const struct saved_registers *saved)
+{
+    return saved->orig_rax;
+}
+
+static __always_inline void system_call_arguments(const struct saved_registers *saved, __u64 out[3])
+{
+    out[0] = saved->rdi;
+    out[1] = saved->rsi;
+    out[2] = saved->rdx;
+}
+
 static __always_inline __u64 stack_pointer(const struct saved_registers *saved)
 {
     return saved->rsp;

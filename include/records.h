@@ -34,6 +34,8 @@ struct identity {
     __s64 known_ns; /* CLOCK_MONOTONIC: a moment at which the process ran this image */
     __s64 born_ns;
     __u32 tid;
+    __u32 creator_tid; /* of the thread that made it, or its own before an exec; 0 if unseen */
+    __u32 parent_pid;
     __u32 unused;
     char name[COMM_SIZE];
     char process_name[COMM_SIZE];
@@ -61,7 +63,7 @@ enum purpose {
     PURPOSE_ONGOING, /* a wait so far; a PURPOSE_SAMPLE follows when it ends. Without stacks: lost
                       */
     PURPOSE_HOLD,    /* the stacks of a wait that is just beginning */
-    PURPOSE_WAKER,   /* the stacks of whoever is ending `sleeper`'s wait */
+    PURPOSE_WAKER,   /* who is ending `sleeper`'s wait: the kernel stack, or with --wakers all */
 };
 
 /* A wait is time blocked, then time in the run queue, under one stack. CPU time is one part. */
@@ -70,17 +72,34 @@ enum purpose {
 struct sample_part {
     __s64 time_ns;
     __s64 weight_ns; /* 0 if this part isn't sampled */
+    __s64 length_ns; /* of a wait that has ended */
     __u16 state;
     __u16 measured;
     __u32 level; /* if it isn't measured, the tick was this many times doubled */
+};
+
+enum queue_holder {
+    HOLDER_UNKNOWN,
+    HOLDER_TASK,
+    HOLDER_IDLE, /* the CPU had nothing to run, and had to be woken */
+};
+
+/* Why a thread stayed in the run queue. */
+struct queue_blame {
+    struct identity task; /* HOLDER_TASK: what had the CPU */
+    __u64 holder;
+    __s64 throttled_ns; /* of the wait, by its cgroup's quota */
 };
 
 struct sample_record {
     struct record_header header;
     struct identity identity;
     struct sample_part parts[SAMPLE_PARTS];
-    __u64 wait;              /* 0 for time on a CPU */
-    struct identity sleeper; /* PURPOSE_WAKER */
+    __u64 wait; /* 0 for time on a CPU */
+    union {
+        struct identity sleeper;  /* PURPOSE_WAKER */
+        struct queue_blame queue; /* PURPOSE_SAMPLE, if a wait's second part is sampled */
+    };
     __u32 purpose;
     __u32 open_part; /* PURPOSE_ONGOING: the part that is still growing */
 };

@@ -6,6 +6,7 @@
 
 #include "records.h"
 #include "registers.h"
+#include "wait_object.h"
 
 #define STACK_PAGE_SIZE 4096
 #define MAX_KERNEL_DEPTH 127
@@ -39,4 +40,5 @@ struct snapshot_record {
     __u16 in_syscall;
     __u8 unread[MAX_STACK_PAGES + 7]; /* a flag for each page that follows */
     __u64 kernel[MAX_KERNEL_DEPTH];
+    struct wait_object object;
 };

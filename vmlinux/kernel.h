@@ -64,11 +64,14 @@ struct sched_info {
 };
 
 struct rq {
+    unsigned int nr_running;
     __u64 clock;
 };
 
 struct cfs_rq {
     struct rq *rq;
+    __u64 throttled_clock_self_time; /* from 6.6 */
+    __u64 throttled_clock_pelt_time;
 };
 
 struct sched_entity {
@@ -100,6 +103,7 @@ struct task_struct {
     struct pid *thread_pid;
     struct mm_struct *mm;
     struct css_set *cgroups;
+    struct files_struct *files;
     struct bpf_local_storage *bpf_storage;
     struct thread_struct thread;
 };

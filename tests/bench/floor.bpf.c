@@ -11,7 +11,7 @@ int on_switch(void)
     return 0;
 }
 
-SEC("tp_btf/sched_wakeup")
+SEC("tp_btf/sched_waking")
 int on_wakeup(void)
 {
     return 0;

@@ -238,7 +238,7 @@ Test(profile, following_counts_an_ongoing_wait_once)
     cr_assert(script_warns(script_load(script.path, ALL), "unfinished"));
 
     store_clear_ongoing(script.writer, thread);
-    store_put_thread(script.writer, &(struct thread_row){thread, 1, 1, "new", ""});
+    store_put_thread(script.writer, &(struct thread_row){thread, 1, 1, "new", "", 0});
     script_spend(&script, thread, STATE_SLEEP, 2400 * MS, "nap");
     script_spend(&script, thread, STATE_CPU, 500 * MS, "burn");
     script_finish(&script);

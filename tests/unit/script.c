@@ -62,7 +62,7 @@ uint32_t script_thread(struct script *script, uint32_t pid, const char *process,
     uint32_t id =
         store_put_process(script->writer, &(struct process_row){.pid = pid, .name = process});
 
-    return store_put_thread(script->writer, &(struct thread_row){0, id, tid, name, ""});
+    return store_put_thread(script->writer, &(struct thread_row){0, id, tid, name, "", 0});
 }
 
 static uint32_t add_frame(struct script *script, uint32_t parent, char *text)

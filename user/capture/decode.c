@@ -22,6 +22,7 @@ bool snapshot_decode(const struct snapshot_record *record, size_t size, struct s
         .kernel_depth = record->kernel_depth,
         .user = user_context((enum user_mode)record->user_mode),
         .in_syscall = record->in_syscall,
+        .object = record->object.type ? &record->object : NULL,
     };
     memcpy(out->regs, record->regs, sizeof(out->regs));
 

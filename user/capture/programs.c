@@ -60,9 +60,9 @@ static void configure(struct dwell_bpf *bpf, const struct programs_options *opti
     bpf_program__set_autoload(bpf->progs.dwell_switched_in, hook == HOOK_TRACEPOINT);
     bpf_program__set_autoload(bpf->progs.dwell_finish_switch, hook == HOOK_KPROBE);
     bpf_program__set_autoload(bpf->progs.dwell_switch, !fallback);
-    bpf_program__set_autoload(bpf->progs.dwell_waking, !fallback && options->wakers);
+    bpf_program__set_autoload(bpf->progs.dwell_waking, !fallback);
     bpf_program__set_autoload(bpf->progs.dwell_switch_out, fallback);
-    bpf_program__set_autoload(bpf->progs.dwell_waking_out, fallback && options->wakers);
+    bpf_program__set_autoload(bpf->progs.dwell_waking_out, fallback);
     bpf_program__set_autoload(bpf->progs.dwell_cgroup_move, spec->kind == TARGET_CGROUP);
 }
 

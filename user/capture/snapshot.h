@@ -3,6 +3,7 @@
 
 #include "registers.h"
 #include "section.h"
+#include "wait_object.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -41,6 +42,8 @@ struct snapshot {
      * tops of stacks that the thread has left for now, as for a signal's handler; or empty.
      */
     struct stack_copy stacks[SNAPSHOT_STACKS];
+
+    const struct wait_object *object; /* what a blocked thread is waiting on, or NULL */
 
     const void *sections; /* what runtimes' walkers wrote, each from a section_header on */
     size_t sections_size;

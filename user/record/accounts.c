@@ -1,11 +1,15 @@
 #include "record/accounts.h"
 
+#include "base/clock.h"
+#include "record/cause_names.h"
 #include "record/roster.h"
 
 #include <errno.h>
+#include <string.h>
 
 struct accounts {
     struct roster roster;
+    struct cause_names names;
     struct store_writer *store;
     int64_t start_ns, end_ns; /* of the recording; the end is INT64_MAX until it is known */
     int64_t sweep_ns;
@@ -24,8 +28,10 @@ struct accounts *accounts_new(void)
 
 void accounts_free(struct accounts *accounts)
 {
-    if (accounts)
-        roster_free(&accounts->roster);
+    if (!accounts)
+        return;
+    roster_free(&accounts->roster);
+    cause_names_free(&accounts->names);
     free(accounts);
 }
 
@@ -36,6 +42,7 @@ void accounts_begin(struct accounts *accounts, struct store_writer *store, int64
     accounts->end_ns = INT64_MAX;
     accounts->counters = (struct account_counters){0};
     roster_begin(&accounts->roster, store);
+    cause_names_free(&accounts->names);
     map_each (struct member, member, &accounts->roster.members) {
         member->held = member->waker = (struct kept_stack){0};
         member->is_ongoing = member->has_ongoing_row = false;
@@ -86,8 +93,34 @@ static bool write_part(struct accounts *accounts, struct member *member,
     row.state = (enum thread_state)part->state;
     row.time_ns = from - accounts->start_ns;
     row.weight_ns = weight;
+    if (!part->measured)
+        row.length_us = (uint32_t)MIN((part->length_ns + NS_PER_US - 1) / NS_PER_US, INT32_MAX);
     store_add_sample(accounts->store, &row);
     return true;
+}
+
+static uint32_t cause_id(struct accounts *accounts, const struct cause_row *cause)
+{
+    return cause->kind || cause->ending ? store_intern_cause(accounts->store, cause) : 0;
+}
+
+/* The row for a part of the wait that a sweep found the thread in, and that has not been seen to
+ * end. */
+static struct sample_row unfinished_row(struct accounts *accounts, const struct member *member,
+                                        int part)
+{
+    struct sample_row row = {.stack = member->held.stack, .flags = member->held.flags};
+    struct cause_row cause = part == 0 ? member->held.cause : (struct cause_row){0};
+
+    if (part == member->open_part) {
+        cause.ending = ENDING_UNFINISHED;
+    } else if (member->waker.wait == member->held.wait) {
+        cause.ending = member->waker.cause.ending;
+        cause.outsider = member->waker.cause.outsider;
+        row.waker_thread = member->waker.thread;
+    }
+    row.cause = cause_id(accounts, &cause);
+    return row;
 }
 
 static int64_t sum(const __s64 ns[STATE_COUNT])
@@ -185,9 +218,7 @@ int accounts_add_ledger(struct accounts *accounts, const struct ledger_record *r
         member->ongoing[member->open_part].weight_ns =
             read_at - member->ongoing[member->open_part].time_ns;
         for (int i = 0; i < SAMPLE_PARTS; i++)
-            write_part(
-                accounts, member, &member->ongoing[i],
-                (struct sample_row){.stack = member->held.stack, .flags = member->held.flags});
+            write_part(accounts, member, &member->ongoing[i], unfinished_row(accounts, member, i));
     }
     member->is_ongoing =
         !record->ended && record->wait == member->held.wait && record->state != STATE_CPU;
@@ -195,24 +226,105 @@ int accounts_add_ledger(struct accounts *accounts, const struct ledger_record *r
     return 0;
 }
 
-static void write_sample(struct accounts *accounts, struct member *member,
-                         const struct sample_record *record, const struct named_stack *stack)
+/* Fills in the ending and the thread's row. Any member that was found before may have moved. */
+static int blame_task(struct accounts *accounts, const struct identity *task,
+                      struct kept_stack *out)
 {
-    struct sample_row row = {.stack = stack->id, .flags = stack->sample_flags};
-    bool held = record->wait && member->held.wait == record->wait;
+    char name[COMM_SIZE + 1] = "";
 
-    if (!stack->present) {
-        row.stack = held ? member->held.stack : lost_stack(accounts);
-        row.flags = held ? member->held.flags : 0;
+    if (!task->id) {
+        memcpy(name, task->name, COMM_SIZE);
+        out->cause.ending = ENDING_OUTSIDER;
+        out->cause.outsider =
+            cause_names_keep(&accounts->names, OBJECT_NONE, task->tid ? name : UNSEEN_TASK, 0);
+        return 0;
     }
-    for (int i = 0; i < SAMPLE_PARTS; i++) {
-        bool woken = record->wait && member->waker.wait == record->wait &&
-                     record->parts[i].state >= STATE_SLEEP;
-        row.waker = woken ? member->waker.stack : 0;
-        row.waker_thread = woken ? member->waker.thread : 0;
-        if (write_part(accounts, member, &record->parts[i], row) && !stack->present && !held)
-            accounts->counters.lost_samples++;
-    }
+
+    /* What is known of it may be fresher. */
+    struct member *member =
+        map_get(&accounts->roster.members, &task->id) ?: roster_enter(&accounts->roster, task);
+    if (!member)
+        return -ENOMEM;
+    out->cause.ending = ENDING_THREAD;
+    out->thread = roster_row(&accounts->roster, member);
+    return 0;
+}
+
+static struct kept_stack keep(struct accounts *accounts, const struct sample_record *record,
+                              const struct named_stack *stack)
+{
+    struct kept_stack kept = {
+        .wait = record->wait, .stack = stack->id, .flags = stack->sample_flags};
+
+    kept.cause.kind = stack->object_kind;
+    /* A child's pid is new each time, and the thread that ends the wait says which it was. */
+    if (stack->object_kind == OBJECT_CHILD)
+        kept.cause.object = "child";
+    else if (stack->object_kind)
+        kept.cause.object = cause_names_keep(
+            &accounts->names, stack->object_kind, stack->object,
+            record->purpose == PURPOSE_ONGOING ? INT64_MAX : record->parts[0].length_ns);
+    return kept;
+}
+
+/* Returns how many rows it wrote. */
+static int write_blamed(struct accounts *accounts, struct member *member,
+                        const struct sample_part *part, const struct kept_stack *own,
+                        const struct kept_stack *blamed)
+{
+    bool blocked = part->state >= STATE_SLEEP;
+    struct cause_row cause = blamed->cause;
+    struct sample_row row = {.stack = own->stack,
+                             .flags = own->flags,
+                             .waker = blamed->stack,
+                             .waker_thread = blamed->thread};
+
+    if (part->weight_ns <= 0)
+        return 0;
+    cause.kind = blocked ? own->cause.kind : OBJECT_NONE;
+    cause.object = blocked ? own->cause.object : NULL;
+    row.cause = cause_id(accounts, &cause);
+    return write_part(accounts, member, part, row);
+}
+
+/* When in the wait it was throttled isn't known, so that part is put first. */
+static int write_queued(struct accounts *accounts, struct member *member,
+                        const struct sample_record *record, const struct kept_stack *own,
+                        const struct kept_stack *holder)
+{
+    static const struct kept_stack quota = {.cause.ending = ENDING_THROTTLED};
+    struct sample_part throttled = record->parts[1], rest = record->parts[1];
+
+    if (record->queue.throttled_ns <= 0 || rest.length_ns <= 0)
+        return write_blamed(accounts, member, &rest, own, holder);
+    throttled.length_ns = MIN(record->queue.throttled_ns, rest.length_ns);
+    throttled.weight_ns = rest.measured
+                              ? throttled.length_ns
+                              : (int64_t)((double)rest.weight_ns / (double)rest.length_ns *
+                                          (double)throttled.length_ns);
+    rest.time_ns += throttled.length_ns;
+    rest.length_ns -= throttled.length_ns;
+    rest.weight_ns = rest.length_ns ? rest.weight_ns - throttled.weight_ns : 0;
+    return write_blamed(accounts, member, &throttled, own, &quota) +
+           write_blamed(accounts, member, &rest, own, holder);
+}
+
+static void write_sample(struct accounts *accounts, struct member *member,
+                         const struct sample_record *record, const struct named_stack *stack,
+                         const struct kept_stack *holder)
+{
+    static const struct kept_stack nobody;
+    bool held = record->wait && member->held.wait == record->wait;
+    bool woken = record->wait && member->waker.wait == record->wait;
+    struct kept_stack own = stack->present ? keep(accounts, record, stack)
+                            : held         ? member->held
+                                           : (struct kept_stack){.stack = lost_stack(accounts)};
+    int rows =
+        write_blamed(accounts, member, &record->parts[0], &own, woken ? &member->waker : &nobody) +
+        write_queued(accounts, member, record, &own, holder);
+
+    if (!stack->present && !held)
+        accounts->counters.lost_samples += rows;
     if (record->wait) {
         member->finished_wait = record->wait;
         member->is_ongoing = member->is_ongoing && member->held.wait > record->wait;
@@ -228,8 +340,7 @@ static void keep_stack(struct accounts *accounts, struct member *member,
     if (ongoing && (record->wait <= member->finished_wait || member->ended))
         return;
     if (stack->present) {
-        member->held = (struct kept_stack){
-            .wait = record->wait, .stack = stack->id, .flags = stack->sample_flags};
+        member->held = keep(accounts, record, stack);
     } else if (member->held.wait != record->wait) {
         member->held = (struct kept_stack){.wait = record->wait, .stack = lost_stack(accounts)};
         accounts->counters.lost_samples++;
@@ -243,20 +354,16 @@ static void keep_stack(struct accounts *accounts, struct member *member,
 static int keep_waker(struct accounts *accounts, const struct sample_record *record,
                       const struct named_stack *stack)
 {
-    uint32_t thread = 0;
+    struct kept_stack waker = {
+        .wait = record->wait, .stack = stack->id, .cause.ending = stack->ending};
 
-    if (record->identity.id && !stack->by_interrupt) {
-        struct member *waker = roster_enter(&accounts->roster, &record->identity);
-        if (!waker)
-            return -ENOMEM;
-        thread = roster_row(&accounts->roster, waker);
-    }
+    if (stack->ending == ENDING_THREAD && blame_task(accounts, &record->identity, &waker) < 0)
+        return -ENOMEM;
 
     struct member *sleeper = roster_enter(&accounts->roster, &record->sleeper);
     if (!sleeper)
         return -ENOMEM;
-    sleeper->waker =
-        (struct kept_stack){.wait = record->wait, .stack = stack->id, .thread = thread};
+    sleeper->waker = waker;
     return 0;
 }
 
@@ -266,11 +373,21 @@ int accounts_add_sample(struct accounts *accounts, const struct sample_record *r
     if (record->purpose == PURPOSE_WAKER)
         return stack->present ? keep_waker(accounts, record, stack) : 0;
 
+    struct kept_stack holder = {0};
+    if (record->purpose == PURPOSE_SAMPLE && record->parts[1].weight_ns) {
+        if (record->queue.holder == HOLDER_IDLE)
+            holder.cause.ending = ENDING_IDLE_CPU;
+        else if (record->queue.holder == HOLDER_TASK &&
+                 record->queue.task.id != record->identity.id &&
+                 blame_task(accounts, &record->queue.task, &holder) < 0)
+            return -ENOMEM;
+    }
+
     struct member *member = roster_enter(&accounts->roster, &record->identity);
     if (!member)
         return -ENOMEM;
     if (record->purpose == PURPOSE_SAMPLE)
-        write_sample(accounts, member, record, stack);
+        write_sample(accounts, member, record, stack, &holder);
     else
         keep_stack(accounts, member, record, stack);
     return 0;
@@ -285,13 +402,11 @@ void accounts_sweep(struct accounts *accounts, int64_t time_ns, bool closing)
 
 static void close_ongoing(struct accounts *accounts, struct member *member)
 {
-    struct sample_row row = {.stack = member->held.stack, .flags = member->held.flags};
-
     for (int i = 0; i <= member->open_part; i++) {
         struct sample_part part = member->ongoing[i];
         if (i == member->open_part)
             part.weight_ns = accounts->end_ns - part.time_ns;
-        write_part(accounts, member, &part, row);
+        write_part(accounts, member, &part, unfinished_row(accounts, member, i));
     }
     member->is_ongoing = false;
 }
@@ -308,6 +423,7 @@ static void update_ongoing_row(struct accounts *accounts, struct member *member)
             .ledger_ns = MAX(written_until(member) - accounts->start_ns, 0),
             .flags = member->held.flags | SAMPLE_MEASURED,
             .stack = member->held.stack,
+            .cause = unfinished_row(accounts, member, member->open_part).cause,
         };
         store_set_ongoing(accounts->store, &row);
     } else if (!member->is_ongoing && member->has_ongoing_row) {

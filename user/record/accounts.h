@@ -15,8 +15,13 @@ struct accounts;
 struct named_stack {
     bool present;
     uint32_t id, sample_flags;
-    bool by_interrupt; /* a waker's */
+    enum object_kind object_kind;
+    const char *object;      /* its name, if it has a kind */
+    enum wait_ending ending; /* a waker's: ENDING_THREAD for any thread */
 };
+
+/* The name of a thread outside dwell's PID namespace. */
+#define UNSEEN_TASK "a task out of sight"
 
 /* Since accounts_begin(). */
 struct account_counters {

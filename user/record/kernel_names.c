@@ -1,8 +1,8 @@
 #include "record/kernel_names.h"
 
 #include "base/strtab.h"
+#include "record/endings.h"
 #include "snapshot_record.h"
-#include "symbols/arch.h"
 #include "symbols/kernel.h"
 
 #include <errno.h>
@@ -14,6 +14,7 @@
 struct known_stack {
     uint32_t first; /* in `functions` */
     uint16_t depth, interrupt_depth;
+    enum wait_ending ending;
 };
 
 struct kernel_names {
@@ -56,13 +57,22 @@ void kernel_names_begin(struct kernel_names *names, struct store_writer *store)
     names->store = store;
 }
 
-static int learn(struct kernel_names *names, const uint64_t *addresses, size_t depth, bool waiting)
+static int learn(struct kernel_names *names, const uint64_t *addresses, size_t depth,
+                 enum kernel_use use)
 {
     struct kernel_frame frames[MAX_KERNEL_DEPTH];
-    size_t count = kernel_symbols_resolve(names->symbols, addresses, depth, waiting, frames);
-    struct known_stack stack = {.first = (uint32_t)names->functions.len, .depth = (uint16_t)count};
-    uint32_t *functions = array_extend(&names->functions, count);
+    size_t count =
+        kernel_symbols_resolve(names->symbols, addresses, depth, use == KERNEL_WAITING, frames);
+    struct known_stack stack = {.first = (uint32_t)names->functions.len};
+    size_t interrupt_depth;
 
+    stack.ending = ending_of(frames, count, &interrupt_depth);
+    if (use == KERNEL_ENDING)
+        return array_add(&names->stacks, stack);
+    stack.depth = (uint16_t)count;
+    stack.interrupt_depth = (uint16_t)interrupt_depth;
+
+    uint32_t *functions = array_extend(&names->functions, count);
     if (!functions)
         return -ENOMEM;
     for (size_t i = 0; i < count; i++) {
@@ -74,31 +84,28 @@ static int learn(struct kernel_names *names, const uint64_t *addresses, size_t d
             .name = frames[i].name,
         };
         functions[i] = store_intern_function(names->store, &row);
-        if (!stack.interrupt_depth && arch_is_interrupt_entry(frames[i].name))
-            stack.interrupt_depth = (uint16_t)(i + 1);
     }
     return array_add(&names->stacks, stack);
 }
 
 int kernel_names_find(struct kernel_names *names, const uint64_t *addresses, size_t depth,
-                      bool waiting, int64_t taken_ns, struct kernel_stack *out)
+                      enum kernel_use use, int64_t taken_ns, struct kernel_stack *out)
 {
     uint64_t key[1 + MAX_KERNEL_DEPTH];
 
     if (kernel_symbols_advance(names->symbols, taken_ns) || names->stacks.len >= MAX_REMEMBERED)
         forget(names);
     depth = MIN(depth, MAX_KERNEL_DEPTH);
-    key[0] = waiting;
+    key[0] = use;
     memcpy(key + 1, addresses, depth * sizeof(*addresses));
 
     int id = strtab_add_bytes(&names->keys, key, (1 + depth) * sizeof(*key));
-    if (id < 0 ||
-        ((size_t)id == names->stacks.len && learn(names, addresses, depth, waiting) < 0)) {
+    if (id < 0 || ((size_t)id == names->stacks.len && learn(names, addresses, depth, use) < 0)) {
         forget(names);
         return -ENOMEM;
     }
     const struct known_stack *stack = &names->stacks.items[id];
     *out = (struct kernel_stack){names->functions.items + stack->first, stack->depth,
-                                 stack->interrupt_depth};
+                                 stack->interrupt_depth, stack->ending};
     return 0;
 }

@@ -6,7 +6,14 @@
 struct kernel_stack {
     const uint32_t *functions; /* innermost first; borrowed until the next call */
     size_t depth;
-    size_t interrupt_depth; /* how many of them are serving an interrupt */
+    size_t interrupt_depth;  /* how many of them are serving an interrupt */
+    enum wait_ending ending; /* as ending_of() has it, were this a waker's stack */
+};
+
+enum kernel_use {
+    KERNEL_RUNNING,
+    KERNEL_WAITING,
+    KERNEL_ENDING, /* only that is wanted, so it gets no functions */
 };
 
 struct kernel_names;
@@ -19,4 +26,4 @@ void kernel_names_begin(struct kernel_names *names, struct store_writer *store);
 
 /* The arguments are as for kernel_symbols_resolve and _advance. Fails only with -ENOMEM. */
 int kernel_names_find(struct kernel_names *names, const uint64_t *addresses, size_t depth,
-                      bool waiting, int64_t taken_ns, struct kernel_stack *out);
+                      enum kernel_use use, int64_t taken_ns, struct kernel_stack *out);

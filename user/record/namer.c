@@ -12,6 +12,8 @@
 /* JIT code that has no name yet is asked after this many times, and once more at the end. */
 #define LATE_ATTEMPTS 5
 #define MAX_LATE_FRAMES 200000
+/* How many futexes are looked for among their files' symbols. */
+#define MAX_VARIABLES 10000
 
 struct named_site {
     uint64_t binary_id, address;
@@ -41,7 +43,8 @@ struct namer {
 
     /* The rest belongs to one recording. */
     struct store_writer *store;
-    struct map spans, late; /* by site */
+    struct map spans, late, variables; /* by site */
+    struct strtab variable_names;
     ARRAY(struct link) links;
     struct script_names scripts;
     bool last_chance;
@@ -57,6 +60,7 @@ int namer_new(const struct warner *warner, struct namer **out)
     if (!namer)
         return -ENOMEM;
     namer->spans = MAP_OF(struct named_site, struct namer_span);
+    namer->variables = MAP_OF(struct named_site, const char *);
     namer->late = MAP_OF(struct named_site, struct late_frame);
 
     int result = symbols_new(&(struct symbols_options){.warner = *warner}, &namer->symbols);
@@ -73,6 +77,8 @@ static void forget_recording(struct namer *namer)
         binary_unref(late->frame.binary);
     map_free(&namer->late);
     map_free(&namer->spans);
+    map_free(&namer->variables);
+    strtab_free(&namer->variable_names);
     array_free(&namer->links);
     script_names_free(&namer->scripts);
 }
@@ -387,8 +393,8 @@ int namer_stack(struct namer *namer, const struct raw_stack *stack, bool waiting
 
     if (result < 0)
         return result;
-    result = kernel_names_find(namer->kernel, raw_stack_kernel(stack), stack->kernel_depth, waiting,
-                               stack->taken_ns, &kernel);
+    result = kernel_names_find(namer->kernel, raw_stack_kernel(stack), stack->kernel_depth,
+                               waiting ? KERNEL_WAITING : KERNEL_RUNNING, stack->taken_ns, &kernel);
     if (result < 0)
         return result;
     push_kernel(namer, &node, kernel.functions, kernel.depth);
@@ -397,25 +403,50 @@ int namer_stack(struct namer *namer, const struct raw_stack *stack, bool waiting
 }
 
 int namer_waker(struct namer *namer, const struct raw_stack *stack, const char *name, uint32_t *out,
-                bool *by_interrupt)
+                enum wait_ending *ending)
 {
     struct kernel_stack kernel;
     uint32_t node = 0;
     char marker[128];
     int result = kernel_names_find(namer->kernel, raw_stack_kernel(stack), stack->kernel_depth,
-                                   false, stack->taken_ns, &kernel);
+                                   out ? KERNEL_RUNNING : KERNEL_ENDING, stack->taken_ns, &kernel);
 
     if (result < 0)
         return result;
-    *by_interrupt = kernel.interrupt_depth > 0;
+    *ending = kernel.ending;
+    if (!out)
+        return 0;
+
+    bool by_interrupt = kernel.interrupt_depth > 0;
     (void)snprintf(marker, sizeof(marker), MARKER_WOKEN_BY "%s]",
-                   *by_interrupt ? "interrupt" : name);
+                   by_interrupt ? "interrupt" : name);
     push_marker(namer, &node, marker);
     /* Whatever an interrupt happened to land on had no part in it. */
-    if (!*by_interrupt && (result = push_user(namer, &node, stack)) < 0)
+    if (!by_interrupt && (result = push_user(namer, &node, stack)) < 0)
         return result;
     push_kernel(namer, &node, kernel.functions,
-                *by_interrupt ? kernel.interrupt_depth : kernel.depth);
+                by_interrupt ? kernel.interrupt_depth : kernel.depth);
     *out = node;
     return 0;
+}
+
+const char *namer_object(struct namer *namer, const struct raw_stack *stack)
+{
+    const struct raw_object *object = &stack->object;
+
+    if (!object->home)
+        return raw_stack_object(stack);
+
+    struct named_site site = {.binary_id = object->home->id, .address = object->distance};
+    const char **known = (const char **)map_get(&namer->variables, &site);
+    if (!known && namer->variables.len < MAX_VARIABLES) {
+        const char *name = symbols_name_variable(namer->symbols, object->home, object->code_offset,
+                                                 object->distance);
+
+        if (!name || !(name = strtab_intern(&namer->variable_names, name)) ||
+            !(known = (const char **)map_put(&namer->variables, &site, NULL)))
+            return NULL;
+        *known = name;
+    }
+    return known && **known ? *known : raw_stack_object(stack);
 }

@@ -21,9 +21,15 @@ void namer_foresee(struct namer *namer, const struct raw_stack *stack);
 
 int namer_stack(struct namer *namer, const struct raw_stack *stack, bool waiting, uint32_t *out);
 
-/* The stack of the thread called `name`, or of the interrupt that it was serving. */
+/*
+ * What made a wake-up, as ending_of() has it. With `out`, also the stack of the thread called
+ * `name`, or of the interrupt that it was serving.
+ */
 int namer_waker(struct namer *namer, const struct raw_stack *stack, const char *name, uint32_t *out,
-                bool *by_interrupt);
+                enum wait_ending *ending);
+
+/* The name of the stack's object, borrowed for as long as the stack; NULL without memory. */
+const char *namer_object(struct namer *namer, const struct raw_stack *stack);
 
 /* Tries again to name JIT code, and drops idle tables. Call each second, and at the very end. */
 int namer_review(struct namer *namer, bool last_chance);

@@ -10,6 +10,8 @@ static bool starts_run(const struct raw_stack *stack, uint32_t index)
 
 void raw_stack_hold(const struct raw_stack *stack)
 {
+    if (stack->object.home)
+        binary_ref(stack->object.home);
     for (uint32_t i = 0; i < stack->frame_count; i++) {
         if (stack->frames[i].kind == RAW_SCRIPT)
             script_function_ref(stack->frames[i].code);
@@ -20,6 +22,7 @@ void raw_stack_hold(const struct raw_stack *stack)
 
 void raw_stack_release(const struct raw_stack *stack)
 {
+    binary_unref(stack->object.home);
     for (uint32_t i = 0; i < stack->frame_count; i++) {
         if (stack->frames[i].kind == RAW_SCRIPT)
             script_function_unref(stack->frames[i].code);

@@ -29,6 +29,15 @@ struct raw_frame {
     const char *name; /* static: a marker's, or a native frame's if its binary may lack it */
 };
 
+/* What a blocked thread was waiting on. */
+struct raw_object {
+    uint32_t kind;      /* enum object_kind */
+    uint32_t name_size; /* with its NUL; 0 if there is no object */
+    /* A futex that may be one of this file's variables, as symbols_name_variable() takes it. */
+    struct binary *home; /* held, or NULL */
+    uint64_t code_offset, distance;
+};
+
 struct raw_stack {
     int64_t taken_ns; /* CLOCK_MONOTONIC */
     uint32_t frame_count, kernel_depth;
@@ -36,7 +45,9 @@ struct raw_stack {
     bool complete;
     uint8_t stop;                    /* enum stop_cause */
     runtime_set faults[FAULT_COUNT]; /* those that fell short in each way */
-    struct raw_frame frames[];       /* innermost first; the kernel's addresses follow */
+    struct raw_object object;
+    /* Innermost first. The kernel's addresses follow, and then the object's name. */
+    struct raw_frame frames[];
 };
 
 static inline const uint64_t *raw_stack_kernel(const struct raw_stack *stack)
@@ -44,6 +55,13 @@ static inline const uint64_t *raw_stack_kernel(const struct raw_stack *stack)
     return (const uint64_t *)&stack->frames[stack->frame_count];
 }
 
+static inline const char *raw_stack_object(const struct raw_stack *stack)
+{
+    return stack->object.name_size ? (const char *)(raw_stack_kernel(stack) + stack->kernel_depth)
+                                   : "";
+}
+
+/* Without the object's name. */
 static inline size_t raw_stack_size(size_t frame_count, size_t kernel_depth)
 {
     return sizeof(struct raw_stack) + frame_count * sizeof(struct raw_frame) +

@@ -146,7 +146,9 @@ static int on_sample(void *context, const struct sample_record *record,
          describe_thread(reader, &record->identity, snapshot) < 0))
         return -ENOMEM;
 
-    size_t size = stack ? raw_stack_size(stack->frame_count, stack->kernel_depth) : 0;
+    size_t size =
+        stack ? raw_stack_size(stack->frame_count, stack->kernel_depth) + stack->object.name_size
+              : 0;
     struct sample_entry *entry = batch_add(&reader->batch, ENTRY_SAMPLE, sizeof(*entry) + size);
     if (!entry)
         return -ENOMEM;

@@ -5,7 +5,7 @@
 
 struct process {
     struct process_key key;
-    uint32_t row, members;
+    uint32_t row, members, parent_pid;
     char name[COMM_SIZE + 1];
     char *command, *cgroup, *title;
 };
@@ -60,7 +60,7 @@ static void write_process(struct roster *roster, struct process *process)
                               process->command,
                               process->cgroup,
                               process->title,
-                              containers_name(&roster->containers, process->cgroup)};
+                              containers_name(&roster->containers, process->cgroup), process->parent_pid};
 
     process->row = store_put_process(roster->store, &row);
 }
@@ -73,7 +73,8 @@ static void write_thread(struct roster *roster, struct member *member)
     if (!process->row)
         write_process(roster, process);
     memcpy(name, member->identity.name, COMM_SIZE);
-    struct thread_row row = {member->row, process->row, member->identity.tid, name, member->title};
+    struct thread_row row = {member->row, process->row,  member->identity.tid,
+                             name,        member->title, member->identity.creator_tid};
     member->row = store_put_thread(roster->store, &row);
 }
 
@@ -113,6 +114,7 @@ struct member *roster_enter(struct roster *roster, const struct identity *identi
     if (!process || !(member = map_put(&roster->members, &identity->id, &is_new)))
         return NULL;
     process->key = identity->process;
+    process->parent_pid = process->parent_pid ?: identity->parent_pid;
     if (!process->members || !is_new || identity->tid == identity->process.pid)
         rename_process(roster, process, process_name(identity));
     process->members += is_new;

@@ -13,6 +13,7 @@
 struct kept_stack {
     uint64_t wait; /* 0 if there is none */
     uint32_t stack, flags, thread;
+    struct cause_row cause; /* a wait's object, or a waker's ending; its texts are the accounts' */
 };
 
 struct member {

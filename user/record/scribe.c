@@ -124,11 +124,13 @@ static int write_sample(struct scribe *scribe, const struct sample_entry *entry)
     if (raw && record->purpose == PURPOSE_WAKER) {
         char name[COMM_SIZE + 1] = "";
         memcpy(name, record->identity.name, COMM_SIZE);
-        result =
-            namer_waker(scribe->namer, raw, record->identity.tid ? name : "a task out of sight",
-                        &stack.id, &stack.by_interrupt);
+        result = namer_waker(scribe->namer, raw, record->identity.tid ? name : UNSEEN_TASK,
+                             scribe->options.wakers ? &stack.id : NULL, &stack.ending);
     } else if (raw) {
         result = namer_stack(scribe->namer, raw, record->wait != 0, &stack.id);
+        stack.object_kind = (enum object_kind)raw->object.kind;
+        if (result == 0 && !(stack.object = namer_object(scribe->namer, raw)))
+            result = -ENOMEM;
     }
     return result < 0 ? result : accounts_add_sample(scribe->accounts, record, &stack);
 }

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "record/objects.h"
 #include "runtimes/dispatch.h"
 #include "store/rows.h"
 #include "unwind/unwind.h"
@@ -159,6 +160,23 @@ static void fill_merged(struct raw_stack *raw, const struct merged_stack *merged
     }
 }
 
+static void fill_object(struct raw_stack *raw, const struct wait_object *object,
+                        const struct image *image)
+{
+    char *name = (char *)raw + raw_stack_size(raw->frame_count, raw->kernel_depth);
+
+    raw->object.kind = object_name(object, name);
+    raw->object.name_size = raw->object.kind ? (uint32_t)strlen(name) + 1 : 0;
+
+    const struct mapping *home =
+        image && raw->object.kind == OBJECT_FUTEX ? object_home(image, object->number) : NULL;
+    if (!home)
+        return;
+    raw->object.home = home->binary;
+    raw->object.code_offset = home->offset;
+    raw->object.distance = object->number - home->start;
+}
+
 const struct raw_stack *stacks_unwind(struct stacks *stacks, const struct snapshot *snapshot)
 {
     const struct image *image = NULL;
@@ -170,7 +188,8 @@ const struct raw_stack *stacks_unwind(struct stacks *stacks, const struct snapsh
     const struct merged_stack *merged =
         dispatch_unwind(stacks->runtimes, image, snapshot, faults, &stop);
     if (!merged ||
-        array_reserve(&stacks->raw, raw_stack_size(merged->frames.len, snapshot->kernel_depth)) < 0)
+        array_reserve(&stacks->raw, raw_stack_size(merged->frames.len, snapshot->kernel_depth) +
+                                        OBJECT_NAME_SIZE) < 0)
         return NULL;
 
     struct raw_stack *raw = (struct raw_stack *)stacks->raw.items;
@@ -183,6 +202,7 @@ const struct raw_stack *stacks_unwind(struct stacks *stacks, const struct snapsh
     fill_merged(raw, merged);
     memcpy(&raw->frames[raw->frame_count], snapshot->kernel,
            snapshot->kernel_depth * sizeof(uint64_t));
+    fill_object(raw, snapshot->object, image);
     return raw;
 }
 

@@ -10,6 +10,7 @@ enum copied_table {
     MODULES,
     FUNCTIONS,
     STACKS,
+    CAUSES,
     TABLE_COUNT,
 };
 
@@ -112,6 +113,13 @@ static int copy_stack(void *context, const struct stack_row *row)
     return renumber(copier, STACKS, row->id, store_intern_stack(copier->to, &copy));
 }
 
+static int copy_cause(void *context, const struct cause_row *row)
+{
+    struct copier *copier = context;
+
+    return renumber(copier, CAUSES, row->id, store_intern_cause(copier->to, row));
+}
+
 static int copy_ledger(void *context, const struct ledger_row *row)
 {
     struct copier *copier = context;
@@ -133,6 +141,7 @@ static int copy_sample(void *context, const struct sample_row *row)
     copy.stack = new_id(copier, STACKS, row->stack);
     copy.waker = new_id(copier, STACKS, row->waker);
     copy.waker_thread = new_id(copier, THREADS, row->waker_thread);
+    copy.cause = new_id(copier, CAUSES, row->cause);
     store_add_sample(copier->to, &copy);
     return 0;
 }
@@ -149,6 +158,7 @@ static int copy_ongoing(void *context, const struct ongoing_row *row)
         .weight_ns = copier->length_ns - row->wait_ns,
         .flags = row->flags | SAMPLE_MEASURED,
         .stack = row->stack,
+        .cause = row->cause,
     };
 
     ledger.ns[row->state] = copier->length_ns - row->ledger_ns;
@@ -191,6 +201,7 @@ static int append(struct copier *copier, const char *path, struct error *error)
         .module = copy_module,
         .function = copy_function,
         .stack = copy_stack,
+        .cause = copy_cause,
         .ledger = copy_ledger,
         .sample = copy_sample,
         .ongoing = copy_ongoing,

@@ -13,7 +13,7 @@
 #include <stddef.h>
 #include <string.h>
 
-#define MAX_NUMBERS 9
+#define MAX_NUMBERS 16
 #define MAX_TEXTS 5
 #define MAX_KEYLESS_ROWS 10000
 /* Rows may run ahead of the committed duration. */
@@ -30,6 +30,7 @@ enum table_index {
     MODULE,
     FUNCTION,
     STACK,
+    CAUSE,
     LEDGER,
     SAMPLE,
     ONGOING,
@@ -58,11 +59,13 @@ struct store_reader {
 
 struct table {
     const char *name;
-    const char *columns; /* numbers, the first of them the row's id; then texts */
+    /* Numbers, the first of them the row's id; then texts. Older recordings lack those after "?".
+     */
+    const char *columns;
     int texts;
     bool keyless;
     int (*take)(struct store_reader *reader, const int64_t *n); /* may return BAD_ROW */
-    const char *older_columns; /* for recordings that lack a column, with a constant in its place */
+    bool optional;                                              /* older recordings lack it */
 };
 
 static bool is_id(const struct store_reader *reader, int64_t id)
@@ -140,15 +143,15 @@ static int take_process(struct store_reader *reader, const int64_t *n)
 {
     struct process_row row = {narrow(n[0]),     narrow(n[1]),     reader->texts[0],
                               reader->texts[1], reader->texts[2], reader->texts[3],
-                              reader->texts[4]};
+reader->texts[4], narrow(n[2])};
 
     return is_id(reader, n[0]) ? reader->visitor->process(reader->context, &row) : BAD_ROW;
 }
 
 static int take_thread(struct store_reader *reader, const int64_t *n)
 {
-    struct thread_row row = {narrow(n[0]), narrow(n[1]), narrow(n[2]), reader->texts[0],
-                             reader->texts[1]};
+    struct thread_row row = {narrow(n[0]),     narrow(n[1]),     narrow(n[2]),
+                             reader->texts[0], reader->texts[1], narrow(n[3])};
 
     if (!is_id(reader, n[0]) || n[2] > LINUX_PID_MAX)
         return BAD_ROW;
@@ -208,6 +211,20 @@ static int take_stack(struct store_reader *reader, const int64_t *n)
     return reader->visitor->stack(reader->context, &row);
 }
 
+/* A later release may have written kinds that this doesn't know. */
+static int take_cause(struct store_reader *reader, const int64_t *n)
+{
+    struct cause_row row = {
+        .id = narrow(n[0]),
+        .kind = n[1] < OBJECT_KIND_COUNT ? (enum object_kind)n[1] : OBJECT_OTHER,
+        .ending = n[2] < ENDING_COUNT ? (enum wait_ending)n[2] : ENDING_UNKNOWN,
+        .object = reader->texts[0],
+        .outsider = reader->texts[1],
+    };
+
+    return is_id(reader, n[0]) ? reader->visitor->cause(reader->context, &row) : BAD_ROW;
+}
+
 static int take_ledger(struct store_reader *reader, const int64_t *n)
 {
     struct ledger_row row = {narrow(n[1]), n[2], {n[3], n[4], n[5], n[6]}, n[7]};
@@ -236,6 +253,8 @@ static int take_sample(struct store_reader *reader, const int64_t *n)
         .stack = narrow(n[6]),
         .waker = narrow(n[7]),
         .waker_thread = narrow(n[8]),
+        .cause = narrow(n[9]),
+        .length_us = narrow(n[10]),
     };
     return reader->visitor->sample(reader->context, &row);
 }
@@ -251,6 +270,7 @@ static int take_ongoing(struct store_reader *reader, const int64_t *n)
         .ledger_ns = n[3],
         .flags = (uint32_t)n[4],
         .stack = narrow(n[5]),
+        .cause = narrow(n[6]),
     };
     return reader->visitor->ongoing(reader->context, &row);
 }
@@ -259,28 +279,30 @@ static const struct table tables[TABLE_COUNT] = {
     /* A negative value becomes one too large, which matters only under a key that is known. */
     [META] = {"meta",
               "0, iif(typeof(value) = 'integer', iif(value < 0, 1 << 62, value), 0), key, value", 2,
-              true, take_meta, NULL},
-    [LOSS] = {"loss", "0, count, name, meaning", 2, true, take_loss, NULL},
-    [NOTE] = {"note", "0, text", 1, true, take_note, NULL},
-    [PROCESS] = {"process", "rowid, pid, name, command, cgroup, title, container", 5, false,
-                 take_process, "rowid, pid, name, command, cgroup, '', ''"},
-    [THREAD] = {"thread", "rowid, process, tid, name, title", 2, false, take_thread,
-                "rowid, process, tid, name, ''"},
-    [MODULE] = {"module", "rowid, path, build_id, remedy", 3, false, take_module, NULL},
-    [FUNCTION] = {"function",
-                  "rowid, kind, flags, module, first_line, name, file, signature, unit, language",
-                  5, false, take_function,
-                  "rowid, kind, flags, module, first_line, name, file, '', '', ''"},
-    [STACK] = {"stack", "rowid, parent, function, line", 0, false, take_stack, NULL},
+              true, take_meta, false},
+    [LOSS] = {"loss", "0, count, name, meaning", 2, true, take_loss, false},
+    [NOTE] = {"note", "0, text", 1, true, take_note, false},
+    [PROCESS] = {"process", "rowid, pid, ?parent_pid, name, command, cgroup, ?title, ?container", 5, false,
+                 take_process, false},
+    [THREAD] = {"thread", "rowid, process, tid, ?creator_tid, name, ?title", 2, false, take_thread,
+                false},
+    [MODULE] = {"module", "rowid, path, build_id, remedy", 3, false, take_module, false},
+    [FUNCTION] =
+        {"function",
+         "rowid, kind, flags, module, first_line, name, file, ?signature, ?unit, ?language", 5,
+         false, take_function, false},
+    [STACK] = {"stack", "rowid, parent, function, line", 0, false, take_stack, false},
+    [CAUSE] = {"cause", "rowid, kind, ending, object, outsider", 2, false, take_cause, true},
     [LEDGER] = {"ledger",
                 "rowid, thread, start_ns, cpu_ns, runqueue_ns, sleep_ns, uninterruptible_ns, "
                 "switches",
-                0, false, take_ledger, NULL},
+                0, false, take_ledger, false},
     [SAMPLE] = {"sample",
-                "rowid, thread, state, time_ns, weight_ns, flags, stack, waker, waker_thread", 0,
-                false, take_sample, NULL},
-    [ONGOING] = {"ongoing", "rowid, state, wait_ns, ledger_ns, flags, stack", 0, false,
-                 take_ongoing, NULL},
+                "rowid, thread, state, time_ns, weight_ns, flags, stack, waker, waker_thread, "
+                "?cause, ?length_us",
+                0, false, take_sample, false},
+    [ONGOING] = {"ongoing", "rowid, state, wait_ns, ledger_ns, flags, stack, ?cause", 0, false,
+                 take_ongoing, false},
 };
 
 static bool fetch_values(struct store_reader *reader, int count, sqlite3_value **values)
@@ -333,7 +355,7 @@ static void scan(struct store_reader *reader, enum table_index which, int64_t *p
 {
     sqlite3_stmt *query = reader->queries[which];
 
-    if (reader->failure)
+    if (reader->failure || !query)
         return;
     reader->table = &tables[which];
     reader->last_row = position ? *position : 0;
@@ -348,12 +370,36 @@ static void scan(struct store_reader *reader, enum table_index which, int64_t *p
         *position = reader->last_row;
 }
 
-static int prepare_query(struct store_reader *reader, int which, const char *columns)
+/* With `column` NULL, whether there is such a table. */
+static int find_column(struct store_reader *reader, const struct table *table, const char *column)
 {
-    char sql[256];
+    return sqlite3_table_column_metadata(reader->file.db, "main", table->name, column, NULL, NULL,
+                                         NULL, NULL, NULL);
+}
 
-    (void)snprintf(sql, sizeof(sql), "SELECT take(%s) FROM %s NOT INDEXED%s", columns,
-                   tables[which].name, tables[which].keyless ? "" : " WHERE rowid > ?");
+/* A column that the recording lacks reads as 0 or "". */
+static int prepare_query(struct store_reader *reader, int which)
+{
+    const struct table *table = &tables[which];
+    const char *rest = table->columns;
+    char sql[512] = "SELECT take(", name[32];
+    size_t used = strlen(sql);
+
+    if (table->optional && find_column(reader, table, NULL) == SQLITE_ERROR)
+        return SQLITE_OK;
+    for (const char *mark; (mark = strchr(rest, '?'));) {
+        int length = (int)strcspn(mark + 1, ","), later = 0;
+
+        (void)snprintf(name, sizeof(name), "%.*s", length, mark + 1);
+        for (const char *at = mark; *at; at++)
+            later += *at == ',';
+        const char *missing = later < table->texts ? "''" : "0";
+        used += (size_t)snprintf(sql + used, sizeof(sql) - used, "%.*s%s", (int)(mark - rest), rest,
+                                 find_column(reader, table, name) == SQLITE_ERROR ? missing : name);
+        rest = mark + 1 + length;
+    }
+    (void)snprintf(sql + used, sizeof(sql) - used, "%s) FROM %s NOT INDEXED%s", rest, table->name,
+                   table->keyless ? "" : " WHERE rowid > ?");
     return sqlite3_prepare_v2(reader->file.db, sql, -1, &reader->queries[which], NULL);
 }
 
@@ -363,11 +409,8 @@ static int prepare_queries(struct store_reader *reader)
         sqlite3_create_function(reader->file.db, "take", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY,
                                 reader, NULL, take_row, end_rows);
 
-    for (int i = 0; i < TABLE_COUNT && status == SQLITE_OK; i++) {
-        status = prepare_query(reader, i, tables[i].columns);
-        if (status == SQLITE_ERROR && tables[i].older_columns)
-            status = prepare_query(reader, i, tables[i].older_columns);
-    }
+    for (int i = 0; i < TABLE_COUNT && status == SQLITE_OK; i++)
+        status = prepare_query(reader, i);
     return status;
 }
 
@@ -434,6 +477,7 @@ int store_read(struct store_reader *reader, struct store_cursor *cursor,
         {MODULE, visitor->module, &cursor->module},
         {FUNCTION, visitor->function, NULL},
         {STACK, visitor->stack, &cursor->stack},
+        {CAUSE, visitor->cause, &cursor->cause},
         {LEDGER, visitor->ledger, &cursor->ledger},
         {SAMPLE, visitor->sample, &cursor->sample},
         {ONGOING, visitor->ongoing, NULL},

@@ -52,6 +52,7 @@ struct store_visitor {
     int (*module)(void *context, const struct module_row *row);
     int (*function)(void *context, const struct function_row *row);
     int (*stack)(void *context, const struct stack_row *row);
+    int (*cause)(void *context, const struct cause_row *row);
     int (*ledger)(void *context, const struct ledger_row *row);
     int (*sample)(void *context, const struct sample_row *row);
     int (*ongoing)(void *context, const struct ongoing_row *row);
@@ -59,11 +60,11 @@ struct store_visitor {
 
 /*
  * How far a recording has been read; it starts zeroed, and can be used with a later reader.
- * Modules, stacks, ledger slices and samples are passed on once. Other rows can change, so they
- * are passed on each time.
+ * Modules, stacks, causes, ledger slices and samples are passed on once. Other rows can change, so
+ * they are passed on each time.
  */
 struct store_cursor {
-    int64_t module, stack, ledger, sample;
+    int64_t module, stack, cause, ledger, sample;
     int64_t bad_rows; /* skipped for their values */
     bool cut_short;   /* some table could not be read to its end */
 };

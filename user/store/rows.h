@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/causes.h"
 #include "base/markers.h"
 #include "states.h"
 
@@ -44,11 +45,13 @@ struct process_row {
     uint32_t id, pid;
     const char *name, *command, *cgroup, *title;
     const char *container; /* as its runtime names it, or "" */
+    uint32_t parent_pid; /* 0 if it is out of sight */
 };
 
 struct thread_row {
     uint32_t id, process, tid;
     const char *name, *title;
+    uint32_t creator_tid; /* what made it, or its own tid before an exec; 0 if that wasn't seen */
 };
 
 struct module_row {
@@ -79,6 +82,15 @@ struct stack_row {
     uint32_t line; /* being executed, or 0 */
 };
 
+/* What some waits were on, and what ended them. */
+struct cause_row {
+    uint32_t id;
+    enum object_kind kind;
+    enum wait_ending ending;
+    const char *object;   /* "" if there is none, or if it is one of too many of its kind */
+    const char *outsider; /* the name of an ENDING_OUTSIDER, or "" */
+};
+
 /* Rows are in time order within a thread, but for those of lost time. */
 struct sample_row {
     uint32_t thread;
@@ -87,7 +99,9 @@ struct sample_row {
     uint32_t flags;
     uint32_t stack;        /* 0 for a stack without frames */
     uint32_t waker;        /* a stack whose first frame is MARKER_WOKEN_BY, or 0 */
-    uint32_t waker_thread; /* 0 unless the waker is a thread of this recording */
+    uint32_t waker_thread; /* for ENDING_THREAD, or 0 */
+    uint32_t cause;
+    uint32_t length_us; /* how long a wait that isn't measured did last, or 0 */
 };
 
 /*
@@ -111,7 +125,7 @@ struct ongoing_row {
     uint32_t thread;
     enum thread_state state;
     int64_t wait_ns, ledger_ns;
-    uint32_t flags, stack;
+    uint32_t flags, stack, cause;
 };
 
 /* Keys of the meta table. */

@@ -12,19 +12,22 @@ static const char schema[] =
     "CREATE TABLE loss (name TEXT PRIMARY KEY, count INTEGER, meaning TEXT) WITHOUT ROWID;"
     "CREATE TABLE note (text TEXT PRIMARY KEY) WITHOUT ROWID;"
     "CREATE TABLE process (id INTEGER PRIMARY KEY, pid INTEGER, name TEXT, command TEXT,"
-    " cgroup TEXT, title TEXT, container TEXT);"
+    " cgroup TEXT, title TEXT, container TEXT, parent_pid INTEGER);"
     "CREATE TABLE thread (id INTEGER PRIMARY KEY, process INTEGER, tid INTEGER, name TEXT,"
-    " title TEXT);"
+    " title TEXT, creator_tid INTEGER);"
     "CREATE TABLE module (id INTEGER PRIMARY KEY, path TEXT, build_id TEXT, remedy TEXT);"
     "CREATE TABLE function (id INTEGER PRIMARY KEY, kind INTEGER, flags INTEGER, module INTEGER,"
     " first_line INTEGER, name TEXT, file TEXT, signature TEXT, unit TEXT, language TEXT);"
     "CREATE TABLE stack (id INTEGER PRIMARY KEY, parent INTEGER, function INTEGER, line INTEGER);"
+    "CREATE TABLE cause (id INTEGER PRIMARY KEY, kind INTEGER, ending INTEGER, object TEXT,"
+    " outsider TEXT);"
     "CREATE TABLE sample (thread INTEGER, state INTEGER, time_ns INTEGER, weight_ns INTEGER,"
-    " flags INTEGER, stack INTEGER, waker INTEGER, waker_thread INTEGER);"
+    " flags INTEGER, stack INTEGER, waker INTEGER, waker_thread INTEGER, cause INTEGER,"
+    " length_us INTEGER);"
     "CREATE TABLE ledger (thread INTEGER, start_ns INTEGER, cpu_ns INTEGER, runqueue_ns INTEGER,"
     " sleep_ns INTEGER, uninterruptible_ns INTEGER, switches INTEGER);"
     "CREATE TABLE ongoing (thread INTEGER PRIMARY KEY, state INTEGER, wait_ns INTEGER,"
-    " ledger_ns INTEGER, flags INTEGER, stack INTEGER);";
+    " ledger_ns INTEGER, flags INTEGER, stack INTEGER, cause INTEGER);";
 
 enum statement {
     SET_NUMBER,
@@ -36,6 +39,7 @@ enum statement {
     ADD_MODULE,
     PUT_FUNCTION,
     ADD_STACK,
+    ADD_CAUSE,
     ADD_SAMPLE,
     ADD_LEDGER,
     SET_ONGOING,
@@ -49,14 +53,15 @@ static const char *const statement_sql[STATEMENT_COUNT] = {
     [SET_TEXT] = "REPLACE INTO meta VALUES (?, ?)",
     [SET_LOSS] = "REPLACE INTO loss (count, name, meaning) VALUES (?, ?, ?)",
     [ADD_NOTE] = "REPLACE INTO note VALUES (?)",
-    [PUT_PROCESS] = "REPLACE INTO process VALUES (?, ?, ?, ?, ?, ?, ?)",
-    [PUT_THREAD] = "REPLACE INTO thread VALUES (?, ?, ?, ?, ?)",
+    [PUT_PROCESS] = "REPLACE INTO process VALUES (?1, ?2, ?4, ?5, ?6, ?7, ?8, ?3)",
+    [PUT_THREAD] = "REPLACE INTO thread VALUES (?1, ?2, ?3, ?5, ?6, ?4)",
     [ADD_MODULE] = "INSERT INTO module VALUES (?, ?, ?, ?)",
     [PUT_FUNCTION] = "REPLACE INTO function VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     [ADD_STACK] = "INSERT INTO stack VALUES (?, ?, ?, ?)",
-    [ADD_SAMPLE] = "INSERT INTO sample VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+    [ADD_CAUSE] = "INSERT INTO cause VALUES (?, ?, ?, ?, ?)",
+    [ADD_SAMPLE] = "INSERT INTO sample VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     [ADD_LEDGER] = "INSERT INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?)",
-    [SET_ONGOING] = "REPLACE INTO ongoing VALUES (?, ?, ?, ?, ?, ?)",
+    [SET_ONGOING] = "REPLACE INTO ongoing VALUES (?, ?, ?, ?, ?, ?, ?)",
     [CLEAR_ONGOING] = "DELETE FROM ongoing WHERE thread = ?",
 };
 
@@ -73,7 +78,7 @@ struct store_writer {
 
     uint32_t last_process, last_thread, last_function;
     struct strtab texts;
-    struct map modules, functions, stacks; /* to ids */
+    struct map modules, functions, stacks, causes; /* to ids */
     char cleaned[MAX_TEXTS][TEXT_MAX];
 };
 
@@ -88,6 +93,11 @@ struct function_key {
 
 struct stack_key {
     uint32_t parent, function, line;
+};
+
+struct cause_key {
+    uint32_t kind, ending;
+    int object, outsider;
 };
 
 #define NUMBERS(...) (const int64_t[]){__VA_ARGS__}, COUNT_OF(((const int64_t[]){__VA_ARGS__}))
@@ -193,6 +203,7 @@ int store_writer_new(const char *path, const char *label, struct store_writer **
     writer->modules = MAP_OF(struct module_key, uint32_t);
     writer->functions = MAP_OF(struct function_key, uint32_t);
     writer->stacks = MAP_OF(struct stack_key, uint32_t);
+    writer->causes = MAP_OF(struct cause_key, uint32_t);
 
     int result = private_file_open(&writer->file, path, label, error);
     if (result < 0)
@@ -215,6 +226,7 @@ void store_writer_free(struct store_writer *writer)
     map_free(&writer->modules);
     map_free(&writer->functions);
     map_free(&writer->stacks);
+    map_free(&writer->causes);
     free(writer->label);
     free(writer);
 }
@@ -243,7 +255,7 @@ uint32_t store_put_process(struct store_writer *writer, const struct process_row
 {
     uint32_t id = row->id ? row->id : ++writer->last_process;
 
-    run(writer, PUT_PROCESS, NUMBERS(id, row->pid),
+    run(writer, PUT_PROCESS, NUMBERS(id, row->pid, row->parent_pid),
         TEXTS(row->name, row->command, row->cgroup, row->title, row->container));
     return writer->failure ? 0 : id;
 }
@@ -252,7 +264,8 @@ uint32_t store_put_thread(struct store_writer *writer, const struct thread_row *
 {
     uint32_t id = row->id ? row->id : ++writer->last_thread;
 
-    run(writer, PUT_THREAD, NUMBERS(id, row->process, row->tid), TEXTS(row->name, row->title));
+    run(writer, PUT_THREAD, NUMBERS(id, row->process, row->tid, row->creator_tid),
+        TEXTS(row->name, row->title));
     return writer->failure ? 0 : id;
 }
 
@@ -332,11 +345,25 @@ uint32_t store_intern_stack(struct store_writer *writer, const struct stack_row 
     return id ? *id : 0;
 }
 
+uint32_t store_intern_cause(struct store_writer *writer, const struct cause_row *row)
+{
+    struct cause_key key = {row->kind, row->ending, text_id(writer, row->object),
+                            text_id(writer, row->outsider)};
+    uint32_t *id = id_of(writer, &writer->causes, &key);
+
+    if (id && !*id) {
+        *id = (uint32_t)writer->causes.len;
+        run(writer, ADD_CAUSE, NUMBERS(*id, row->kind, row->ending),
+            TEXTS(row->object, row->outsider));
+    }
+    return id ? *id : 0;
+}
+
 void store_add_sample(struct store_writer *writer, const struct sample_row *row)
 {
     run(writer, ADD_SAMPLE,
         NUMBERS(row->thread, row->state, row->time_ns, row->weight_ns, row->flags, row->stack,
-                row->waker, row->waker_thread),
+                row->waker, row->waker_thread, row->cause, row->length_us),
         NONE);
 }
 
@@ -351,7 +378,8 @@ void store_add_ledger(struct store_writer *writer, const struct ledger_row *row)
 void store_set_ongoing(struct store_writer *writer, const struct ongoing_row *row)
 {
     run(writer, SET_ONGOING,
-        NUMBERS(row->thread, row->state, row->wait_ns, row->ledger_ns, row->flags, row->stack),
+        NUMBERS(row->thread, row->state, row->wait_ns, row->ledger_ns, row->flags, row->stack,
+                row->cause),
         NONE);
 }
 

@@ -41,6 +41,7 @@ uint32_t store_put_thread(struct store_writer *writer, const struct thread_row *
 uint32_t store_intern_module(struct store_writer *writer, const struct module_row *row);
 uint32_t store_intern_function(struct store_writer *writer, const struct function_row *row);
 uint32_t store_intern_stack(struct store_writer *writer, const struct stack_row *row);
+uint32_t store_intern_cause(struct store_writer *writer, const struct cause_row *row);
 
 /*
  * For code whose name may turn up later: adds a function that is never shared, or with an id,

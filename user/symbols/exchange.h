@@ -35,7 +35,9 @@ enum question_kind {
 struct question {
     uint64_t address, function_start;
     int64_t taken_ns; /* of JIT code */
-    uint32_t binary_id, kind;
+    uint32_t binary_id;
+    uint16_t kind;
+    uint16_t of_variable; /* the two addresses are as symbols_name_variable() has them */
 };
 
 /* Each is about the binary of the present question. */

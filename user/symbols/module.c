@@ -7,6 +7,7 @@
 #include "symbols/plt.h"
 #include "symbols/spellings.h"
 #include "symbols/symtab.h"
+#include "symbols/variables.h"
 
 #include <errno.h>
 #include <string.h>
@@ -269,6 +270,21 @@ int module_describe(struct module *module, uint64_t address, uint64_t function_s
         else if (module->file && !describe_own(module, address, answer))
             describe_native(module, address, function_start, answer);
     } while (drop_changed_files(module));
+    return module->out_of_memory ? -ENOMEM : 0;
+}
+
+int module_name_variable(struct module *module, uint64_t code_offset, uint64_t distance,
+                         char name[TEXT_MAX])
+{
+    uint64_t address;
+
+    drop_changed_files(module);
+    if (!module->file || !variable_address(module->file, code_offset, distance, &address) ||
+        variable_name(module->file, SHT_SYMTAB, address, name))
+        return 0;
+    load_debug_info(module);
+    if (!module->debug_file || !variable_name(module->debug_file, SHT_SYMTAB, address, name))
+        variable_name(module->file, SHT_DYNSYM, address, name);
     return module->out_of_memory ? -ENOMEM : 0;
 }
 

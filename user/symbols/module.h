@@ -13,6 +13,10 @@ void module_free(struct module *module);
 int module_describe(struct module *module, uint64_t address, uint64_t function_start,
                     struct answer *answer);
 
+/* As symbols_name_variable(). Returns 0 or -ENOMEM. */
+int module_name_variable(struct module *module, uint64_t code_offset, uint64_t distance,
+                         char name[TEXT_MAX]);
+
 /* The first thing that went wrong, as a line for the user; or NULL. */
 const char *module_trouble(const struct module *module);
 

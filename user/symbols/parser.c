@@ -182,6 +182,9 @@ static int name(const struct question *question, struct answer *answer)
         err = jit_find(entry->jit, question->address, question->taken_ns, answer->names[0]);
         warn_once(entry, jit_trouble(entry->jit));
         set_memory(entry, jit_memory(entry->jit));
+    } else if (question->of_variable) {
+        err = module_name_variable(entry->module, question->function_start, question->address,
+                                   answer->names[0]);
     } else {
         err = module_describe(entry->module, question->address, question->function_start, answer);
         warn_once(entry, module_trouble(entry->module));

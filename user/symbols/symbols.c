@@ -317,13 +317,17 @@ static void clear_queue(struct symbols *symbols)
     symbols->queue.len = symbols->answers.len = 0;
 }
 
-/* Returns the question's index in the queue, or -ENOMEM. */
-static ssize_t enqueue(struct symbols *symbols, struct binary *binary, uint64_t address,
-                       uint64_t function_start, int64_t taken_ns)
+static struct question about_code(const struct binary *binary, uint64_t address,
+                                  uint64_t function_start, int64_t taken_ns)
 {
-    struct question question = {address, function_start,
-                                binary->kind == BINARY_ANONYMOUS ? taken_ns : 0, binary->id,
-                                QUESTION_NAME};
+    return (struct question){address, function_start,
+                             binary->kind == BINARY_ANONYMOUS ? taken_ns : 0, binary->id,
+                             .kind = QUESTION_NAME};
+}
+
+/* Returns the question's index in the queue, or -ENOMEM. */
+static ssize_t enqueue(struct symbols *symbols, struct binary *binary, struct question question)
+{
     struct asked_binary *subject = map_put(&symbols->subjects, &binary->id, NULL);
     size_t *place;
     bool added;
@@ -348,7 +352,7 @@ void symbols_foresee(struct symbols *symbols, struct binary *binary, uint64_t ad
     if (symbols->answers.len > 0)
         clear_queue(symbols);
     if (binary)
-        (void)enqueue(symbols, binary, address, function_start, taken_ns);
+        (void)enqueue(symbols, binary, about_code(binary, address, function_start, taken_ns));
 }
 
 static const char *remedy_for(const struct asked_binary *subject)
@@ -367,21 +371,13 @@ static const char *remedy_for(const struct asked_binary *subject)
                                        : "have its runtime write a perf map or a jitdump";
 }
 
-int symbols_resolve(struct symbols *symbols, struct binary *binary, uint64_t address,
-                    uint64_t function_start, int64_t taken_ns, struct resolution *out)
+/* Leaves `out` as it is if the binary has been given up on. Returns the index, or -ENOMEM. */
+static ssize_t get_answer(struct symbols *symbols, struct binary *binary, struct question question,
+                          struct resolution *out)
 {
+    ssize_t index = enqueue(symbols, binary, question);
     struct error error;
 
-    out->symbols[0] = (struct symbol){.name = "", .file = "", .signature = "", .unit = ""};
-    out->count = 1;
-    out->named = out->changeable = false;
-    out->remedy = "";
-    if (!binary) {
-        out->module = out->symbols[0].name = "[unknown]";
-        return 0;
-    }
-
-    ssize_t index = enqueue(symbols, binary, address, function_start, taken_ns);
     if (index < 0)
         return -ENOMEM;
 
@@ -397,6 +393,38 @@ int symbols_resolve(struct symbols *symbols, struct binary *binary, uint64_t add
 
         exchange_unpack(symbols->answers.items + at, symbols->answers.len - at, out);
     }
+    return index;
+}
+
+const char *symbols_name_variable(struct symbols *symbols, struct binary *binary,
+                                  uint64_t code_offset, uint64_t distance)
+{
+    struct question question = {distance, code_offset, .binary_id = binary->id,
+                                .kind = QUESTION_NAME, .of_variable = true};
+    struct resolution answer;
+
+    answer.symbols[0].name = "";
+    return get_answer(symbols, binary, question, &answer) < 0 ? NULL : answer.symbols[0].name;
+}
+
+int symbols_resolve(struct symbols *symbols, struct binary *binary, uint64_t address,
+                    uint64_t function_start, int64_t taken_ns, struct resolution *out)
+{
+    out->symbols[0] = (struct symbol){.name = "", .file = "", .signature = "", .unit = ""};
+    out->count = 1;
+    out->named = out->changeable = false;
+    out->remedy = "";
+    if (!binary) {
+        out->module = out->symbols[0].name = "[unknown]";
+        return 0;
+    }
+
+    ssize_t index =
+        get_answer(symbols, binary, about_code(binary, address, function_start, taken_ns), out);
+    if (index < 0)
+        return -ENOMEM;
+
+    const struct asked_binary *subject = subject_of(symbols, index);
     out->changeable = binary->kind == BINARY_ANONYMOUS;
     out->module = out->changeable ? MARKER_JIT : binary->path;
     out->named = out->symbols[0].name[0] != '\0';

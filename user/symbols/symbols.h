@@ -43,5 +43,12 @@ int symbols_resolve(struct symbols *symbols, struct binary *binary, uint64_t add
 void symbols_foresee(struct symbols *symbols, struct binary *binary, uint64_t address,
                      uint64_t function_start, int64_t taken_ns);
 
+/*
+ * Names the variable that lies `distance` past where the binary's code is mapped from `code_offset`
+ * on, as "name" or "name+0x28"; or "". Borrowed until the next call. NULL without memory.
+ */
+const char *symbols_name_variable(struct symbols *symbols, struct binary *binary,
+                                  uint64_t code_offset, uint64_t distance);
+
 /* Drops the tables of binaries that haven't been needed lately. Call about once a second. */
 void symbols_expire(struct symbols *symbols);
