@@ -45,6 +45,16 @@ class Tab:
         rows = self.each(f"{selector} tbody tr", cells)
         return [dict(zip(titles, row, strict=True)) for row in rows]
 
+    def type_into(self, selector, text):
+        self.do("fill", selector, text)
+        self.press("Enter")
+
+    def value(self, selector):
+        return self.each(selector, "e.value")[0]
+
+    def fragment(self):
+        return self.do("evaluate", "location.hash")
+
     def box(self, selector):
         return self.each(selector, "e.getBoundingClientRect().toJSON()")[0]
 
@@ -66,14 +76,17 @@ class Tab:
         x = box["x"] + TIMELINE_NAMES + across * (box["width"] - TIMELINE_NAMES)
         return x, box["y"] + TIMELINE_HEAD + (lane + 0.5) * LANE
 
-    def colour_at(self, canvas, point):
-        """What a canvas has drawn at a point of the window, as "#rrggbb"."""
+    def pixel_at(self, canvas, point):
+        """The red, green, blue and opacity that a canvas has drawn at a point of the window."""
         box = self.box(canvas)
         place = f"{point[0] - box['x']}, {point[1] - box['y']}, 1, 1"
         # Reading the page's own canvas again and again would make Chromium print advice.
         copy = "new OffscreenCanvas(e.width, e.height).getContext('2d')"
         read = f"((c) => (c.drawImage(e, 0, 0), [...c.getImageData({place}).data]))({copy})"
-        return "#" + bytes(self.each(canvas, read)[0][:3]).hex()
+        return self.each(canvas, read)[0]
+
+    def colour_at(self, canvas, point):
+        return "#" + bytes(self.pixel_at(canvas, point)[:3]).hex()
 
     def theme_colour(self, name):
         return self.each("html", f"getComputedStyle(e).getPropertyValue('--{name}')")[0]

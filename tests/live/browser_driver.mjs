@@ -5,7 +5,9 @@ import { pathToFileURL } from "node:url";
 import { launchBrowser } from "../browser.mjs";
 
 const browser = await launchBrowser();
-const page = await browser.newPage({ viewport: { width: 1400, height: 900 } });
+const SIZE = { width: 1400, height: 900 };
+// Half an hour off, so that no test passes by taking UTC for the reader's zone.
+const page = await browser.newPage({ viewport: SIZE, timezoneId: "Asia/Kolkata" });
 page.setDefaultTimeout(60_000);
 
 let opened = "";
@@ -21,12 +23,28 @@ page.on("dialog", (dialog) => {
   return dialog.accept(answer);
 });
 
+async function loaded() {
+  if (opened.endsWith(".html")) await page.waitForSelector("#loading", { state: "detached" });
+}
+
 const actions = {
-  async open(path) {
+  async open(path, fragment = "") {
     opened = pathToFileURL(path).href;
-    await page.goto(opened);
-    if (path.endsWith(".html")) await page.waitForSelector("#loading", { state: "detached" });
+    await page.setViewportSize(SIZE);
+    // Otherwise a change of fragment alone wouldn't load the page.
+    if (fragment) await page.goto("about:blank");
+    await page.goto(opened + fragment);
+    await loaded();
   },
+  async reload() {
+    await page.reload();
+    await loaded();
+  },
+  blur: () => page.evaluate(() => document.activeElement.blur()),
+  back: async () => void (await page.goBack()),
+  forward: async () => void (await page.goForward()),
+  resize: (width) => page.setViewportSize({ ...SIZE, width }),
+  type: (text) => page.keyboard.type(text, { delay: 40 }),
   answer: (text) => void (answer = text),
   click: (selector) => page.locator(selector).first().click(),
   fill: (selector, text) => page.fill(selector, text),

@@ -33,7 +33,7 @@ NAP = ("main", "nap", "do_nanosleep_[k]", "schedule_[k]")
 LOCK = ("start_thread", "take_lock", "futex_wait_[k]", "schedule_[k]")
 
 
-def server(path):
+def server(path, **meta):
     """Four seconds of three threads that work and one that never wakes.
 
     main    0-1 parse, 1-3 nap, 3-3.5 walk > walk > walk, 3.5-4 <GC>
@@ -67,7 +67,7 @@ def server(path):
     )
     change("UPDATE sample SET flags = ? WHERE thread = ? AND time_ns < 1e9", (HOLDS_GIL, main))
     change("UPDATE ledger SET switches = 0 WHERE thread = ?", (idler,))
-    return builder.finish(target="a server", wakers=1)
+    return builder.finish(target="a server", wakers=1, **meta)
 
 
 def hostile(path):

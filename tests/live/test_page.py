@@ -6,6 +6,7 @@ from pytest import approx
 import browser
 import rig
 import scenes
+from page_parts import cursor, functions, selected_range, totals
 from synthetic import CPU, SLEEP, Builder
 
 
@@ -26,31 +27,14 @@ def page(tab, server):
     return tab
 
 
-def totals(page):
-    """On-CPU, run queue, uninterruptible and sleep."""
-    return page.times("#totals")
-
-
-def cursor(page):
-    return page.text("#cursor strong"), page.times("#cursor")[0]
-
-
-def functions(page, table="#functions", column="Function"):
-    return {row[column]: row for row in page.table(table)}
-
-
-def selected_range(page):
-    return page.each("#selection", "[e.dataset.from / 1e9, e.dataset.to / 1e9]")[0]
-
-
 def test_mode_switch(page):
     assert totals(page) == [2.75, 0.25, 2, 7]
     page.do("click", "#mode label:nth-child(2)")
-    assert totals(page) == [2.75, 0, 0, 0]
+    assert totals(page) == [2.75]
     assert cursor(page) == ("all", 2.75)
     assert "nap" not in functions(page)
     page.press("o")
-    assert totals(page) == [0, 0.25, 2, 7]
+    assert totals(page) == [0.25, 2, 7]
     assert cursor(page) == ("all", 9.25)
 
 
@@ -252,7 +236,25 @@ def test_wakers_count_for_no_function(tab, server):
     tab.do("open", server.export(".html", "--wakers"))
     assert functions(tab)["main"]["Total"] == 8
     tab.do("fill", "#search", "release_lock")
-    assert tab.times("#matched") == [1]
+    assert tab.times("#matched") == [0, 1]
+    tab.do("fill", "#search", "/^main$/")
+    assert tab.times("#matched") == [8, 1]
+    assert "others waited" in tab.text("#matched")
+
+
+def test_a_wakers_stack_does_not_look_like_callees(tab, server):
+    tab.do("open", server.export(".html", "--wakers", "-t", "101", "--to", "1", "--no-kernel"))
+    state, bar, frame = (tab.in_flame(0.5, row) for row in (4, 5, 7))
+    assert tab.colour_at("#flame canvas", bar) == tab.theme_colour("foreign")
+
+    def opacities(point):
+        return {tab.pixel_at("#flame canvas", (point[0] + x, point[1]))[3] for x in range(6)}
+
+    assert opacities(state) == {255}
+    assert 0 in opacities(frame) and len(opacities(frame)) > 1
+    tab.drag(frame)
+    assert tab.text("#cursor").startswith("release_lockIn another thread")
+    assert tab.text("#chosen") == "take_lock"
 
 
 @pytest.mark.parametrize("view", scenes.VIEWS, ids=" ".join)
@@ -321,13 +323,52 @@ def test_nothing_to_show(tab, server):
 
 
 def test_svg_zoom_and_search(tab, server):
-    tab.do("open", server.export(".svg"))
-    tab.do("answer", "main")
-    tab.do("click", "#search")
-    assert tab.text("#search").startswith("66.7%")
+    tab.do("open", server.export(".svg", "--wakers"))
+    for query, answer in {
+        "MAIN": "66.7% of the whole matches; others waited 8.3% for it",
+        "/^(walk|load)$/": "20.8% of the whole matches",
+        "walk|^lo": "20.8% of the whole matches",
+        "release_lock": "0.0% of the whole matches; others waited 8.3% for it",
+        "absent": "No box matches",
+        "/(/": "Not a valid regular expression",
+        "hash": "6.3% of the whole matches",
+    }.items():
+        tab.do("answer", query)
+        tab.press("Control+f")
+        assert tab.text("#matched") == answer
+    assert set(tab.each(".foreign text", "e.textContent")) == {
+        "[woken by main]",
+        "main",
+        "release_lock",
+    }
+    assert len(tab.each("[fill='url(#hatch)']", "0")) == 2
+
+    def widths():
+        found = dict(
+            tab.each("#frames > svg", "[e.lastChild.textContent, e.getAttribute('width')]")
+        )
+        return [float(found[name].rstrip("%")) for name in ("start_thread", "load", "cron")]
+
     tab.do("click", "text:text-is('start_thread')")
-    widths = dict(tab.each("#frames > svg", "[e.lastChild.textContent, e.getAttribute('width')]"))
-    assert (widths["start_thread"], widths["load"], widths["cron"]) == ("100%", "50%", "0%")
+    assert widths() == [100, 50, 0]
+    tab.do("click", "#reset")
+    assert widths() == approx([100 / 3, 100 / 6, 100 / 3])
+    assert (tab.each(".faded", "0"), tab.text("#matched"), tab.text("#reset")) == ([], "", "")
+    for width in (700, 1900):
+        tab.do("resize", width)
+        assert tab.box("#frames > svg > rect")["width"] == approx(width, rel=0.03)
+
+
+def test_svg_search_owns_up_to_boxes_that_it_left_out(tab, tmp_path):
+    builder = Builder(tmp_path / "thin.dwell")
+    thread = builder.thread(1, "app", 1, "app")
+    builder.spend(thread, 0.99, ("main",))
+    for index in range(100):
+        builder.spend(thread, 0.0001, ("main", f"thin{index}"))
+    tab.do("open", builder.finish().export(".svg"))
+    tab.do("answer", "thin")
+    tab.do("click", "#search")
+    assert tab.text("#matched").startswith("No box matches; 1.0% is in boxes too narrow")
 
 
 def test_recorded_workload(tab, tmp_path):

@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -23,7 +24,7 @@ NAMES = {
 THREADS = 3 + len(NAMES)
 SECONDS = {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 TIME = r" +(-|[\d.]+ [mun]?s)"
-THREAD = re.compile(rf"^ *(\d+){TIME * 4} [#+.!]+ +(\S+)", re.MULTILINE)
+THREAD = re.compile(rf"^ *(\d+){TIME * 4} (?:[#+.!]+ +)?(\S+)", re.MULTILINE)
 FUNCTION = re.compile(rf"^{TIME * 4}  (\S.*)$", re.MULTILINE)
 # Times are shown to three digits.
 ROUNDING = 0.011
@@ -184,6 +185,43 @@ def test_any_size(top):
     top.expect(f"^Threads {THREADS - 2}-{THREADS} of")
     top.press("Home")
     top.resize(120, 40)
+
+
+THREAD_NAME = "ThreadPoolExecutor-0_12"
+FUNCTION_NAME = "wait_for_the_next_order"
+
+
+@pytest.fixture(scope="module")
+def wordy(tmp_path_factory):
+    """A program whose names are long, in a folder whose name is longer. Gives its pid and file."""
+    script = tmp_path_factory.mktemp("wordy") / ("a_long_folder" * 15) / "orders.py"
+    script.parent.mkdir()
+    script.write_text(
+        f"import threading, time\ndef {FUNCTION_NAME}():\n    print(flush=True); time.sleep(600)\n"
+        f"threading.Thread(target={FUNCTION_NAME}, name='{THREAD_NAME}').start()\n"
+    )
+    with rig.background(sys.executable, script) as process:
+        rig.read_line(process)
+        yield process.pid, script
+
+
+def test_80_columns(wordy, tmp_path):
+    pid, script = wordy
+    with tmux.terminal(tmp_path, 80, 24) as shell:
+        shell.enter(rig.DWELL, "top", "-p", pid, "--python", "--activity", "resting=^wait_for")
+        shell.expect(rf" Thread\S*-0_12 +{FUNCTION_NAME}$", rf"s  {FUNCTION_NAME} \(orders.py:2\)$")
+        shell.press("p", "End", "Enter")
+        stacks = shell.expect("^Stacks of Thread")
+        assert f"{FUNCTION_NAME}({script}:2)" in "".join(stacks.split())
+        shell.press("q")
+
+
+def test_a_snapshot_cuts_no_name(wordy):
+    pid, script = wordy
+    text = rig.dwell("top", "-p", pid, "-n", 1, "--python").stdout
+    label = re.escape(f"{FUNCTION_NAME} ({script}:2)")
+    assert re.search(rf" {THREAD_NAME} \(python3.*\) +{label}$", text, re.MULTILINE)
+    assert re.search(rf"s  {label}$", text, re.MULTILINE)
 
 
 def test_save(top):

@@ -63,7 +63,7 @@ static int write_out(struct top_command *job, const char *text, size_t size)
 
 static int print_snapshot(struct top_command *job)
 {
-    CLEANUP(sheet_free) struct sheet sheet = {.width = SNAPSHOT_COLUMNS};
+    CLEANUP(sheet_free) struct sheet sheet = {.width = SNAPSHOT_COLUMNS, .uncut = true};
     CLEANUP(free_p) char *text = NULL;
     size_t size = 0, limit = job->given->export.limit;
     FILE *stream = open_memstream(&text, &size);

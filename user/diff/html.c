@@ -88,7 +88,7 @@ int diff_write_html(const struct diff *diff, const struct export_options *option
     add_heading(page, diff);
     json_open_array(page->json, "frames");
     array_each (frame, &diff->frames)
-        page_frame(page, frame->kind, frame->label, "");
+        page_frame(page, frame->kind, frame->label, "", false);
     yajl_gen_array_close(page->json);
     add_rows(page, "functions", &diff->functions);
     add_rows(page, "paths", &diff->paths);

@@ -23,7 +23,7 @@ struct export_options {
     bool merge_threads; /* pprof: samples don't say which thread or pid they are of */
     bool colour;
     bool warnings_follow;       /* on the same screen, so the summary needn't list them */
-    unsigned width;             /* of the terminal */
+    unsigned width;             /* of the terminal, or 0 to cut no name */
     size_t size_limit;          /* bytes above which a timeline is coarsened */
     const struct warner *notes; /* for hints about the output; may be NULL */
     const struct warner *warnings;

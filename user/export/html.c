@@ -45,7 +45,8 @@ static void add_names(struct page *page, const struct profile *profile)
         bool by_module = frame->kind != FRAME_SCRIPT && frame->module != PROFILE_NONE;
 
         page_frame(page, frame->kind, frame->label,
-                   by_module ? profile->modules.items[frame->module].path : frame->file);
+                   by_module ? profile->modules.items[frame->module].path : frame->file,
+                   frame->unnamed);
     }
     yajl_gen_array_close(page->json);
 
@@ -92,8 +93,10 @@ static void pack_tree(struct page *page, const struct profile *profile,
         page_pack(page, i - profile->nodes.items[i].parent);
         page_pack(page, profile->nodes.items[i].frame);
     }
-    for (size_t i = 1; i < profile->nodes.len; i++)
+    for (size_t i = 1; i < profile->nodes.len; i++) {
         page_pack(page, i - sites[i].own);
+        page_pack(page, i - sites[i].named);
+    }
 }
 
 /* A time is the signed step, in microseconds, from the thread's last. */
@@ -131,6 +134,10 @@ int export_html(const struct profile *profile, const struct export_options *opti
     add_names(page, profile);
     json_integer(page->json, "start", profile->start_ns);
     json_integer(page->json, "length", profile->end_ns - profile->start_ns);
+    json_open_array(page->json, "startedUnix");
+    json_integer(page->json, NULL, profile->started_unix_ns / NS_PER_S);
+    json_integer(page->json, NULL, profile->started_unix_ns % NS_PER_S);
+    yajl_gen_array_close(page->json);
     json_bool(page->json, "ledgerEstimated", profile->quality.ledger_estimated);
 
     pack_tree(page, profile, sites);

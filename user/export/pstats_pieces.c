@@ -15,7 +15,6 @@
 /* Splitting one box changes the guess for others. After so many rounds, all large ones split. */
 #define CAREFUL_ROUNDS 8
 #define MAX_NAMED_CALLERS 3
-#define CALLER_SIZE 200
 
 /* A box of the true tree, in which a function's calls to itself are folded. 0 is the root. */
 struct call_box {
@@ -246,9 +245,10 @@ static size_t count_alike(const struct climber *group, size_t count)
 
 static int add_mark(struct pstats_pieces *out, const char *callers, uint32_t *mark)
 {
-    char text[TEXT_MAX];
+    CLEANUP(free_p) char *text = NULL;
 
-    (void)snprintf(text, sizeof(text), " [via %s]", callers);
+    if (asprintf(&text, " [via %s]", callers) < 0)
+        return -ENOMEM;
     const char *kept = strtab_intern(&out->texts, text);
     if (!kept || array_add(&out->marks, kept) < 0)
         return -ENOMEM;
@@ -281,10 +281,11 @@ static int name_group(struct splitter *splitter, struct climber *group, size_t c
     for (size_t i = 0, alike; i < count && result == 0; i += alike) {
         const struct profile_frame *frame =
             &splitter->profile->frames.items[boxes[group[i].at].frame];
-        char caller[CALLER_SIZE], more[(CALLER_SIZE + 3) * MAX_NAMED_CALLERS];
+        const char *caller = group[i].at ? frame->brief : PSTATS_ROOT_NAME;
+        CLEANUP(free_p) char *more = NULL;
 
-        text_clean(caller, sizeof(caller), group[i].at ? frame->brief : PSTATS_ROOT_NAME, TEXT_MAX);
-        (void)snprintf(more, sizeof(more), "%s%s%s", caller, named ? " > " : "", callers);
+        if (asprintf(&more, "%s%s%s", caller, named ? " > " : "", callers) < 0)
+            return -ENOMEM;
         alike = count_alike(group + i, count - i);
         result = name_group(splitter, group + i, alike, more, named + 1);
     }

@@ -15,11 +15,11 @@ static void put_title(const struct text_page *page, size_t processes, size_t thr
     const struct profile *profile = page->profile;
     const char *cgroup = common_cgroup(profile);
     struct sentence title = {.used = 0};
-    char target[TARGET_SIZE];
+    char target[TEXT_MAX];
 
+    text_clean(target, page->options->width ? TARGET_SIZE : TEXT_MAX, profile->target, TEXT_MAX);
     sentence_add(&title, "%s of %s", time_words(profile->duration_ns).text,
-                 *profile->target ? text_clean(target, sizeof(target), profile->target, TEXT_MAX)
-                                  : "a recording");
+                 *target ? target : "a recording");
     if (profile->view.from_ns || profile->view.has_to)
         sentence_add(&title, ", from %s to %s", time_words(profile->start_ns).text,
                      time_words(profile->end_ns).text);
@@ -195,8 +195,9 @@ int export_text(const struct profile *profile, const struct export_options *opti
                 struct error *error)
 {
     CLEANUP(free_p) struct call_site *sites = profile_sites(profile);
-    struct text_page page = {profile, options, sites, out,
-                             options->width ? MAX((int)options->width, LEAST_WIDTH) : USUAL_WIDTH};
+    int width = options->width ? MAX((int)options->width, LEAST_WIDTH) : 0;
+    struct text_page page = {
+        profile, options, sites, out, width ?: UNLIMITED_WIDTH, width ?: USUAL_WIDTH};
     size_t processes, threads;
 
     if (!sites || profile_count_ids(profile, &processes, &threads) < 0)

@@ -77,10 +77,12 @@ void page_wrap(const struct text_page *page, const char *lead, const char *text)
     int indent = (int)strlen(lead), columns;
 
     do {
-        size_t size = bytes_within(text, page->width - indent, &columns);
+        size_t size = bytes_within(text, page->text_width - indent, &columns);
         const char *space = text[size] ? memrchr(text, ' ', size + 1) : NULL;
         if (space && space > text)
             size = (size_t)(space - text);
+        else if (!page->options->width)
+            size += strcspn(text + size, " ");
         (void)fprintf(page->out, "%*s%.*s\n", indent, lead, (int)size, text);
         text += size + strspn(text + size, " ");
         lead = "";
@@ -135,13 +137,14 @@ int page_rank(const struct text_page *page, const char *lead, struct ranking *ra
     array_sort(&ranking->entries, compare_ranked);
     for (size_t i = 0; i < ranking->entries.len; i++) {
         const struct ranked *entry = &ranking->entries.items[i];
-        int room =
-            page->width - (int)strlen(lead) - (i + 1 < ranking->entries.len ? REST_COLUMNS : 0);
+        int room = page->text_width - (int)strlen(lead) -
+                   (i + 1 < ranking->entries.len ? REST_COLUMNS : 0);
         size_t before = list.used;
-        char name[RANKED_NAME_SIZE];
+        size_t name_size = page->options->width ? RANKED_NAME_SIZE : TEXT_MAX;
+        char name[TEXT_MAX];
 
         if (!rest_ns)
-            list_time(&list, text_clean(name, sizeof(name), entry->name, TEXT_MAX), entry->ns);
+            list_time(&list, text_clean(name, name_size, entry->name, TEXT_MAX), entry->ns);
         if (rest_ns || (i && text_columns(list.text) > room)) {
             list.text[list.used = before] = '\0';
             rest_ns += entry->ns;
@@ -149,7 +152,10 @@ int page_rank(const struct text_page *page, const char *lead, struct ranking *ra
     }
     if (rest_ns)
         list_time(&list, "the rest", rest_ns);
-    if (list.used)
+    /* Only one long name makes it pass the width, and a name may have spaces. */
+    if (list.used && !page->options->width)
+        (void)fprintf(page->out, "%s%s\n", lead, list.text);
+    else if (list.used)
         page_wrap(page, lead, list.text);
     return 0;
 }

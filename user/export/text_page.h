@@ -6,6 +6,7 @@
 #include "profile/sites.h"
 #include "profile/words.h"
 
+#define UNLIMITED_WIDTH (1 << 24)
 #define WORTH_SHOWING 16 /* columns of a name */
 
 struct text_page {
@@ -13,7 +14,8 @@ struct text_page {
     const struct export_options *options;
     const struct call_site *sites;
     FILE *out;
-    int width;
+    int width;      /* of a table's row; UNLIMITED_WIDTH off a terminal */
+    int text_width; /* at which sentences are broken */
 };
 
 /* How many rows a table has: --limit, or else `usual`. */

@@ -67,8 +67,8 @@ static void put_thread(const struct text_page *page, const struct profile_thread
     if (with_cgroup && cgroup_tells(process->cgroup))
         sentence_add(&name, " in %s", process->cgroup_title);
     put_numbers(page, thread->ledger_ns, thread->switches);
-    room -= page_fit(page, name.text, room);
-    put_activities(page, thread, room);
+    put_activities(page, thread,
+                   page->text_width - NUMBER_COLUMNS - page_fit(page, name.text, room));
 }
 
 struct thread_group {

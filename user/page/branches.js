@@ -2,21 +2,30 @@
 // inverted tree made in full can hold the square of the call tree's nodes.
 
 import { sum } from "./format.js";
-import { addTimes, CHANNELS, hasTime } from "./tree.js";
+import { addTimes, CHANNELS, wallTime } from "./tree.js";
 
 /** @typedef {import("./tree.js").CallTree} CallTree */
 /** @typedef {(frame: number, node: number, source: number) => void} AddToChild */
 /** @typedef {(branch: Branch) => boolean} Idle whether a branch belongs after its siblings */
 /** @typedef {(branch: Branch, add: AddToChild) => void} Expand */
 /** @typedef {(branch: Branch) => Branch[]} Grow makes a branch's children, from left to right */
+/**
+ * Names a box by what doesn't change with the filters or the frames on show: its heaviest node, and
+ * where that isn't enough, the node or the sample that its time comes from. The root's is [0, 0].
+ * @typedef {number[]} Anchor
+ */
+/**
+ * @typedef {object} Graph
+ * @property {Branch} root
+ * @property {(branch: Branch) => Anchor} anchorOf
+ * @property {(anchor: Anchor) => Branch} find the box, or the nearest above it that exists
+ */
 
 export class Branch {
   /** @param {Branch | null} parent @param {number} frame @param {Grow} grow */
   constructor(parent, frame, grow) {
     this.parent = parent;
     this.frame = frame;
-    /** Tells it from its siblings. */
-    this.key = frame;
     /** The time to the left of it in its parent. */
     this.offset = 0;
     this.grow = grow;
@@ -37,21 +46,14 @@ export class Branch {
     return (this.grown ??= this.grow(this));
   }
 
-  /** The keys from the root down, which name it in any other graph of the same kind and tree. */
-  path() {
-    const keys = [];
-    for (let at = /** @type {Branch} */ (this); at.parent; at = at.parent) keys.push(at.key);
-    return keys.reverse();
-  }
-
   /**
    * Goes down the path as far as it exists.
-   * @param {number[]} path
+   * @param {number[]} path frames
    */
   follow(path) {
     let at = /** @type {Branch} */ (this);
-    for (const key of path) {
-      const child = at.children().find((branch) => branch.key === key);
+    for (const frame of path) {
+      const child = at.children().find((branch) => branch.frame === frame);
       if (!child) break;
       at = child;
     }
@@ -91,23 +93,34 @@ function mergedRoot(expand, times, total, idle) {
   return root;
 }
 
+/** @param {number[]} nodes @param {Float64Array} times @returns {number} an index in `nodes` */
+function heaviestOf(nodes, times) {
+  return nodes.reduce((best, node, i) => (wallTime(times, node) > wallTime(times, nodes[best]) ? i : best), 0);
+}
+
 /**
  * Callers above their callees.
  * @param {CallTree} tree
  * @param {Float64Array} total
  * @param {Idle} [idle]
+ * @returns {Graph}
  */
 export function topDown(tree, total, idle = () => false) {
   /** @type {Expand} */
   const expand = (branch, add) => {
     for (const parent of branch.nodes) {
       for (let node = parent + 1; node < tree.end[parent]; ) {
-        if (!tree.hidden[node] && hasTime(total, node)) add(tree.frame[node], node, node);
+        if (!tree.hidden[node] && wallTime(total, node)) add(tree.frame[node], node, node);
         node = tree.hidden[node] ? node + 1 : tree.end[node];
       }
     }
   };
-  return mergedRoot(expand, total, total, idle);
+  const root = mergedRoot(expand, total, total, idle);
+  return {
+    root,
+    anchorOf: ({ nodes }) => [nodes[heaviestOf(nodes, total)], 0],
+    find: ([node]) => root.follow(tree.path(node)),
+  };
 }
 
 /**
@@ -115,25 +128,43 @@ export function topDown(tree, total, idle = () => false) {
  * @param {CallTree} tree
  * @param {Float64Array} own
  * @param {Float64Array} total
+ * @returns {Graph}
  */
 export function bottomUp(tree, own, total) {
+  const { owner, parent } = tree;
   const charged = new Float64Array(own.length);
+  /** For each node, the one that gave it the most. */
+  const giver = new Int32Array(tree.size);
   for (let node = 1; node < tree.size; node++) {
-    const to = tree.owner[node] * CHANNELS;
+    const to = owner[node] * CHANNELS;
+    if (wallTime(own, node) > wallTime(own, giver[owner[node]])) giver[owner[node]] = node;
     for (let i = 0; i < CHANNELS; i++) charged[to + i] += own[node * CHANNELS + i];
   }
   /** @type {Expand} */
   const expand = (branch, add) => {
     if (!branch.parent) {
       for (let node = 1; node < tree.size; node++) {
-        if (hasTime(charged, node)) add(tree.frame[node], node, node);
+        if (wallTime(charged, node)) add(tree.frame[node], node, node);
       }
       return;
     }
     branch.nodes.forEach((node, i) => {
-      const caller = tree.owner[tree.parent[node]];
+      const caller = owner[parent[node]];
       if (caller) add(tree.frame[caller], caller, branch.sources[i]);
     });
   };
-  return mergedRoot(expand, charged, total, () => false);
+  const root = mergedRoot(expand, charged, total, () => false);
+  return {
+    root,
+    anchorOf({ nodes, sources }) {
+      const i = heaviestOf(sources, charged);
+      return nodes[i] ? [nodes[i], giver[sources[i]]] : [0, 0];
+    },
+    find([node, source]) {
+      const path = [];
+      let at = node && source < tree.size ? owner[source] : 0;
+      for (; at && at >= owner[node]; at = owner[parent[at]]) path.push(tree.frame[at]);
+      return root.follow(path);
+    },
+  };
 }

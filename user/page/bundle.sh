@@ -1,8 +1,6 @@
 #!/bin/sh
 # Joins a page's sources into the HTML that dwell embeds, up to where the data follows.
 #   bundle.sh BODY.html SCRIPT.js... >page.html
-# The scripts are modules, given in an order that has each after those it imports. They become one
-# module by losing their import lines, so top-level names must differ between them.
 set -eu
 
 here=$(dirname "$0")
@@ -11,7 +9,7 @@ shift
 work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT
 
-sed -e '/^import .*;$/d' -e 's/^export //' "$@" >"$work/script"
+sed -f "$here/join.sed" "$@" >"$work/script"
 sed -e "/^@MODE@/r $here/mode.html" -e "/^@SEARCH@/r $here/search.html" -e '/^@[A-Z]*@$/d' \
     "$body" >"$work/body"
 

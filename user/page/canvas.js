@@ -52,3 +52,36 @@ export function writeFitted(pen, text, x, y, room) {
   }
   if (length > 1 || length === text.length) pen.fillText(shown, x, y);
 }
+
+/**
+ * A frame in two tones, one of which stands out against any colour.
+ * @param {CanvasRenderingContext2D} pen
+ * @param {(name: string) => string} colour
+ * @param {number[]} box its left, top, width and height
+ * @param {number} thickness of the outer tone
+ */
+export function drawRing(pen, colour, [x, y, width, height], thickness) {
+  /** @param {string} name @param {number} inset @param {number} lineWidth */
+  const stroke = (name, inset, lineWidth) => {
+    Object.assign(pen, { strokeStyle: colour(name), lineWidth });
+    pen.strokeRect(x + inset, y + inset, Math.max(1, width - 2 * inset), height - 2 * inset);
+  };
+  stroke("page", 1.5, 1);
+  stroke("text", 1 - thickness / 2, thickness);
+}
+
+/** @type {Map<string, CanvasPattern | null>} */
+const hatchings = new Map();
+
+/** @param {CanvasRenderingContext2D} pen @param {string} ink @returns slanting lines to fill with */
+export function hatching(pen, ink) {
+  if (!hatchings.has(ink)) {
+    const side = 6;
+    const tile = Object.assign(document.createElement("canvas"), { width: side, height: side });
+    const small = /** @type {CanvasRenderingContext2D} */ (tile.getContext("2d"));
+    small.fillStyle = ink;
+    for (let i = 0; i < 2 * side; i++) small.fillRect((side + (i % 2) - (i >> 1)) % side, i >> 1, 1, 1);
+    hatchings.set(ink, pen.createPattern(tile, "repeat"));
+  }
+  return hatchings.get(ink) ?? ink;
+}

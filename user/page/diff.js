@@ -1,11 +1,12 @@
 // The diff page: a differential flame graph, and the rows that user/diff/html.c ranked.
 
+import { keepInAddress } from "./address.js";
 import { topDown } from "./branches.js";
-import { byId, element, watchChoice } from "./dom.js";
+import { byId, element } from "./dom.js";
 import { Flame } from "./flame.js";
 import { formatChange, formatShare, formatTime } from "./format.js";
 import { frameName, readIntegers, readJson } from "./payload.js";
-import { watchSearch } from "./search.js";
+import { Search } from "./search.js";
 import { runPage, setUpShell } from "./shell.js";
 import { timeFigure } from "./states.js";
 import { Table } from "./table.js";
@@ -48,6 +49,14 @@ function describeChange(ns, remark) {
     });
 }
 
+/** A path that, for lack of room, loses its outermost callers first. @param {string[]} names */
+function pathElement(names) {
+  const callers = names.slice(0, -1).map((name) => `${name} ›\u00a0`);
+  const start = element("span", "clip", element("bdo", "", callers.join("")));
+  start.firstElementChild?.setAttribute("dir", "ltr");
+  return element("div", "path", start, element("b", "clip", names.at(-1) ?? ""));
+}
+
 class DiffPage {
   /** @param {DiffJson} json @param {() => number} next */
   constructor(json, next) {
@@ -66,10 +75,12 @@ class DiffPage {
     this.flame = new Flame(this.flameStyle(), topDown(this.tree, this.tree.totals(this.own)));
     this.functions = this.table("functions", 1);
     this.paths = this.table("paths", FRAMES_OF_PATH);
-    setUpShell(json, this.flame, () => {});
-    watchSearch(this.flame, () => this.showFigures());
-    watchChoice("mode", (mode) => this.setMode(mode));
+    this.search = new Search(this.flame, () => this.showFigures());
+    const shell = setUpShell(json, this.flame, () => {});
+    const refresh = () => this.setMode(shell.mode.get());
+    byId("mode").addEventListener("change", refresh);
     this.showFigures();
+    keepInAddress({ ...shell, zoom: this.flame.zoomField(), search: this.search }, refresh);
   }
 
   /** @returns {import("./flame.js").FlameStyle} */
@@ -77,7 +88,7 @@ class DiffPage {
     /** @param {import("./branches.js").Branch} branch @param {number} part */
     const verdict = (branch, part) => this.verdicts[branch.nodes[0] * 2 + part];
     return {
-      frames: this.json.frames,
+      tree: this.tree,
       paint(branch) {
         const { ns } = branch;
         /** @param {number} part */
@@ -111,6 +122,8 @@ class DiffPage {
       row.significant ? "significant" : row.kind === "runqueue" ? "load" : "noise";
     /** @param {DiffRow} row */
     const change = (row) => row.after - row.before;
+    /** @param {DiffRow} row */
+    const names = (row) => this.pathOf(row, depth + row.callers).map((frame) => frameName(this.json.frames[frame]));
     /** @type {import("./table.js").Column<DiffRow>[]} */
     const columns = [
       {
@@ -123,8 +136,8 @@ class DiffPage {
           return element("span", "muted", verdict(row));
         },
       },
-      { title: "Before", value: (row) => row.before },
-      { title: "After", value: (row) => row.after },
+      { title: "Before", className: "spare", value: (row) => row.before },
+      { title: "After", className: "spare", value: (row) => row.after },
       { title: "Change", value: change, show: (row) => formatChange(change(row)) },
       {
         title: "%",
@@ -133,6 +146,7 @@ class DiffPage {
       },
       {
         title: "Margin",
+        className: "spare",
         value: (row) => row.margin,
         show: (row) => (row.kind === "runqueue" ? "–" : `±${formatTime(row.margin)}`),
       },
@@ -144,15 +158,13 @@ class DiffPage {
       {
         title: depth > 1 ? "Path" : "Function",
         className: "name",
-        value: (row) =>
-          this.pathOf(row, depth + row.callers)
-            .map((frame) => frameName(this.json.frames[frame]))
-            .join(" › "),
+        value: (row) => names(row).join(" › "),
+        show: (row) => pathElement(names(row)),
       },
     ];
     return new Table(/** @type {HTMLElement} */ (byId(id).firstElementChild), columns, {
       sortBy: -1,
-      empty: "Nothing matches.",
+      empty: "No ranked row matches.",
       activate: (row) => {
         this.flame.outlined = this.pathOf(row, 1)[0];
         this.flame.redraw();
@@ -172,17 +184,18 @@ class DiffPage {
 
   showFigures() {
     const { matches } = this.flame;
-    const marks = matches && this.tree.under(matches);
-    const matched = marks ? describeChange(markedTimes(this.own, marks), () => "") : [];
-    byId("matched").replaceChildren(...matched);
     const { mode, tree, json } = this;
-    /** @param {DiffRow[]} rows @param {(node: number) => number | undefined} found */
-    const kept = (rows, found) =>
-      rows
-        .filter((row) => mode === "wall" || (mode === "cpu") === (row.kind === "on-CPU"))
-        .filter((row) => found(tree.renumbered[row.node]) ?? true);
-    this.functions.show(kept(json.functions, (node) => matches?.[tree.frame[node]]));
-    this.paths.show(kept(json.paths, (node) => marks?.[node]));
+    const marks = matches && tree.under(matches).own;
+    const matched = marks ? describeChange(markedTimes(this.own, marks), () => "") : [];
+    byId("matched").replaceChildren(...this.search.complaints(), ...matched);
+    /** @param {DiffRow} row */
+    const inMode = (row) => mode === "wall" || (mode === "cpu") === (row.kind === "on-CPU");
+    /** @param {DiffRow} row */
+    const names = (row) => !matches || this.pathOf(row, 1 + row.callers).some((frame) => matches[frame]);
+    /** @param {DiffRow} row */
+    const passes = (row) => !matches || this.pathOf(row, Infinity).some((frame) => matches[frame]);
+    this.functions.show(json.functions.filter(inMode).filter(names));
+    this.paths.show(json.paths.filter(inMode).filter(passes));
   }
 }
 

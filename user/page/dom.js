@@ -24,17 +24,6 @@ export function element(tag, className, ...children) {
 }
 
 /**
- * The value of a radio group, now and at each change.
- * @param {string} id of the element that holds the group
- * @param {(value: string) => void} changed
- */
-export function watchChoice(id, changed) {
-  const value = () => /** @type {HTMLInputElement} */ (byId(id).querySelector(":checked")).value;
-  byId(id).addEventListener("change", () => changed(value()));
-  return value();
-}
-
-/**
  * Returns a function that schedules `work` for the next frame, once however often it is called.
  * @param {() => void} work
  */

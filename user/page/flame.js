@@ -1,12 +1,15 @@
 // The flame graph: layout, drawing, zoom, and a cursor for the keyboard. The canvas is only as
 // tall as its window, and draws the rows that are scrolled into it.
 
-import { CANVAS_FONT, prepareCanvas, themeColours, writeFitted } from "./canvas.js";
+import { readNumbers } from "./address.js";
+import { CANVAS_FONT, drawRing, hatching, prepareCanvas } from "./canvas.js";
+import { themeColours, writeFitted } from "./canvas.js";
 import { byId, clamp, element, oncePerFrame } from "./dom.js";
 import { frameName } from "./payload.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 
 /** @typedef {import("./branches.js").Branch} Branch */
+/** @typedef {import("./branches.js").Graph} Graph */
 /** @typedef {{branch: Branch, x: number, width: number}} Box */
 /**
  * A box's colour, how far it is veiled, and the colours and shares of a strip along its
@@ -16,11 +19,12 @@ import { hideTooltip, showTooltip } from "./tooltip.js";
 /**
  * What differs between a profile's graph and a diff's.
  * @typedef {object} FlameStyle
- * @property {import("./payload.js").Frame[]} frames
+ * @property {import("./tree.js").CallTree} tree
  * @property {(branch: Branch) => Paint} paint
  * @property {(branch: Branch) => string} figure shown in the box if there is room
  * @property {(branch: Branch, root: Branch) => Node[]} describe
  * @property {(frame: number) => void} chosen
+ * @property {(zoomed: Branch, width: number) => void} [laidOut]
  */
 
 const FLAME_ROW = 19;
@@ -32,12 +36,15 @@ const LAYOUT_BUDGET = 400_000;
 const FONT_OF_KIND = { kernel: "italic", script: "600", root: "600", waker: "600" };
 
 export class Flame {
-  /** @param {FlameStyle} style @param {Branch} root */
-  constructor(style, root) {
+  /** @param {FlameStyle} style @param {Graph} graph */
+  constructor(style, graph) {
     this.style = style;
-    this.root = this.zoomed = this.cursor = root;
-    /** @type {number[]} kept while a filter hides the frame, so that the zoom comes back */
-    this.zoomPath = [];
+    this.frames = style.tree.frames;
+    this.graph = graph;
+    this.root = this.zoomed = this.cursor = graph.root;
+    /** Kept while a filter hides the box, so that the zoom comes back. */
+    this.zoomAnchor = [0, 0];
+    this.cursorAnchor = [0, 0];
     /** @type {Uint8Array | null} by frame */
     this.matches = null;
     this.outlined = -1;
@@ -66,26 +73,52 @@ export class Flame {
     this.relayout();
   }
 
-  /** @param {Branch} root @param {boolean} [startAfresh] */
-  show(root, startAfresh = false) {
-    if (startAfresh) {
-      this.zoomPath = [];
-      this.scroller.scrollTop = 0;
-    }
-    this.cursor = root.follow(startAfresh ? [] : this.cursor.path());
-    this.zoomed = root.follow(this.zoomPath);
-    this.root = root;
+  /** @param {Graph} graph */
+  show(graph) {
+    this.graph = graph;
+    this.root = graph.root;
+    this.cursor = graph.find(this.cursorAnchor);
+    this.zoomed = graph.find(this.zoomAnchor);
     this.relayout();
+  }
+
+  /** The zoom for the address. Setting it takes effect at the next `show`. */
+  zoomField() {
+    return {
+      get: () => this.zoomAnchor.join(),
+      /** @param {string} text */
+      set: (text) => {
+        const anchor = readNumbers(text, 2) ?? [0, 0];
+        const known = anchor.every((n) => Number.isInteger(n) && n >= 0) && anchor[0] < this.style.tree.size;
+        this.zoomAnchor = this.cursorAnchor = known ? anchor : [0, 0];
+      },
+    };
+  }
+
+  /** Takes effect at the next `show`. */
+  forgetZoom() {
+    this.zoomAnchor = this.cursorAnchor = [0, 0];
+    this.scroller.scrollTop = 0;
   }
 
   /** @param {Branch | undefined} branch */
   zoom(branch) {
     if (!branch) return;
     this.zoomed = this.cursor = branch;
-    this.zoomPath = branch.path();
+    this.zoomAnchor = this.graph.anchorOf(branch);
     this.relayout();
     this.moveCursor(branch);
-    this.style.chosen(branch.frame);
+    this.choose(branch);
+  }
+
+  /** @param {Branch} branch */
+  choose(branch) {
+    this.style.chosen(this.isForeign(branch) ? -1 : branch.frame);
+  }
+
+  /** Whether the box is a part of another thread's stack. @param {Branch} branch */
+  isForeign(branch) {
+    return Boolean(this.style.tree.foreign[branch.nodes[0]]);
   }
 
   relayout() {
@@ -96,7 +129,8 @@ export class Flame {
     }
     this.rows.reverse();
     this.layOutTo(0, LAYOUT_BUDGET);
-    byId("unzoom").hidden = this.zoomed === this.root;
+    byId("unzoom").hidden = !this.zoomAnchor[0];
+    this.style.laidOut?.(this.zoomed, width);
     this.describeCursor();
     this.redraw();
   }
@@ -123,7 +157,7 @@ export class Flame {
 
   /** @param {Branch} branch */
   nameOf(branch) {
-    return branch.parent ? frameName(this.style.frames[branch.frame]) : this.rootName;
+    return branch.parent ? frameName(this.frames[branch.frame]) : this.rootName;
   }
 
   draw() {
@@ -153,35 +187,75 @@ export class Flame {
     const inner = width > 2.5 ? width - 1 : width;
     const height = FLAME_ROW - 1;
     const faded = this.matches ? !this.matches[branch.frame] : branch.depth < this.zoomed.depth;
-    const { fill, pale, strip } = this.style.paint(branch);
-    let left = x;
+    const area = [x, y, inner, height];
+    const foreign = this.isForeign(branch);
     pen.globalAlpha = faded ? 0.25 : 1;
-    pen.fillStyle = colour(fill);
-    pen.fillRect(x, y, inner, height);
-    if (!faded && pale) {
-      pen.globalAlpha = pale;
-      pen.fillStyle = colour("veil");
-      pen.fillRect(x, y, inner, height);
-      pen.globalAlpha = 1;
-    }
-    for (const [name, share] of faded ? [] : strip) {
-      if (inner * share < THINNEST_STRIPE || share === 1) continue;
-      pen.fillStyle = colour(name);
-      pen.fillRect(left, y + height - STRIP, inner * share, STRIP);
-      left += inner * share;
-    }
+    const ink = foreign
+      ? this.fillForeign(pen, colour, branch, area)
+      : this.fillOwn(pen, colour, branch, area, faded);
     pen.globalAlpha = 1;
 
     if (width > 22) {
-      pen.fillStyle = colour(faded ? "text" : "on-fill");
-      this.drawLabel(pen, branch, x + 4, y + height / 2, inner - 7);
+      pen.fillStyle = colour(faded ? "text" : ink);
+      this.drawLabel(pen, branch, x + 5, y + height / 2, inner - 10);
     }
-    const hasCursor = branch === this.cursor && this.scroller.matches(":focus");
-    if (hasCursor || (branch.parent && branch.frame === this.outlined)) {
-      pen.lineWidth = hasCursor ? 2.5 : 1.5;
-      pen.strokeStyle = colour(hasCursor ? "accent" : "text");
-      pen.strokeRect(x + 1, y + 1, Math.max(1, inner - 2), height - 2);
+    if (branch === this.cursor && this.scroller.matches(":focus")) {
+      drawRing(pen, colour, area, 2);
+    } else if (branch.parent && branch.frame === this.outlined && !foreign) {
+      drawRing(pen, colour, area, 1);
     }
+  }
+
+  /**
+   * @param {CanvasRenderingContext2D} pen
+   * @param {(name: string) => string} colour
+   * @param {Branch} branch
+   * @param {number[]} area
+   * @param {boolean} faded
+   * @returns the colour of its label
+   */
+  fillOwn(pen, colour, branch, [x, y, width, height], faded) {
+    const { fill, pale, strip } = this.style.paint(branch);
+    pen.fillStyle = colour(fill);
+    pen.fillRect(x, y, width, height);
+    if (!faded && pale) {
+      pen.globalAlpha = pale;
+      pen.fillStyle = colour("veil");
+      pen.fillRect(x, y, width, height);
+      pen.globalAlpha = 1;
+    }
+    for (const [name, share] of faded ? [] : strip) {
+      if (width * share < THINNEST_STRIPE || share === 1) continue;
+      pen.fillStyle = colour(name);
+      pen.fillRect(x, y + height - STRIP, width * share, STRIP);
+      x += width * share;
+    }
+    return "on-fill";
+  }
+
+  /**
+   * Another thread's stack must not pass for callees: it is hatched, under a bar that names it.
+   * @param {CanvasRenderingContext2D} pen
+   * @param {(name: string) => string} colour
+   * @param {Branch} branch
+   * @param {number[]} area
+   * @returns the colour of its label
+   */
+  fillForeign(pen, colour, branch, [x, y, width, height]) {
+    if (this.frames[branch.frame].kind === "waker") {
+      pen.fillStyle = colour("foreign");
+      pen.fillRect(x, y, width, height);
+      return "page";
+    }
+    const ink = colour(this.style.paint(branch).fill);
+    const opacity = pen.globalAlpha;
+    pen.strokeStyle = ink;
+    pen.lineWidth = 1;
+    pen.strokeRect(x + 0.5, y + 0.5, width - 1, height - 1);
+    pen.globalAlpha = opacity * Number(colour("hatch-opacity"));
+    pen.fillStyle = hatching(pen, ink);
+    pen.fillRect(x, y, width, height);
+    return "text";
   }
 
   /**
@@ -192,7 +266,7 @@ export class Flame {
    * @param {number} room
    */
   drawLabel(pen, branch, x, y, room) {
-    const kind = this.style.frames[branch.frame]?.kind;
+    const kind = this.frames[branch.frame]?.kind;
     // A file's folders would crowd out the rest.
     let name = this.nameOf(branch).replace(/ \(\/[^()]*\/([^/()]+\))$/, " ($1");
     pen.font = `${FONT_OF_KIND[kind] ?? ""} ${CANVAS_FONT}`;
@@ -220,20 +294,28 @@ export class Flame {
     if (!branch) return hideTooltip();
     showTooltip(event, [
       element("strong", "", this.nameOf(branch)),
-      element("div", "muted", this.style.frames[branch.frame]?.where ?? ""),
-      ...this.style.describe(branch, this.root),
+      element("div", "muted", this.frames[branch.frame]?.where ?? ""),
+      ...this.describe(branch),
     ]);
+  }
+
+  /** @param {Branch} branch */
+  describe(branch) {
+    const figures = this.style.describe(branch, this.root);
+    if (!this.isForeign(branch)) return figures;
+    return [element("span", "figure foreign", "In another thread. Time spent waiting for it:"), ...figures];
   }
 
   describeCursor() {
     const name = element("strong", "", this.nameOf(this.cursor));
-    byId("cursor").replaceChildren(name, ...this.style.describe(this.cursor, this.root));
+    byId("cursor").replaceChildren(name, ...this.describe(this.cursor));
   }
 
   /** @param {Branch | null | undefined} branch */
   moveCursor(branch) {
     if (!branch) return;
     this.cursor = branch;
+    this.cursorAnchor = this.graph.anchorOf(branch);
     this.layOutTo(branch.depth + 1, 0);
     if (!this.rows[branch.depth]?.some((box) => box.branch === branch)) {
       // It is too narrow to see, or outside the zoom.
@@ -265,9 +347,11 @@ export class Flame {
   /** @param {number} step 1 for the next match in view, by falling width; -1 for the one before */
   nextMatch(step) {
     const found = this.rows.flat().filter((box) => this.matches?.[box.branch.frame]);
-    found.sort((a, b) => b.width - a.width);
+    found.sort((a, b) => +this.isForeign(a.branch) - +this.isForeign(b.branch) || b.width - a.width);
     const now = found.findIndex((box) => box.branch === this.cursor);
-    this.moveCursor(found.at((now < 0 && step < 0 ? -1 : now + step) % found.length)?.branch);
+    const next = found.at((now < 0 && step < 0 ? -1 : now + step) % found.length)?.branch;
+    this.moveCursor(next);
+    if (next) this.choose(next);
   }
 
   /** @param {KeyboardEvent} event */

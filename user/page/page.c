@@ -76,12 +76,15 @@ void page_format(struct page *page, const char *key, const char *format, ...)
     json_text(page->json, key, text_clean(clean, sizeof(clean), raw, sizeof(raw)));
 }
 
-void page_frame(struct page *page, enum frame_kind kind, const char *label, const char *where)
+void page_frame(struct page *page, enum frame_kind kind, const char *label, const char *where,
+                bool unnamed)
 {
     json_open_object(page->json, NULL);
     json_text(page->json, "label", label);
     json_text(page->json, "kind", frame_kinds[kind]);
     json_text(page->json, "where", where);
+    if (unnamed)
+        json_bool(page->json, "unnamed", true);
     yajl_gen_map_close(page->json);
 }
 

@@ -31,7 +31,8 @@ DEFINE_CLEANUP(struct page, page_free)
 void page_format(struct page *page, const char *key, const char *format, ...) PRINTF_LIKE(3);
 
 /* Items of the arrays "frames" and "remarks". */
-void page_frame(struct page *page, enum frame_kind kind, const char *label, const char *where);
+void page_frame(struct page *page, enum frame_kind kind, const char *label, const char *where,
+                bool unnamed);
 void page_remark(struct page *page, const char *prefix, const struct profile_remark *remark);
 
 void page_pack(struct page *page, uint64_t integer);

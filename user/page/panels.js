@@ -2,7 +2,7 @@
 
 import { byId, element } from "./dom.js";
 import { formatShare, sum } from "./format.js";
-import { functionRows, neighbours } from "./functions.js";
+import { describeUnder, functionRows, neighbours } from "./functions.js";
 import { frameName } from "./payload.js";
 import { offCpu, STATE_ORDER, STATE_TITLES, STATES } from "./states.js";
 import { Table } from "./table.js";
@@ -17,6 +17,7 @@ import { waitPlacesTable } from "./waits.js";
  * @typedef {object} PanelSource
  * @property {import("./recording.js").Recording} recording
  * @property {import("./recording.js").Filter} filter
+ * @property {import("./recording.js").Filter} scope the filter, as the graph's shape narrows it
  * @property {import("./recording.js").Selected} selected
  * @property {import("./flame.js").Flame} flame
  * @property {import("./timeline.js").Timeline} timeline
@@ -50,7 +51,7 @@ function functionsPanel(report) {
     show(row) {
       const frame = tree.frames[row.frame];
       const named = frame.kind === "native" && !frame.label.startsWith("[");
-      const where = named ? frame.where.replace(/.*\//, "") : "";
+      const where = named ? frame.where.replace(/.*\//, "") : describeUnder(tree, row);
       return element("span", frame.kind, frameName(frame), " ", element("small", "muted", where));
     },
   });
@@ -64,10 +65,10 @@ function functionsPanel(report) {
     [
       time("Self", "self", sum, "wall"),
       time("Total", "total", sum, "wall"),
-      time("CPU self", "self", onCpu, "cpu"),
-      time("CPU total", "total", onCpu, "cpu"),
-      time("Off self", "self", offCpu, "sleep"),
-      time("Off total", "total", offCpu, "sleep"),
+      time("CPU self", "self", onCpu, "cpu spare"),
+      time("CPU total", "total", onCpu, "cpu spare"),
+      time("Off self", "self", offCpu, "sleep spare"),
+      time("Off total", "total", offCpu, "sleep spare"),
       name("Function"),
     ],
     {
@@ -75,6 +76,7 @@ function functionsPanel(report) {
       empty: "No function matches.",
       activate,
       isChosen: (row) => row.frame === report.flame.outlined,
+      sorted: () => report.choose(report.flame.outlined),
     },
   );
   const [callers, callees] = ["Callers", "Callees"].map((title) => {
@@ -90,7 +92,7 @@ function functionsPanel(report) {
     const { matches, outlined } = report.flame;
     const rows = functionRows(report.recording, report.selected);
     table.show(rows.filter((row) => !matches || matches[row.frame]));
-    const frame = outlined < 0 ? (table.rows[0]?.frame ?? -1) : outlined;
+    const frame = (rows.find((row) => row.frame === outlined) ?? table.rows[0])?.frame ?? -1;
     const found = neighbours(tree, report.selected, frame);
     byId("chosen").textContent = frame < 0 ? "" : frameName(tree.frames[frame]);
     callers.show(found.callers);

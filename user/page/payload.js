@@ -7,6 +7,7 @@ import { byId } from "./dom.js";
  * @property {string} label
  * @property {"native" | "kernel" | "script" | "marker" | "state" | "waker" | "root"} kind
  * @property {string} where its file or module, or ""
+ * @property {boolean} [unnamed] its label is a module and an offset
  */
 
 /**

@@ -18,6 +18,7 @@ import { CallTree, CHANNELS } from "./tree.js";
  * @typedef {object} ProfileFields
  * @property {number} start of the window; sample times count from here
  * @property {number} length of the window
+ * @property {number[]} startedUnix when the recording began, in seconds and nanoseconds; or zeroes
  * @property {boolean} ledgerEstimated
  * @property {Thread[]} threads busiest first
  * @property {string[]} waitClasses the first stands for no wait
@@ -54,8 +55,13 @@ export class Recording {
     this.tree = new CallTree(json.frames, json.nodes, next);
     /** For each node, the program's own function at or above it; see user/profile/sites.h. */
     this.site = new Int32Array(json.nodes);
+    /** As `site`, but one that has a name. */
+    this.named = new Int32Array(json.nodes);
     const { renumbered } = this.tree;
-    for (let i = 1; i < json.nodes; i++) this.site[renumbered[i]] = renumbered[i - next()];
+    for (let i = 1; i < json.nodes; i++) {
+      this.site[renumbered[i]] = renumbered[i - next()];
+      this.named[renumbered[i]] = renumbered[i - next()];
+    }
     /** Where each thread's samples start, and the last one's end. */
     this.first = [0];
     json.threads.forEach((thread, i) => this.first.push(this.first[i] + thread.samples));
@@ -117,13 +123,12 @@ export class Recording {
   }
 
   /**
-   * Visits in order each sample of these threads that the rest of the filter keeps.
+   * Visits in order each sample that the filter keeps.
    * @param {Filter} filter
-   * @param {Iterable<number>} threads
    * @param {(sample: number, ns: number) => void} visit
    */
-  eachKept(filter, threads, visit) {
-    for (const thread of threads) {
+  eachKept(filter, visit) {
+    for (const thread of this.pickedThreads(filter)) {
       for (let i = this.first[thread], end = this.first[thread + 1]; i < end; i++) {
         const ns = this.keptTime(filter, i);
         if (ns && this.isOfKind(filter.only, i)) visit(i, ns);

@@ -1,28 +1,35 @@
 // The report page: ties the filter to the flame graph, the timeline and the tables.
 
+import { choiceField, keepInAddress, switchField } from "./address.js";
 import { bottomUp, topDown } from "./branches.js";
-import { byId, element, inputById, oncePerFrame, watchChoice } from "./dom.js";
+import { Clock } from "./clock.js";
+import { byId, element, inputById, oncePerFrame } from "./dom.js";
 import { Flame } from "./flame.js";
-import { formatCount, formatMoment, formatShare, formatTime, sum } from "./format.js";
+import { formatCount, formatShare, formatTime, sum } from "./format.js";
 import { setUpPanels } from "./panels.js";
+import { setUpRangeBoxes } from "./range.js";
 import { Recording } from "./recording.js";
-import { inTimeOrder } from "./runs.js";
-import { watchSearch } from "./search.js";
+import { inTimeOrder, momentsAcross } from "./runs.js";
+import { Search } from "./search.js";
 import { runPage, setUpShell } from "./shell.js";
 import { describeTimes, STATE_ORDER, stateFigure, STATES } from "./states.js";
 import { STATES_OF_MODE, timeFigure } from "./states.js";
 import { Timeline } from "./timeline.js";
 import { markedTimes } from "./tree.js";
+import { filterFields } from "./view.js";
 
 /** A box has a state's colour if that state has more than this share of its time. */
 const DOMINANT_SHARE = 2 / 3;
-/** How pale wakers' frames are, the kernel's, and others that aren't the program's own. */
-const WAKER_PALE = 0.68;
+/** How pale the kernel's frames are, and others that aren't the program's own. */
 const KERNEL_PALE = 0.45;
 const LIBRARY_PALE = 0.25;
 /** A graph that takes longer than this to make waits for the pointer to rest, in milliseconds. */
 const SMOOTH_MS = 12;
 const REST_MS = 120;
+/** Pixels for each label of the axis in time order. */
+const LABEL_WIDTH = 140;
+/** The checkboxes that say which frames show. */
+const FRAME_SWITCHES = ["kernel", "native", "wakers", "fold"];
 
 class Report {
   /** @param {Recording} recording */
@@ -38,8 +45,10 @@ class Report {
       this.filter.threads = new Set(this.busy);
     }
     this.shape = "tree";
-    this.selected = recording.select(this.filter);
-    /** @type {Uint8Array | null} the nodes under the search's matches */
+    this.scope = this.filter;
+    this.selected = recording.select(this.scope);
+    this.clock = new Clock(recording.json);
+    /** @type {{own: Uint8Array, foreign: Uint8Array} | null} the nodes under the search's matches */
     this.marks = null;
     this.ranUnder = recording.nodesOfBusyThreads();
     /** @type {Flame} */
@@ -47,25 +56,38 @@ class Report {
     this.refilterMs = 0;
     this.restTimer = 0;
     const changed = oncePerFrame(() => this.followTimeline());
-    this.timeline = new Timeline(recording, this.filter, changed);
+    this.timeline = new Timeline(recording, this.filter, this.clock, changed);
+    this.showRange = setUpRangeBoxes(this.timeline);
     this.updatePanel = setUpPanels(this);
-    setUpShell(recording.json, this.flame, this.updatePanel);
+    this.search = new Search(this.flame, () => {
+      this.markMatches();
+      this.showFigures();
+    });
+    this.fields = {
+      ...setUpShell(recording.json, this.flame, this.updatePanel),
+      ...filterFields(this.timeline),
+      shape: choiceField("shape"),
+      zoom: this.flame.zoomField(),
+      search: this.search,
+      ...Object.fromEntries([...FRAME_SWITCHES, "clock"].map((id) => [id, switchField(id)])),
+    };
     this.listen();
+    this.readChoices();
     this.show();
+    keepInAddress(this.fields, () => this.restore());
   }
 
   /** @returns {import("./flame.js").FlameStyle} */
   flameStyle() {
-    const { tree, site, json, time } = this.recording;
+    const { tree, site, time } = this.recording;
     /** @param {number} node */
     const paleness = (node) => {
       const kind = tree.frames[tree.frame[node]]?.kind;
-      if (tree.trailing[tree.parent[node]]) return WAKER_PALE;
       if (kind === "native" && site[node] !== node) return LIBRARY_PALE;
       return kind === "kernel" ? KERNEL_PALE : 0;
     };
     return {
-      frames: tree.frames,
+      tree,
       paint: ({ ns, total, nodes }) => ({
         pale: paleness(nodes[0]),
         fill: STATES[ns.findIndex((part) => part > DOMINANT_SHARE * total)] ?? "mixed",
@@ -75,40 +97,38 @@ class Report {
       describe: ({ ns, sources, parent }, root) => {
         const figures = describeTimes(ns, root.total);
         if (this.shape !== "order" || !parent) return figures;
-        const from = formatMoment(json.start + time[sources[0]], 1e6);
+        const from = this.clock.formatInFull(time[sources[0]], 1e6);
         return [...figures, element("span", "figure muted", `From ${from}`)];
       },
       chosen: (frame) => this.choose(frame),
+      laidOut: (zoomed, width) => this.showAxis(zoomed, width),
     };
   }
 
   listen() {
-    const { filter, timeline, recording } = this;
-    watchChoice("mode", (mode) => {
-      filter.states = STATES_OF_MODE[mode];
-      timeline.redraw();
+    const { filter, timeline, recording, flame } = this;
+    byId("mode").addEventListener("change", () => {
+      this.readChoices();
       this.refilter();
     });
-    watchSearch(this.flame, () => {
-      this.markMatches();
-      this.showFigures();
+    byId("shape").addEventListener("change", () => {
+      this.readChoices();
+      flame.forgetZoom();
+      this.refilter();
     });
-    watchChoice("shape", (shape) => {
-      this.shape = shape;
-      this.show(true);
-    });
-    for (const id of ["kernel", "native", "wakers", "fold"]) {
-      byId(id).addEventListener("change", () => this.reshape());
+    for (const id of FRAME_SWITCHES) {
+      byId(id).addEventListener("change", () => {
+        this.reshape();
+        this.show();
+      });
     }
     for (const kind of ["script", "waker"]) {
       const { frame, frames } = recording.tree;
       byId(`if-${kind}`).hidden = !frame.some((index) => frames[index]?.kind === kind);
     }
-    byId("clear").addEventListener("click", () => {
-      filter.only = null;
-      timeline.pick([...filter.threads], false);
-      timeline.setRange(null);
-    });
+    byId("if-clock").hidden = !this.clock.known;
+    byId("clock").addEventListener("change", () => this.show());
+    byId("clear").addEventListener("click", () => this.clear());
     byId("if-idle").hidden = [0, recording.json.threads.length].includes(this.busy.length);
     byId("pick-busy").addEventListener("change", () => {
       filter.threads.clear();
@@ -116,16 +136,33 @@ class Report {
     });
   }
 
-  /** The thread to show in time order: the last that was picked, or the busiest. */
-  orderedThread() {
-    const picked = this.recording.pickedThreads(this.filter);
-    return picked.includes(this.timeline.cursor) ? [this.timeline.cursor] : picked.slice(0, 1);
+  readChoices() {
+    this.filter.states = STATES_OF_MODE[this.fields.mode.get()];
+    this.shape = this.fields.shape.get();
+  }
+
+  /** Follows the controls and the filter, when any of them may have been set. */
+  restore() {
+    this.flame.outlined = -1;
+    this.readChoices();
+    this.reshape();
+    this.refilter();
+  }
+
+  clear() {
+    const { filter, timeline } = this;
+    filter.only = filter.range = null;
+    filter.threads.clear();
+    timeline.window = [0, timeline.length];
+    this.search.set("");
+    this.flame.forgetZoom();
+    this.restore();
   }
 
   graph() {
     const { own, total } = this.selected;
     const { tree } = this.recording;
-    if (this.shape === "order") return inTimeOrder(this.recording, this.filter, this.orderedThread());
+    if (this.shape === "order") return inTimeOrder(this.recording, this.scope);
     if (this.shape === "inverted") return bottomUp(tree, own, total);
     return topDown(tree, total, (branch) => branch.nodes.every((node) => !this.ranUnder[node]));
   }
@@ -138,7 +175,6 @@ class Report {
       recursion: !inputById("fold").checked,
     });
     this.markMatches();
-    this.show();
   }
 
   followTimeline() {
@@ -152,7 +188,12 @@ class Report {
 
   refilter() {
     const start = performance.now();
-    this.selected = this.recording.select(this.filter);
+    const { filter, timeline } = this;
+    // Time order shows one thread, and so every figure counts only that one.
+    const alone = this.shape === "order" && timeline.threads.length;
+    this.scope = alone ? { ...filter, threads: new Set([timeline.orderedThread()]) } : filter;
+    timeline.counted = this.scope.threads;
+    this.selected = this.recording.select(this.scope);
     this.show();
     this.refilterMs = performance.now() - start;
   }
@@ -160,62 +201,83 @@ class Report {
   markMatches() {
     const { matches } = this.flame;
     this.marks = matches && this.recording.tree.under(matches);
-    this.timeline.mark(this.marks);
+    this.timeline.mark(this.marks?.own ?? null);
   }
 
   /** @param {number} frame or -1 */
   choose(frame) {
     this.flame.outlined = frame;
     this.flame.redraw();
+    this.showFilter();
     this.updatePanel();
   }
 
   /** @param {number} node to zoom the call tree to */
   reveal(node) {
     byId("shape").querySelector("input")?.click();
-    this.flame.zoom(this.flame.root.follow(this.recording.tree.path(node)));
+    this.flame.zoom(this.flame.graph.find([node, 0]));
   }
 
   /** @param {import("./recording.js").Filter["only"]} only */
   keepOnly(only) {
     this.filter.only = only;
-    this.timeline.redraw();
     this.refilter();
   }
 
-  show(startAfresh = false) {
-    const [thread] = this.shape === "order" ? this.orderedThread() : [];
+  show() {
+    const [thread] = this.scope === this.filter ? [] : this.scope.threads;
     this.flame.rootName = thread === undefined ? "all" : this.timeline.threadTitle(thread);
-    this.flame.show(this.graph(), startAfresh);
-    this.showFilter();
+    byId("axis").hidden = this.shape !== "order";
+    this.flame.show(this.graph());
+    this.timeline.redraw();
     this.showFigures();
+  }
+
+  /** @param {import("./branches.js").Branch} zoomed @param {number} width */
+  showAxis(zoomed, width) {
+    if (this.shape !== "order") return;
+    const count = Math.max(1, Math.floor(width / LABEL_WIDTH));
+    const labels = momentsAcross(this.recording, this.scope, zoomed, count).map((ns) =>
+      element("span", "clip", this.clock.format(ns, zoomed.total / count / 10)),
+    );
+    byId("axis").style.width = `${width}px`;
+    byId("axis").replaceChildren(...labels);
   }
 
   showFilter() {
     const { range, threads, only } = this.filter;
     const { json } = this.recording;
     const [from, to] = (range ?? [0, json.length]).map((ns) => json.start + ns);
-    const ends = [from, to].map((ns) => formatMoment(ns, Math.max(1, to - from) / 200));
     const all = formatCount(json.threads.length, "thread");
-    const picked = threads.size ? `${threads.size} of ${all}` : all;
-    byId("selection").textContent = `${ends.join(" to ")} · ${picked}`;
+    const counted = this.scope.threads.size;
+    this.showRange();
+    byId("selection").textContent = counted ? `${counted} of ${all}` : all;
     if (only) byId("selection").append(" · ", element("b", "warning", `only ${only.name}`));
     inputById("pick-busy").checked =
       threads.size === this.busy.length && this.busy.every((index) => threads.has(index));
     Object.assign(byId("selection").dataset, { from, to });
     inputById("magnify").disabled = !range;
-    inputById("clear").disabled = !range && !threads.size && !only;
+    inputById("clear").disabled = !(range || threads.size || only || this.search.get() || this.flame.zoomAnchor[0]);
+  }
+
+  showMatched() {
+    const { own, total } = this.selected;
+    byId("matched").replaceChildren(...this.search.complaints());
+    if (!this.marks) return;
+    const matched = sum(markedTimes(own, this.marks.own));
+    const waited = sum(markedTimes(own, this.marks.foreign));
+    const share = formatShare(matched, sum(total.subarray(0, 4)));
+    byId("matched").append(timeFigure(matched), ` (${share}) matches`);
+    if (waited) {
+      byId("matched").append(element("span", "foreign", " · others waited ", timeFigure(waited), " for it"));
+    }
   }
 
   showFigures() {
-    const { own, total } = this.selected;
-    byId("totals").replaceChildren(...STATE_ORDER.map((state) => stateFigure(state, total[state])));
-    byId("matched").replaceChildren();
-    if (this.marks) {
-      const matched = sum(markedTimes(own, this.marks));
-      const share = formatShare(matched, sum(total.subarray(0, 4)));
-      byId("matched").append(timeFigure(matched), ` (${share}) matches`);
-    }
+    const states = STATE_ORDER.filter((state) => (this.filter.states >> state) & 1);
+    byId("totals").replaceChildren(...states.map((state) => stateFigure(state, this.selected.total[state])));
+    this.showFilter();
+    this.showMatched();
     // The tables cost more than the graph, and nobody reads them in the middle of a drag.
     if (!this.timeline.drag) this.updatePanel();
   }

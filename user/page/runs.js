@@ -21,10 +21,10 @@ function stepTowards(tree, from, to) {
 /**
  * A branch's `sources` are its samples.
  * @param {import("./recording.js").Recording} recording
- * @param {import("./recording.js").Filter} filter
- * @param {number[]} threads one, or none
+ * @param {import("./recording.js").Filter} filter that keeps one thread
+ * @returns {import("./branches.js").Graph}
  */
-export function inTimeOrder(recording, filter, threads) {
+export function inTimeOrder(recording, filter) {
   const { tree } = recording;
   // Branches grow later, by when the filter may have changed.
   filter = { ...filter };
@@ -47,7 +47,7 @@ export function inTimeOrder(recording, filter, threads) {
         open = null;
       } else if (open?.frame !== tree.frame[node]) {
         open = new Branch(parent, tree.frame[node], grow);
-        runs.push(Object.assign(open, { key: sample, offset }));
+        runs.push(Object.assign(open, { offset }));
       }
       if (open) add(open, node, sample);
       offset += recording.keptTime(filter, sample);
@@ -55,6 +55,40 @@ export function inTimeOrder(recording, filter, threads) {
     return runs;
   };
   const root = new Branch(null, -1, grow);
-  recording.eachKept(filter, threads, (sample) => add(root, 0, sample));
-  return root;
+  recording.eachKept(filter, (sample) => add(root, 0, sample));
+  return {
+    root,
+    anchorOf: ({ nodes, sources }) => (nodes[0] ? [nodes[0], sources[0]] : [0, 0]),
+    find([node, sample]) {
+      let at = root;
+      for (const frame of tree.path(node)) {
+        const run = at.children().find((child) => child.sources.includes(sample));
+        if (run?.frame !== frame) break;
+        at = run;
+      }
+      return at;
+    },
+  };
+}
+
+/**
+ * The moments at evenly spaced points across a run. They need not be evenly spaced themselves,
+ * since time that the filter drops takes no room.
+ * @param {import("./recording.js").Recording} recording
+ * @param {import("./recording.js").Filter} filter
+ * @param {Branch} run
+ * @param {number} count
+ */
+export function momentsAcross(recording, filter, run, count) {
+  const moments = [];
+  let offset = 0;
+  for (const sample of run.sources) {
+    const start = Math.max(recording.time[sample], filter.range?.[0] ?? 0);
+    const end = offset + recording.keptTime(filter, sample);
+    for (let at; moments.length < count && (at = (run.total * moments.length) / count) < end; ) {
+      moments.push(start + at - offset);
+    }
+    offset = end;
+  }
+  return moments;
 }

@@ -1,51 +1,57 @@
-// The search box: plain text in any case, or a /regular expression/.
+// The search box.
 
-import { inputById } from "./dom.js";
+import { element, inputById } from "./dom.js";
+import { matchNames } from "./matching.js";
 import { frameName } from "./payload.js";
 
-/**
- * @param {string} query
- * @returns {(name: string) => boolean}
- */
-function searchTest(query) {
-  const pattern = /^\/(.+)\/(i?)$/.exec(query);
-  if (pattern) {
-    const expression = new RegExp(pattern[1], pattern[2]);
-    return (name) => expression.test(name);
+export class Search {
+  /**
+   * @param {import("./flame.js").Flame} flame whose `matches` follow the box
+   * @param {() => void} changed
+   */
+  constructor(flame, changed) {
+    this.flame = flame;
+    this.box = inputById("search");
+    this.names = flame.frames.map(frameName);
+    /** @param {string} query */
+    const search = (query) => {
+      this.set(query);
+      flame.outlined = -1;
+      changed();
+    };
+    this.box.addEventListener("input", () => search(this.box.value));
+    this.box.addEventListener("keydown", (event) => {
+      if (event.key === "Enter") {
+        flame.scroller.focus();
+        flame.nextMatch(1);
+      } else if (event.key === "Escape") {
+        search("");
+        flame.scroller.focus();
+      }
+    });
   }
-  const lower = query.toLowerCase();
-  return (name) => name.toLowerCase().includes(lower);
-}
 
-/**
- * @param {import("./flame.js").Flame} flame whose `matches` follow the box
- * @param {() => void} changed
- */
-export function watchSearch(flame, changed) {
-  const box = inputById("search");
-  const search = () => {
+  get() {
+    return this.box.value;
+  }
+
+  /** @param {string} query */
+  set(query) {
+    const { box, flame } = this;
+    if (box.value !== query) box.value = query;
     flame.matches = null;
     box.setCustomValidity("");
     try {
-      const test = searchTest(box.value);
-      if (box.value) {
-        flame.matches = Uint8Array.from(flame.style.frames, (frame) => +test(frameName(frame)));
-      }
+      if (query) flame.matches = matchNames(query, this.names);
     } catch {
-      box.setCustomValidity("This is not a valid regular expression.");
+      box.setCustomValidity("Not a valid regular expression");
     }
     flame.redraw();
-    changed();
-  };
-  box.addEventListener("input", search);
-  box.addEventListener("keydown", (event) => {
-    if (event.key === "Enter") {
-      flame.scroller.focus();
-      flame.nextMatch(1);
-    } else if (event.key === "Escape") {
-      box.value = "";
-      search();
-      flame.scroller.focus();
-    }
-  });
+  }
+
+  /** What is wrong with the query, if anything. */
+  complaints() {
+    const { validationMessage } = this.box;
+    return validationMessage ? [element("span", "warning", validationMessage)] : [];
+  }
 }

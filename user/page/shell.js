@@ -1,5 +1,6 @@
 // What surrounds the graphs on every page: the heading, tabs, dividers, theme, help and shortcuts.
 
+import { choiceField } from "./address.js";
 import { byId, clamp, element } from "./dom.js";
 import { formatCount } from "./format.js";
 
@@ -35,26 +36,38 @@ function showTables(shown) {
   byId("tables").hidden = !shown;
 }
 
-/** @param {() => void} changed */
+/** @param {() => void} changed @returns {import("./address.js").Field} */
 function setUpTabs(changed) {
   byId("tall").addEventListener("click", () => showTables(byId("tall").ariaPressed === "true"));
   const tabs = /** @type {HTMLElement[]} */ ([...document.querySelectorAll("[role=tab]")]);
+  /** @param {HTMLElement} tab */
+  const panelOf = (tab) => tab.getAttribute("aria-controls") ?? "";
+  const names = tabs.map((tab) => panelOf(tab).replace("panel-", ""));
+  /** @param {number} index */
+  const open = (index) => {
+    for (const tab of tabs) {
+      tab.ariaSelected = String(tab === tabs[index]);
+      tab.tabIndex = tab === tabs[index] ? 0 : -1;
+      byId(panelOf(tab)).hidden = tab !== tabs[index];
+    }
+  };
   tabs.forEach((tab, index) => {
     tab.addEventListener("click", () => {
-      for (const other of tabs) {
-        other.ariaSelected = String(other === tab);
-        other.tabIndex = other === tab ? 0 : -1;
-        byId(other.getAttribute("aria-controls") ?? "").hidden = other !== tab;
-      }
+      open(index);
       showTables(true);
       tab.focus();
       changed();
     });
     tab.addEventListener("keydown", (event) => {
       const step = { ArrowRight: 1, ArrowLeft: -1 }[event.key];
-      if (step) tabs.at((index + step) % tabs.length)?.click();
+      const shown = tabs.filter((each) => !each.hidden);
+      if (step) shown.at((shown.indexOf(tab) + step) % shown.length)?.click();
     });
   });
+  return {
+    get: () => names[tabs.findIndex((tab) => tab.ariaSelected === "true")],
+    set: (name) => open(Math.max(0, names.findIndex((each, i) => each === name && !tabs[i].hidden))),
+  };
 }
 
 /** @param {HTMLElement} divider it sets the height of the element that it controls */
@@ -82,7 +95,7 @@ function setUpShortcuts(flame) {
   const help = /** @type {HTMLDialogElement} */ (byId("help"));
   byId("show-help").addEventListener("click", () => help.showModal());
   addEventListener("keydown", (event) => {
-    const typing = event.target === byId("search");
+    const typing = event.target instanceof Element && event.target.matches(".typed");
     if (typing || help.open || event.altKey || event.ctrlKey || event.metaKey) return;
     const target = /** @type {HTMLElement | undefined} */ (
       [...document.querySelectorAll("[aria-keyshortcuts]")].find(
@@ -101,11 +114,12 @@ function setUpShortcuts(flame) {
  * @param {import("./payload.js").Heading} heading
  * @param {import("./flame.js").Flame} flame
  * @param {() => void} tabChanged
+ * @returns the parts of the view that it holds
  */
 export function setUpShell(heading, flame, tabChanged) {
   showHeading(heading);
   setUpTheme();
-  setUpTabs(tabChanged);
+  const table = setUpTabs(tabChanged);
   setUpShortcuts(flame);
   for (const divider of document.querySelectorAll("[role=separator]")) {
     setUpDivider(/** @type {HTMLElement} */ (divider));
@@ -116,6 +130,7 @@ export function setUpShell(heading, flame, tabChanged) {
     choice.checked = choice.value === (heading.mode === "gil" ? "wall" : heading.mode);
     choice.disabled = !choice.checked;
   }
+  return { mode: choiceField("mode"), table };
 }
 
 /**

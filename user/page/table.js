@@ -10,7 +10,8 @@ import { formatTime } from "./format.js";
  * @property {(row: Row) => number | string} value to sort by
  * @property {(row: Row) => Node | string} [show] by default the value, a number being a time
  * @property {(row: Row) => number} [bar] from 0 to 1, drawn behind the text
- * @property {string} [className] "name" for text that takes the spare width
+ * @property {string} [className] "name" for text that takes the width that is left, and "spare"
+ *   for a column that a narrow table does without
  */
 
 /**
@@ -20,6 +21,7 @@ import { formatTime } from "./format.js";
  * @property {string} empty said when there are no rows
  * @property {(row: Row) => void} [activate]
  * @property {(row: Row) => boolean} [isChosen]
+ * @property {() => void} [sorted] called when the user has changed the order
  */
 
 const ROWS_AT_A_TIME = 60;
@@ -62,6 +64,7 @@ export class Table {
     this.sortBy = index;
     this.holder.scrollTop = 0;
     this.show(this.rows);
+    this.options.sorted?.();
   }
 
   /** @param {Row[]} rows */

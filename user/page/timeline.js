@@ -1,9 +1,9 @@
 // The timeline: an axis, a graph of all picked threads, and a lane a thread. It sets the filter's
 // range and threads.
 
-import { prepareCanvas, themeColours, writeFitted } from "./canvas.js";
+import { drawRing, prepareCanvas, themeColours, writeFitted } from "./canvas.js";
 import { byId, clamp, element, oncePerFrame } from "./dom.js";
-import { formatMoment, formatTime } from "./format.js";
+import { formatTime } from "./format.js";
 import { paintLane } from "./lanes.js";
 import { frameName } from "./payload.js";
 import { stateFigure } from "./states.js";
@@ -15,17 +15,22 @@ const AXIS = 18;
 const HEAD = AXIS + 30;
 const NAMES_LEFT = 30;
 const OVERVIEW = -1;
-const SHORTEST_RANGE = 1000;
+export const SHORTEST_RANGE = 1000;
+/** How near to the range's edge, in pixels, a press takes hold of it. */
+const GRIP = 5;
+const TICK_SPACING = 110;
 const KEPT_PICTURES = 200;
 
 export class Timeline {
   /**
    * @param {import("./recording.js").Recording} recording
    * @param {import("./recording.js").Filter} filter
+   * @param {import("./clock.js").Clock} clock
    * @param {() => void} changed
    */
-  constructor(recording, filter, changed) {
+  constructor(recording, filter, clock, changed) {
     this.recording = recording;
+    this.clock = clock;
     this.threads = recording.json.threads;
     this.filter = filter;
     this.changed = changed;
@@ -34,9 +39,12 @@ export class Timeline {
     this.window = [0, this.length];
     this.oneProcess = this.threads.every((thread) => thread.process === this.threads[0].process);
     this.cursor = 0;
+    this.pickedLast = 0;
+    /** The threads that the rest of the page counts; all, if it is empty. */
+    this.counted = filter.threads;
     /** @type {Uint8Array | null} */
     this.marks = null;
-    /** @type {{x: number, moved: boolean} | null} */
+    /** @type {{x: number, fixed: number, moved: boolean} | null} `fixed` is the end that stays */
     this.drag = null;
     /** @type {Map<number, ReturnType<typeof paintLane>>} */
     this.pictures = new Map();
@@ -60,7 +68,7 @@ export class Timeline {
     canvas.addEventListener("pointerdown", (event) => this.onPress(event));
     canvas.addEventListener("pointermove", (event) => this.onMove(event));
     canvas.addEventListener("lostpointercapture", () => {
-      this.setRange(this.drag?.moved ? this.filter.range : null);
+      if (this.drag?.moved) this.changed();
       this.drag = null;
     });
     canvas.addEventListener("pointerleave", hideTooltip);
@@ -104,7 +112,9 @@ export class Timeline {
   setRange(range) {
     if (range && range[1] - range[0] < SHORTEST_RANGE) return;
     this.filter.range = range;
-    if (!range) this.window = [0, this.length];
+    if (!range || range[0] < this.window[0] || range[1] > this.window[1]) {
+      this.window = [0, this.length];
+    }
     this.redraw();
     this.changed();
   }
@@ -129,8 +139,15 @@ export class Timeline {
 
   /** @param {number} thread */
   toggle(thread) {
-    this.cursor = thread;
+    this.cursor = this.pickedLast = thread;
     this.pick([thread], !this.filter.threads.has(thread));
+  }
+
+  /** The thread to show in time order: the last that was picked, or the busiest. */
+  orderedThread() {
+    const { threads } = this.filter;
+    if (threads.has(this.pickedLast)) return this.pickedLast;
+    return threads.size ? [...threads].reduce((a, b) => Math.min(a, b)) : 0;
   }
 
   /** @param {number} thread to be the only one picked, or if it is, no longer */
@@ -186,6 +203,8 @@ export class Timeline {
     pen.strokeStyle = colour("accent");
     pen.lineWidth = 2;
     pen.strokeRect(left, AXIS, right - left, height);
+    pen.fillStyle = colour("accent");
+    for (const x of [left, right]) pen.fillRect(x - GRIP + 1, AXIS, 2 * GRIP - 2, HEAD - AXIS - 12);
   }
 
   /**
@@ -201,19 +220,21 @@ export class Timeline {
     if (lane === this.cursor && this.scroller.matches(":focus-visible")) {
       pen.fillStyle = colour("chosen");
       pen.fillRect(0, y, gutter, LANE);
+      drawRing(pen, colour, [0, y, gutter, LANE], 1);
     }
     pen.lineWidth = 1;
     pen.strokeStyle = pen.fillStyle = colour(picked ? "accent" : "muted");
     pen.strokeRect(12.5, y + 3.5, 10, 10);
     if (picked) pen.fillRect(14, y + 5, 7, 7);
 
-    pen.globalAlpha = picked || !this.filter.threads.size ? 1 : 0.4;
-    const tidWidth = pen.measureText(String(tid)).width + 8;
+    pen.globalAlpha = this.counted.has(lane) || !this.counted.size ? 1 : 0.4;
+    const number = gutter < 180 ? "" : String(tid);
+    const tidWidth = number ? pen.measureText(number).width + 8 : 0;
     pen.fillStyle = colour("muted");
-    pen.fillText(String(tid), gutter - tidWidth, y + LANE / 2);
+    pen.fillText(number, gutter - tidWidth, y + LANE / 2);
     pen.fillStyle = colour("text");
     const { process } = this.threads[lane];
-    const label = this.oneProcess || process === name ? name : `${process} / ${name}`;
+    const label = this.oneProcess || process === name ? name : `${name} (${process})`;
     writeFitted(pen, label, NAMES_LEFT, y + LANE / 2, gutter - tidWidth - NAMES_LEFT - 6);
     const { picture } = this.picture(lane, LANE - 3, colour);
     pen.drawImage(picture, gutter, y + 1, this.scroller.clientWidth - gutter, LANE - 3);
@@ -224,19 +245,18 @@ export class Timeline {
   drawHead(pen, colour) {
     const { gutter } = this;
     const width = this.scroller.clientWidth;
-    const { start } = this.recording.json;
-    const least = this.nsPerPixel * 90;
-    const power = 10 ** Math.floor(Math.log10(least));
-    const step = power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
-    const firstTick = Math.ceil((start + this.window[0]) / step) * step;
-    for (let i = 0; i < width / 90; i++) {
-      const x = Math.round(this.xOf(firstTick + i * step - start));
+    const { clock } = this;
+    const [from, to] = this.window;
+    for (const { ns, label } of clock.ticks(from, to, this.nsPerPixel * TICK_SPACING)) {
+      const x = Math.round(this.xOf(ns));
       pen.fillStyle = colour("line");
       pen.fillRect(x, 2, 1, HEAD - 5);
       pen.fillStyle = colour("muted");
-      const label = formatMoment(firstTick + i * step, step);
       if (x + 4 + pen.measureText(label).width < width) pen.fillText(label, x + 4, AXIS / 2 + 1);
     }
+    pen.fillStyle = colour("muted");
+    const day = clock.onClock ? `${clock.day(from)}, ${clock.zone(from)}` : "From the start";
+    writeFitted(pen, day, 12, AXIS / 2 + 1, gutter - 16);
     const { picture, peak } = this.picture(OVERVIEW, HEAD - AXIS - 3, colour);
     pen.drawImage(picture, gutter, AXIS, width - gutter, HEAD - AXIS - 3);
     writeFitted(pen, `Threads awake, 0 to ${peak}`, 12, (AXIS + HEAD) / 2, gutter - 16);
@@ -244,18 +264,26 @@ export class Timeline {
     pen.fillRect(0, HEAD - 3, width, 1);
   }
 
+  /** The range's end that stays if the other is dragged from here. @param {number} x */
+  endAcrossFrom(x) {
+    const { range } = this.filter;
+    const [left, right] = (range ?? []).map((ns) => Math.abs(this.xOf(ns) - x));
+    return range && Math.min(left, right) <= GRIP ? range[left < right ? 1 : 0] : undefined;
+  }
+
   /** @param {PointerEvent} event */
   onPress(event) {
     const lane = this.laneAt(event.offsetY);
     if (event.button) return;
-    if (event.offsetX >= this.gutter) {
-      this.drag = { x: event.offsetX, moved: false };
+    const x = event.offsetX;
+    if (x >= this.gutter) {
+      this.drag = { x, fixed: this.endAcrossFrom(x) ?? this.timeAt(x), moved: false };
       this.canvas.setPointerCapture(event.pointerId);
     } else if (lane !== OVERVIEW && event.shiftKey) {
       const [first, last] = [Math.min(lane, this.cursor), Math.max(lane, this.cursor)];
       this.pick([...this.threads.keys()].slice(first, last + 1), true);
     } else if (lane !== OVERVIEW) {
-      if (event.offsetX < NAMES_LEFT || event.ctrlKey || event.metaKey) this.toggle(lane);
+      if (x < NAMES_LEFT || event.ctrlKey || event.metaKey) this.toggle(lane);
       else this.pickAlone(lane);
     }
   }
@@ -264,9 +292,10 @@ export class Timeline {
   onMove(event) {
     const { offsetX: x } = event;
     const lane = this.laneAt(event.offsetY);
-    this.canvas.style.cursor = x < this.gutter ? "pointer" : "col-resize";
+    const onEdge = this.drag || this.endAcrossFrom(x) !== undefined;
+    this.canvas.style.cursor = x < this.gutter ? "pointer" : onEdge ? "ew-resize" : "crosshair";
     if (this.drag && (this.drag.moved ||= Math.abs(x - this.drag.x) > 3)) {
-      const ends = [this.timeAt(this.drag.x), this.timeAt(x)];
+      const ends = [this.drag.fixed, this.timeAt(x)];
       this.setRange([Math.min(...ends), Math.max(...ends)]);
     }
     if (this.drag || lane === OVERVIEW) return hideTooltip();
@@ -285,7 +314,7 @@ export class Timeline {
   /** @param {number} sample */
   describeSample(sample) {
     const { tree, json, time, weight, state, node, measured, waitClass, waker } = this.recording;
-    const when = formatMoment(json.start + time[sample], 1e6);
+    const when = this.clock.formatInFull(time[sample], 1e6);
     const why = waitClass[sample] ? `, ${json.waitClasses[waitClass[sample]]}` : "";
     const how = measured[sample] ? `From ${when}` : `Sampled at ${when}`;
     const lines = [stateFigure(state[sample], weight[sample]), element("div", "muted", how + why)];

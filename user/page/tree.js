@@ -45,6 +45,12 @@ export class CallTree {
     this.hidden = new Uint8Array(size);
     /** Whether it is a wait's state, or a waker's frame under that, and no part of the stack. */
     this.trailing = new Uint8Array(size);
+    /** Whether it is another thread's: a waker, or a frame under one. */
+    this.foreign = new Uint8Array(size);
+    for (let node = 1; node < size; node++) {
+      const starts = frames[this.frame[node]].kind === "waker";
+      this.foreign[node] = this.foreign[this.parent[node]] | Number(starts);
+    }
     /** The node that its own time is charged to: the innermost shown frame of its stack. */
     this.owner = new Int32Array(size);
     this.reshape({ kernel: true, native: true, recursion: true, wakers: true });
@@ -89,15 +95,18 @@ export class CallTree {
   }
 
   /**
-   * Marks the nodes that are, or are under, a shown node of one of these frames.
+   * Marks the nodes that are, or are under, a shown node of one of these frames: in `own` where the
+   * thread itself was in the frame, and in `foreign` where it waited for another that was.
    * @param {Uint8Array} wanted by frame
    */
   under(wanted) {
-    const marks = new Uint8Array(this.size);
+    const [own, foreign] = [new Uint8Array(this.size), new Uint8Array(this.size)];
     for (let node = 1; node < this.size; node++) {
-      marks[node] = marks[this.parent[node]] | (this.hidden[node] ? 0 : wanted[this.frame[node]]);
+      const found = this.hidden[node] ? 0 : wanted[this.frame[node]];
+      own[node] = own[this.parent[node]] | (this.foreign[node] ? 0 : found);
+      foreign[node] = foreign[this.parent[node]] | (this.foreign[node] ? found : 0);
     }
-    return marks;
+    return { own, foreign };
   }
 }
 
@@ -112,9 +121,9 @@ export function addTimes(into, times, node) {
 }
 
 /** @param {Float64Array} times @param {number} node */
-export function hasTime(times, node) {
+export function wallTime(times, node) {
   const at = node * CHANNELS;
-  return times[at] + times[at + 1] + times[at + 2] + times[at + 3] > 0;
+  return times[at] + times[at + 1] + times[at + 2] + times[at + 3];
 }
 
 /**

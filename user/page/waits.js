@@ -42,11 +42,11 @@ function placeName({ tree, site }, node) {
 }
 
 /** @param {import("./panels.js").PanelSource} report */
-function waitRows({ recording, filter }) {
+function waitRows({ recording, scope }) {
   const { tree, json, node, waitClass, waker, measured } = recording;
   /** @type {Map<number, {sample: number, ns: number, longest: number}>} */
   const parts = new Map();
-  recording.eachKept(filter, recording.pickedThreads(filter), (sample, ns) => {
+  recording.eachKept(scope, (sample, ns) => {
     if (!waitClass[sample]) return;
     const place = (waker[sample] + 1) * tree.size + node[sample];
     const key = place * json.waitClasses.length + waitClass[sample];
@@ -93,7 +93,7 @@ export function waitPlacesTable(report) {
   /** @type {import("./table.js").Column<WaitRow>[]} */
   const columns = [
     { title: "Time", className: "sleep", value: (row) => row.ns, bar: (row) => row.ns / all },
-    { title: "Longest", value: (row) => row.longest },
+    { title: "Longest", className: "spare", value: (row) => row.longest },
     { title: "On", value: (row) => row.cause },
     { title: "Where ‹ its callers", className: "name", value: (row) => row.place },
   ];

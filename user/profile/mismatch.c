@@ -6,6 +6,8 @@
 
 #include <errno.h>
 
+/* Bytes, so that an error has room for the end of the sentence. */
+#define LONGEST_LIST 650
 #define LISTED 8
 
 static void append_ids(struct sentence *text, const char *option, const uint32_t *ids, size_t count)
@@ -52,7 +54,6 @@ static void append_holdings(struct sentence *text, const struct view *view,
     for (size_t i = 0; order && i < profile->threads.len && listed < LISTED; i++) {
         const struct profile_thread *thread = &profile->threads.items[order[i]];
         const struct profile_process *process = &profile->processes.items[thread->process];
-        char name[32];
         bool seen = false;
 
         for (size_t j = 0; j < listed; j++)
@@ -60,7 +61,9 @@ static void append_holdings(struct sentence *text, const struct view *view,
                     (!threads || (!view->tid_count && shown[j]->name == thread->name));
         if (seen)
             continue;
-        text_clean(name, sizeof(name), threads ? thread->name : process->name, TEXT_MAX);
+        const char *name = threads ? thread->name : process->name;
+        if (listed && text->used + strlen(name) > LONGEST_LIST)
+            break;
         sentence_add(text, "%s%s (pid %u", listed ? ", " : "", name, process->pid);
         if (threads)
             sentence_add(text, ", tid %u", thread->tid);

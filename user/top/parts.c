@@ -7,8 +7,10 @@
 #include <string.h>
 
 #define TIME_COLUMNS 8
-#define WIDE_SHEET 100
+/* What a thread's name and its function get before any other column has a share. */
 #define NAME_COLUMNS 15
+#define FUNCTION_COLUMNS 24
+#define ACTIVITY_COLUMNS 15
 #define STACKS_LISTED 100
 
 /* Each state has a mark of its own, so that the bars need no colour. */
@@ -51,20 +53,27 @@ static bool has_activities(const struct thread_times *times)
     return false;
 }
 
-/* The largest first, since the line may be cut. */
-static void print_activities(const struct top *top, struct sheet *sheet, int style,
-                             struct thread_times times)
+/* The largest first, and as many as fit whole. Returns the columns that they took. */
+static int print_activities(const struct top *top, struct sheet *sheet, int style,
+                            struct thread_times times, int room)
 {
+    int start = sheet->column;
+
     for (const char *separator = ""; has_activities(&times); separator = ", ") {
+        struct sentence item = {.used = 0};
         int most = 0;
+
         for (int i = 1; i < ACTIVITY_MAX; i++)
             if (times.activity_ns[i] > times.activity_ns[most])
                 most = i;
-        sheet_print(sheet, style, "%s%s %s", separator,
-                    top->tally.profile->activities.items[most].name,
-                    time_words(times.activity_ns[most]).text);
+        sentence_add(&item, "%s%s %s", separator, top->tally.profile->activities.items[most].name,
+                     time_words(times.activity_ns[most]).text);
+        if (*separator && sheet->column - start + sheet_measure(item.text) > room)
+            break;
+        sheet_fit(sheet, style, item.text, room);
         times.activity_ns[most] = 0;
     }
+    return sheet->column - start;
 }
 
 void part_summary(const struct top *top, struct sheet *sheet)
@@ -79,7 +88,7 @@ void part_summary(const struct top *top, struct sheet *sheet)
     }
     sheet_end_line(sheet);
     sheet_print(sheet, STYLE_PLAIN, "Activities: %s", has_activities(sum) ? "" : "none");
-    print_activities(top, sheet, STYLE_PLAIN, *sum);
+    print_activities(top, sheet, STYLE_PLAIN, *sum, sheet_room(sheet));
     sheet_end_line(sheet);
 }
 
@@ -138,12 +147,29 @@ static void print_bar(struct sheet *sheet, bool selected, const int64_t *ns, int
     sheet_pad(sheet, selected ? STYLE_SELECTED : STYLE_PLAIN, end);
 }
 
-static void print_frame(struct sheet *sheet, int style, const char *label, bool kernel)
+static const char *kernel_mark(const struct profile_frame *frame)
 {
-    static const char mark[] = " [k]";
+    return frame->kind == FRAME_KERNEL ? " [k]" : "";
+}
 
-    sheet_fit(sheet, style, label, sheet->width - sheet->column - (kernel ? (int)strlen(mark) : 0));
-    sheet_print(sheet, style == STYLE_PLAIN ? STYLE_FAINT : style, "%s", kernel ? mark : "");
+/* In the rest of the line. A file's folders give way first, then the file, and then the name. */
+static void print_frame(const struct top *top, struct sheet *sheet, int style, uint32_t index)
+{
+    static const struct profile_frame none = {.label = PROFILE_NO_FRAMES,
+                                              .brief = PROFILE_NO_FRAMES};
+    const struct profile_frame *frame =
+        index == PROFILE_NONE ? &none : &top->tally.profile->frames.items[index];
+    int room = sheet_room(sheet) - (int)strlen(kernel_mark(frame));
+    struct sentence shorter = {.used = 0};
+    const char *text = frame->label;
+
+    if (sheet_measure(text) > room && frame->kind == FRAME_SCRIPT &&
+        strchr(text + strlen(frame->name), '/')) {
+        sentence_add(&shorter, "%s (%s", frame->name, text_basename(text));
+        text = strcmp(frame->brief, frame->name) == 0 && *frame->file ? shorter.text : text;
+    }
+    sheet_fit(sheet, style, sheet_measure(text) <= room ? text : frame->brief, room);
+    sheet_print(sheet, style == STYLE_PLAIN ? STYLE_FAINT : style, "%s", kernel_mark(frame));
 }
 
 static const char *thread_label(const struct thread_line *row, char label[TEXT_MAX])
@@ -158,25 +184,30 @@ struct thread_layout {
     int bar, name, activities;
 };
 
-static struct thread_layout lay_out_threads(const struct top *top, int width,
+static struct thread_layout lay_out_threads(const struct top *top, const struct sheet *sheet,
                                             struct excerpt excerpt)
 {
-    struct thread_layout layout = {width >= WIDE_SHEET ? 20 : width >= 80 ? 7 : 0, NAME_COLUMNS, 0};
-    int room = width - TIME_COLUMNS * 5 - layout.bar - 1;
+    struct thread_layout layout = {sheet->width >= 120 ? 20 : sheet->width >= 100 ? 10 : 0, 0, 0};
+    int own_name = (int)strlen("PROCESS"), with_process = 0, activities = 0;
     char label[TEXT_MAX];
 
     for (size_t i = excerpt.first; i < excerpt.first + excerpt.count; i++) {
         const struct thread_line *row = &top->tables.threads.items[i];
-        CLEANUP(sheet_free) struct sheet trial = {.width = width};
+        CLEANUP(sheet_free) struct sheet trial = {.uncut = true};
 
-        layout.name = MAX(layout.name, sheet_measure(thread_label(row, label)));
-        print_activities(top, &trial, STYLE_PLAIN, row->times);
-        if (trial.column)
-            layout.activities = MAX(layout.activities, MAX(trial.column + 2, NAME_COLUMNS));
+        own_name = MAX(own_name, sheet_measure(row->name));
+        with_process = MAX(with_process, sheet_measure(thread_label(row, label)));
+        if (print_activities(top, &trial, STYLE_PLAIN, row->times, INT_MAX))
+            activities = MAX(activities, MAX(trial.column + 2, ACTIVITY_COLUMNS));
     }
-    /* A process's name gives way first, and then the function. */
-    if (layout.name + layout.activities + NAME_COLUMNS > room)
-        layout.name = NAME_COLUMNS;
+    /* The thread's own name comes first, then its activities, and then its process's name. */
+    int room = sheet_room(sheet) - TIME_COLUMNS * 5 - (layout.bar ? layout.bar + 1 : 0) - 1 -
+               FUNCTION_COLUMNS;
+    layout.name = MIN(own_name, MAX(room, NAME_COLUMNS));
+    room -= layout.name;
+    layout.activities = room >= ACTIVITY_COLUMNS ? MIN(activities, room) : 0;
+    if (with_process - layout.name <= room - layout.activities)
+        layout.name = MAX(layout.name, with_process);
     return layout;
 }
 
@@ -198,12 +229,11 @@ static void print_thread(const struct top *top, struct sheet *sheet, struct thre
     const char *text = thread_label(row, label);
     sheet_fit(sheet, style, sheet_measure(text) <= layout.name ? text : row->name, layout.name);
     sheet_pad(sheet, style, end);
-    print_activities(top, sheet, style, row->times);
+    if (layout.activities)
+        print_activities(top, sheet, style, row->times, layout.activities - 2);
     sheet_pad(sheet, style, end + layout.activities);
-    if (row->heaviest_ns && row->heaviest != PROFILE_NONE) {
-        const struct profile_frame *frame = &top->tally.profile->frames.items[row->heaviest];
-        print_frame(sheet, style, frame->label, frame->kind == FRAME_KERNEL);
-    }
+    if (row->heaviest_ns && row->heaviest != PROFILE_NONE)
+        print_frame(top, sheet, style, row->heaviest);
     sheet_pad(sheet, style, sheet->width);
     sheet_end_line(sheet);
 }
@@ -215,7 +245,7 @@ void part_threads(const struct top *top, struct sheet *sheet, struct excerpt exc
     const struct choices *choices = &top->choices;
     enum thread_sort sort = choices->thread_sort;
     bool off_cpu = sort == THREADS_BY_OFF_CPU;
-    struct thread_layout layout = lay_out_threads(top, sheet->width, excerpt);
+    struct thread_layout layout = lay_out_threads(top, sheet, excerpt);
     const struct column columns[] = {
         {choices->by_process ? "PID" : "TID", 7, sort == THREADS_BY_ID},
         {"CPU", TIME_COLUMNS, sort == THREADS_BY_CPU},
@@ -248,8 +278,8 @@ void part_functions(const struct top *top, struct sheet *sheet, struct excerpt e
     const struct column columns[] = {
         {"ON-CPU", TIME_COLUMNS, by_both || sort == SORT_CPU},
         {"OFF-CPU", TIME_COLUMNS + 1, by_both || sort == SORT_OFF_CPU},
-        {"TOTAL ON", TIME_COLUMNS + 3, sort == SORT_TOTAL || sort == SORT_CPU_TOTAL},
-        {"TOTAL OFF", TIME_COLUMNS + 3, sort == SORT_TOTAL || sort == SORT_OFF_CPU_TOTAL},
+        {"TOTAL ON", TIME_COLUMNS + 2, sort == SORT_TOTAL || sort == SORT_CPU_TOTAL},
+        {"TOTAL OFF", TIME_COLUMNS + 2, sort == SORT_TOTAL || sort == SORT_OFF_CPU_TOTAL},
         {"  FUNCTION", 0, sort == SORT_NAME},
     };
 
@@ -266,7 +296,7 @@ void part_functions(const struct top *top, struct sheet *sheet, struct excerpt e
         for (size_t column = 0; column < COUNT_OF(ns); column++)
             sheet_print(sheet, style, "%*s", columns[column].width, cell_words(ns[column]).text);
         sheet_print(sheet, style, "  ");
-        print_frame(sheet, style, row->label, row->kernel);
+        print_frame(top, sheet, style, row->frame);
         sheet_pad(sheet, style, sheet->width);
         sheet_end_line(sheet);
     }
@@ -288,7 +318,9 @@ static void print_frames(const struct top *top, struct sheet *sheet, uint32_t no
         if (frame->kind == FRAME_STATE || (kernel && top->choices.no_kernel))
             continue;
         sheet_pad(sheet, STYLE_PLAIN, 4);
-        print_frame(sheet, wanted ? STYLE_STRONG : STYLE_PLAIN, frame->label, kernel);
+        struct sentence name = {.used = 0};
+        sentence_add(&name, "%s%s", frame->label, kernel_mark(frame));
+        sheet_spill(sheet, wanted ? STYLE_STRONG : STYLE_PLAIN, name.text);
         sheet_end_line(sheet);
     }
 }

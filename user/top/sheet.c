@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <limits.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -60,20 +61,44 @@ static const char *put(struct sheet *sheet, int style, const char *text, int end
     return text;
 }
 
-void sheet_fit(struct sheet *sheet, int style, const char *text, int room)
+int sheet_room(const struct sheet *sheet)
 {
-    room = MIN(room, sheet->width - sheet->column);
-    int end = sheet->column + room;
+    return (sheet->uncut ? INT_MAX : sheet->width) - sheet->column;
+}
 
-    if (room <= 0)
-        return;
-    if (sheet_measure(text) <= room) {
+static void put_cut(struct sheet *sheet, int style, const char *text, int room, int tail)
+{
+    int end = sheet->column + room, left = sheet_measure(text);
+
+    if (left <= room) {
         put(sheet, style, text, end);
         return;
     }
-    put(sheet, style, text, end - 1);
-    while (sheet->column < end)
+    put(sheet, style, text, end - tail - 1);
+    while (left > tail)
+        left -= wcwidth(take_character(&text));
+    while (sheet->column < end - left)
         put(sheet, style, "~", end);
+    put(sheet, style, text, end);
+}
+
+void sheet_fit(struct sheet *sheet, int style, const char *name, int room)
+{
+    room = MIN(room, sheet_room(sheet));
+    if (room > 0)
+        put_cut(sheet, style, name, room, room / 2);
+}
+
+void sheet_spill(struct sheet *sheet, int style, const char *name)
+{
+    int indent = sheet->column;
+
+    /* A character may take two columns. */
+    while (*(name = put(sheet, style, name, sheet->column + sheet_room(sheet))) &&
+           indent + 2 <= sheet->width) {
+        sheet_end_line(sheet);
+        sheet_pad(sheet, STYLE_PLAIN, indent);
+    }
 }
 
 void sheet_print(struct sheet *sheet, int style, const char *format, ...)
@@ -84,7 +109,8 @@ void sheet_print(struct sheet *sheet, int style, const char *format, ...)
     va_start(args, format);
     (void)vsnprintf(text, sizeof(text), format, args);
     va_end(args);
-    sheet_fit(sheet, style, text, sheet->width);
+    if (sheet_room(sheet) > 0)
+        put_cut(sheet, style, text, sheet_room(sheet), 0);
 }
 
 void sheet_wrap(struct sheet *sheet, int style, const char *text)
@@ -106,7 +132,7 @@ void sheet_wrap(struct sheet *sheet, int style, const char *text)
 
 void sheet_pad(struct sheet *sheet, int style, int column)
 {
-    for (; sheet->column < MIN(column, sheet->width); sheet->column++)
+    for (; sheet->column < column && sheet_room(sheet) > 0; sheet->column++)
         add(sheet, style, L' ');
 }
 

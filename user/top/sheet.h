@@ -27,9 +27,10 @@ struct glyph {
     int style;
 };
 
-/* Starts zeroed, but for the width. */
+/* Starts zeroed, but for the first two. */
 struct sheet {
     int width;
+    bool uncut; /* text goes on past the width */
     int column, lines;
     int skip; /* this many of the next lines are dropped */
     bool out_of_memory;
@@ -43,8 +44,14 @@ int sheet_measure(const char *text);
 
 void sheet_print(struct sheet *sheet, int style, const char *format, ...) PRINTF_LIKE(3);
 
-/* Writes text in at most `room` columns of what is left of the line. Cut text ends in '~'. */
-void sheet_fit(struct sheet *sheet, int style, const char *text, int room);
+/* The columns that are left in the line. */
+int sheet_room(const struct sheet *sheet);
+
+/* Writes a name in at most `room` columns. Both of its ends tell, so '~' replaces its middle. */
+void sheet_fit(struct sheet *sheet, int style, const char *name, int room);
+
+/* Writes a name in full, going on in lines that are indented as far as its start. */
+void sheet_spill(struct sheet *sheet, int style, const char *name);
 
 /* Writes whole lines, broken at spaces. */
 void sheet_wrap(struct sheet *sheet, int style, const char *text);
