@@ -30,7 +30,7 @@ VIEWS = (
 SERVE = ("/srv/app.py", 10, "serve")
 PARSE = ("/srv/app.py", 20, "parse")
 NAP = ("main", "nap", "do_nanosleep_[k]", "schedule_[k]")
-LOCK = ("start_thread", "take_lock", "futex_wait_[k]", "schedule_[k]")
+LOCK = ("start_thread", "take_lock", "futex_lock_pi_[k]", "schedule_[k]")
 
 
 def server(path, **meta):

@@ -189,12 +189,11 @@ def test_an_unnamed_function_says_what_it_is_under(tab, tmp_path):
 @pytest.mark.parametrize("width", [830, 600, 400])
 def test_names_stay_in_a_narrow_window(page, width):
     page.do("resize", width)
+    right = "Math.min(...[e, e.closest('.scrolls')].map((x) => x.getBoundingClientRect().right))"
+    in_sight = f"{right} - e.getBoundingClientRect().left"
     for key in "1234":
         page.press(key)
-        seen = "((b) => Math.min(b.right, e.closest('.scrolls').getBoundingClientRect().right) - b.left)"
-        names = page.each(
-            "[role=tabpanel]:not([hidden]) th.name", f"{seen}(e.getBoundingClientRect())"
-        )
+        names = page.each("[role=tabpanel]:not([hidden]) th.name", in_sight)
         assert names and min(names) >= 85, key
     assert page.each("html", "e.scrollWidth") == [width]
 
