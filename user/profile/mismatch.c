@@ -62,14 +62,15 @@ static void append_holdings(struct sentence *text, const struct view *view,
         if (seen)
             continue;
         const char *name = threads ? thread->name : process->name;
-        if (listed && text->used + strlen(name) > LONGEST_LIST)
+        if (listed &&
+            text->used + strlen(name) + (view->cgroup ? strlen(process->cgroup_title) : 0) >
+                LONGEST_LIST)
             break;
         sentence_add(text, "%s%s (pid %u", listed ? ", " : "", name, process->pid);
         if (threads)
             sentence_add(text, ", tid %u", thread->tid);
         if (view->cgroup)
-            sentence_add(text, ", in %s",
-                         text_clean(name, sizeof(name), process->cgroup_title, TEXT_MAX));
+            sentence_add(text, ", in %s", process->cgroup_title);
         sentence_add(text, ")");
         shown[listed++] = thread;
     }
