@@ -8,9 +8,10 @@
 #pragma once
 
 #include "go/records.h"
+#include "php/records.h"
 #include "python/records.h"
 
-#define WALKERS(ROW) ROW(python) ROW(go)
+#define WALKERS(ROW) ROW(python) ROW(go) ROW(php)
 
 #define WALKER_TAG(name) WALKER_##name,
 #define WALKER_SETTINGS(name) struct name##_process name;
