@@ -5,5 +5,6 @@
 #pragma once
 
 #include "go/stacks.h"
+#include "ruby/stacks.h"
 
-#define OWN_STACKS(ROW) ROW(go)
+#define OWN_STACKS(ROW) ROW(go) ROW(ruby)

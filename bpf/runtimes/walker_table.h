@@ -10,8 +10,9 @@
 #include "go/records.h"
 #include "php/records.h"
 #include "python/records.h"
+#include "ruby/records.h"
 
-#define WALKERS(ROW) ROW(python) ROW(go) ROW(php)
+#define WALKERS(ROW) ROW(python) ROW(go) ROW(php) ROW(ruby)
 
 #define WALKER_TAG(name) WALKER_##name,
 #define WALKER_SETTINGS(name) struct name##_process name;

@@ -8,6 +8,7 @@
 
 /* A futex may stand for anything. */
 #define ASK_THE_PROGRAM WAIT_NONE
+#define LIBRARY_LOCK_ROW 0
 
 struct wait_row {
     enum wait_class wait_class;
@@ -122,7 +123,7 @@ struct wait_signs wait_signs_of(const struct wait_rules *rules, enum wait_code c
         signs.library = (uint8_t)patterns_match(&rules->libraries, label, strlen(label));
     /* Whatever the thread waited for before, it has it now. */
     if (strcmp(label, MARKER_GIL_WAIT) == 0)
-        signs = (struct wait_signs){.code = WAIT_IN_LANGUAGE};
+        signs = (struct wait_signs){.code = WAIT_IN_LANGUAGE, .library = 1 << LIBRARY_LOCK_ROW};
     return signs;
 }
 
@@ -169,7 +170,9 @@ enum wait_class wait_class_of(struct wait_signs signs, runtime_set runtimes,
     if (kernel == ASK_THE_PROGRAM)
         return class_of_futex(signs, runtimes);
     /* Some runtimes sleep in select(). */
-    return kernel == WAIT_POLL && signs.told == WAIT_TIMER ? WAIT_TIMER : kernel;
+    bool is_told =
+        signs.told == WAIT_TIMER || (signs.told && runtime_first(runtimes)->waits.waits_in_poll);
+    return kernel == WAIT_POLL && is_told ? signs.told : kernel;
 }
 
 const char *wait_class_name(enum wait_class wait_class)

@@ -164,6 +164,7 @@ struct activity_rule {
 struct runtime_waits {
     const char *lock, *condition, *join, *timer;
     bool on_conditions; /* it builds them all from the C library's conditions and semaphores */
+    bool waits_in_poll; /* any of them may be in poll() instead, to watch for signals too */
     bool bare_is_lock;  /* a futex directly under its program's frames is a lock */
 };
 

@@ -271,6 +271,21 @@ static void add_one_run(struct vm_merge *merge)
     merge->native = merge->input->native->complete ? MAX(first, last) : merge->count;
 }
 
+/* A fiber's native stack ends in the machine's own code, where the frames that resumed it go on. */
+static bool reaches_fiber_bottom(const struct vm_merge *merge)
+{
+    size_t runs = 0;
+
+    if (!merge->count || merge->roles[merge->count - 1] != VM_ROLE_INNER)
+        return false;
+    for (size_t i = 0; i < merge->depth; i++) {
+        runs += (merge->vm->found[i].detail & VM_ENTRY) != 0;
+        if (merge->vm->found[i].detail & VM_BOTTOM)
+            return count_loops(merge, 0) >= runs;
+    }
+    return false;
+}
+
 int vm_merge(struct vm *vm, const struct vm_input *input, struct merged_stack *out)
 {
     struct vm_merge merge = {vm, input, out, .count = input->native->frames.len};
@@ -280,7 +295,8 @@ int vm_merge(struct vm *vm, const struct vm_input *input, struct merged_stack *o
         return -ENOMEM;
     *out = (struct merged_stack){
         .frames = out->frames,
-        .complete = input->native->complete && outcome == VM_WHOLE,
+        .complete =
+            (input->native->complete || reaches_fiber_bottom(&merge)) && outcome == VM_WHOLE,
         .holds_gil = input->holds_gil,
     };
     out->faults[FAULT_TORN] = outcome == VM_TORN;

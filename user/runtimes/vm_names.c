@@ -81,7 +81,7 @@ static int make_function(const struct vm_names *names, struct vm_note *note,
     if (read_text(memory, &note->name, note->name_bytes, VM_NAME_SIZE) &&
         read_text(memory, &note->owner, note->owner_bytes, VM_NAME_SIZE) &&
         read_text(memory, &note->file, note->file_bytes, VM_FILE_SIZE))
-        names->spell(note->name_bytes, note->owner_bytes, note->flags, name, sizeof(name));
+        names->spell(note, name, sizeof(name));
     if (!*name)
         return 0;
     if (!(*out = script_function_new(names->language, name, note->file_bytes, note->first_line)))

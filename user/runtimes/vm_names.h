@@ -7,8 +7,11 @@
 #include "runtimes/services.h"
 #include "vm_records.h"
 
-/* Writes a function's name as the language's users would. Any text may be empty. */
-typedef void vm_spell(const char *name, const char *owner, uint64_t flags, char *out, size_t size);
+/*
+ * Writes a function's name as the language's users would, from a note whose texts end with NULs and
+ * may be empty. It may tidy the file and the line too.
+ */
+typedef void vm_spell(struct vm_note *note, char *out, size_t size);
 
 struct vm_names {
     const struct services *services; /* borrowed */

@@ -17,8 +17,11 @@ struct php_guest {
 };
 
 /* From 8.4 a closure's name says where it is. Before, it has only its namespace. */
-static void spell(const char *name, const char *owner, uint64_t flags, char *out, size_t size)
+static void spell(struct vm_note *note, char *out, size_t size)
 {
+    const char *name = note->name_bytes, *owner = note->owner_bytes;
+    uint64_t flags = note->flags;
+
     if (!*name)
         (void)snprintf(out, size, "%s", flags & VM_BUILTIN ? "" : "{main}");
     else if (!*owner || text_starts_with(name, "{closure:"))
