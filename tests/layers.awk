@@ -27,6 +27,7 @@ BEGIN {
     stage("symbols", "capture process unwind")
     stage("runtimes", "capture process unwind symbols")
     stage("store", "")
+    stage("import", "store")
     stage("record", "capture process unwind symbols runtimes store")
     # These read a recording, so they know nothing of the machine. Only profile/ knows the store.
     stage("profile", "store")
@@ -36,7 +37,7 @@ BEGIN {
     # These record and read at once.
     stage("top", "capture store record profile export")
     stage("monitor", "capture store record profile export")
-    stage("cli", "capture symbols store record profile export diff top monitor")
+    stage("cli", "capture symbols store import record profile export diff top monitor")
 }
 
 FNR == 1 {

@@ -1,6 +1,7 @@
 """dwell diff."""
 
 import itertools
+import json
 import random
 import re
 from xml.etree import ElementTree
@@ -33,6 +34,10 @@ def significant(rows):
     return [row["name"] for row in rows if row["verdict"] == "significant"]
 
 
+def as_json(before, after, *options):
+    return json.loads(rig.dwell("diff", before.path, after.path, "-f", "json", *options).stdout)
+
+
 @pytest.fixture
 def made(tmp_path):
     """Makes a recording from seconds on the CPU by stack, and waits of (seconds, stack, state)."""
@@ -58,6 +63,50 @@ def test_the_cause_comes_before_its_callers_and_callees(made):
     assert significant(paths) == ["main > parse > copy"]
     assert diff(made(SLOWER), made(WORK))[0][0]["share"] == "-16.7%"
     assert not significant(diff(made(WORK), made(SLOWER), "--threshold", "25")[0])
+
+
+def test_the_users_own_function_leads_and_its_callers_are_folded(made):
+    def run(encode, check):
+        """Each layer has a little work of its own, so that no two have the same samples."""
+        layers = [("/srv/app.py", line, f"layer{line}") for line in range(1, 9)]
+        library = (("/usr/lib/python3.11/json/encoder.py", 1, "dumps"), "c_encode", "fault_[k]")
+        work = {("main", *layers[:depth]): 0.3 for depth in range(1, 9)}
+        for depth in (1, 2, 3):
+            work["main", *layers, scenes.SERVE, *library[:depth]] = encode
+            work["main", *layers[:2], ("/srv/log.py", 1, "log"), *library[:depth]] = 0.5
+        return made(work | {("main", *layers[:4], scenes.PARSE): check})
+
+    before, after = run(2, 3), run(8, 9)
+    rows = [row for row in as_json(before, after)["functions"] if row["significant"]]
+    causes = [(row["name"], row["change"]) for row in rows if row["role"] == "cause"]
+    assert causes == [("serve (app.py)", 18e9), ("parse (app.py)", 6e9)]
+    assert {row["role"] for row in rows if row["name"].startswith("layer")} == {"relay"}
+    shown = significant(diff(before, after)[0])
+    assert shown[:2] == ["serve (app.py)", "parse (app.py)"] and "layer" not in "".join(shown)
+
+
+def test_a_helper_that_slows_for_every_caller_is_the_cause(made):
+    slower = {stack: 1.5 * time if "copy" in stack else time for stack, time in WORK.items()}
+    assert significant(diff(made(WORK), made(slower))[0]) == ["copy"]
+    assert (
+        significant(diff(made(WORK), made(WORK | {("main", "parse", "copy"): 50}))[0])[0] == "parse"
+    )
+
+
+def test_fail_over(made):
+    def status(before, after, *options):
+        result = rig.dwell("diff", before.path, after.path, *options, check=False)
+        assert "Totals" in result.stdout
+        assert ("significantly slower" in result.stderr) == (result.returncode == 3)
+        return result.returncode
+
+    before, after = made(WORK), made(SLOWER)
+    assert [status(before, after, "--fail-over", limit) for limit in (0, 19, 21)] == [3, 3, 0]
+    assert status(before, after) == status(after, before, "--fail-over", 0) == 0
+    assert status(before, after, "--fail-over", 5, "--threshold", 30) == 0
+    renamed = {(*stack[:-1], stack[-1].upper()): seconds for stack, seconds in WORK.items()}
+    assert status(before, made(renamed), "--fail-over", 0) == 0
+    assert status(before, made(WORK | {("main", "added"): 11}), "--fail-over", 19) == 3
 
 
 def test_a_longer_wait_is_charged_to_the_code_that_waits(made):
@@ -119,7 +168,7 @@ def test_interrupts_and_preemption_are_not_blamed_on_the_program(made):
 
 def test_normalise(made):
     before, after = made(WORK), made({stack: 2 * seconds for stack, seconds in WORK.items()})
-    assert "render" in significant(diff(before, after)[0])
+    assert significant(diff(before, after)[0]) == ["copy", "log"]
     assert "--normalise" in rig.dwell("diff", before.path, after.path).stdout
     assert {row["share"] for row in diff(before, after, "--normalise")[0]} <= {"+0.0%", "-0.0%"}
 
@@ -137,8 +186,8 @@ def test_recursion_counts_once(made):
     before, after = (
         made({("main", *["walk"] * 9, leaf): 5 for leaf in leaves}) for leaves in ("ab", "abc")
     )
-    text = rig.dwell("diff", before.path, after.path).stdout
-    assert re.search(r" 10.0 s +15.0 s .* total  main > walk\n", text)
+    (row,) = (row for row in as_json(before, after)["functions"] if row["name"] == "walk")
+    assert (row["before"], row["after"], row["path"]) == (10e9, 15e9, ["main", "walk"])
 
 
 def test_flame_graphs(made, tmp_path):
@@ -188,8 +237,8 @@ def test_mistakes(made, tmp_path):
     path = made(WORK).path
     mistakes = (
         ((path,), 2, "two recordings"),
-        ((path, path, "-f", "pprof"), 2, "text, html or svg"),
-        ((path, path, "-o", tmp_path / "d.json"), 2, "can't tell the format"),
+        ((path, path, "-f", "pprof"), 2, "text, json, html or svg"),
+        ((path, path, "-o", tmp_path / "d.pprof"), 2, "can't tell the format"),
         ((path, path, "-f", "text", "-o", tmp_path / "d.dwell"), 2, "not a recording"),
         ((path, path, "--threshold", "x"), 2, "0 to 100"),
         ((path, tmp_path / "absent.dwell"), 1, "absent.dwell"),

@@ -44,6 +44,7 @@ struct arguments {
     bool paused, realtime_stats;
 
     struct text_list symbols;
+    const char *measure;
 
     struct text_list outputs;
     const char *format;
@@ -57,7 +58,7 @@ struct arguments {
     struct typed_amount refreshes;
     bool plain, since_start;
 
-    struct typed_amount threshold;
+    struct typed_amount threshold, fail_over;
     bool normalise;
     const char *before, *after; /* windows */
 

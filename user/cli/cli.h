@@ -6,6 +6,7 @@
 #include <stdbool.h>
 
 #define EXIT_USAGE 2
+#define EXIT_SLOWER 3
 
 struct arguments;
 

@@ -24,13 +24,15 @@ const struct command commands[] = {
     {"report", REPORT, command_report, WORDS_RECORDINGS, "summarise or export a recording",
      "[RECORDING]... [VIEW] [-f FORMAT] [-o FILE]...",
      "Summarises or exports a recording (" STORE_DEFAULT_PATH " by default). Several recordings, "
-     "or a folder of them, are merged. It needs no root.",
+     "or a folder of them, are merged. It also reads collapsed stacks, perf script text, pprof, "
+     "speedscope and pstats, with - for standard input. It needs no root.",
      EXAMPLES({"dwell report", "summarise " STORE_DEFAULT_PATH},
               {"dwell report --mode off-cpu --hide-idle", "where working threads waited"},
               {"dwell report -t 1234 --from 2 --to 3.5", "one thread, for a second and a half"},
               {"dwell report r.dwell -o r.speedscope.json", "a timeline, for speedscope"},
               {"dwell report r.dwell --symbols debug/ -o named.dwell", "add names afterwards"},
               {"dwell report --python -o r.pstats", "for pstats or SnakeViz"},
+              {"perf script | dwell report - -o perf.html", "another profiler's output"},
               {"dwell report -f collapsed | flamegraph.pl > r.svg", "for another tool"})},
 
     {"top", TOP, command_top, WORDS_COMMAND, "watch threads and functions live (needs root)",

@@ -6,7 +6,9 @@
 #include "cli/command_line.h"
 #include "cli/inputs.h"
 #include "cli/output.h"
+#include "diff/rank.h"
 #include "diff/write.h"
+#include "profile/origins.h"
 #include "store/rows.h"
 
 #include <errno.h>
@@ -42,7 +44,10 @@ static diff_writer *writer_of(const struct format *format)
     static const struct {
         const char *name;
         diff_writer *write;
-    } writers[] = {{"text", diff_write_text}, {"html", diff_write_html}, {"svg", diff_write_svg}};
+    } writers[] = {{"text", diff_write_text},
+                   {"json", diff_write_json},
+                   {"html", diff_write_html},
+                   {"svg", diff_write_svg}};
 
     for (size_t i = 0; format && i < COUNT_OF(writers); i++)
         if (strcmp(format->name, writers[i].name) == 0)
@@ -67,7 +72,7 @@ static int open_output(struct diff_command *command, const char *path)
                                             command->given->outputs.texts.len <= 1));
     if (!output->write)
         return cli_usage("diff",
-                         "can't tell the format of %s; use -f, or end it in .txt, .html "
+                         "can't tell the format of %s; use -f, or end it in .txt, .json, .html "
                          "or .svg",
                          output->path);
     int result = outfile_open(output->path, 0666, &output->file, &error);
@@ -101,6 +106,19 @@ static int load(const struct diff_command *command, enum diff_side side, struct 
     return 0;
 }
 
+static int judge(const struct arguments *given, const struct diff *diff)
+{
+    const struct diff_row *row =
+        given->fail_over.text ? diff_find_slowdown(diff, (double)given->fail_over.value) : NULL;
+
+    if (!row)
+        return 0;
+    cli_fail("%s is significantly slower (%s), by more than --fail-over %s",
+             diff->frames.items[diff->nodes.items[row->node].frame].label,
+             diff_measure(diff, row->kind), given->fail_over.text);
+    return EXIT_SLOWER;
+}
+
 static int compare(const struct diff_command *command)
 {
     CLEANUP(profile_free_p) struct profile *before = NULL;
@@ -110,6 +128,9 @@ static int compare(const struct diff_command *command)
 
     if (status)
         return status;
+    if (!origins_agree(&before->origin, &after->origin))
+        return cli_fail("%s and %s don't measure the same, so they can't be compared",
+                        origin_words(&before->origin).text, origin_words(&after->origin).text);
     if (diff_new(before, after, &command->options, &diff) < 0)
         return cli_out_of_memory();
     output_survive_failures();
@@ -119,7 +140,7 @@ static int compare(const struct diff_command *command)
         array_each (remark, &diff->profiles[side]->quality.remarks)
             if (remark->warning)
                 cli_warn("%s: %s", command->options.names[side], remark->text);
-    return status;
+    return status ?: judge(command->given, diff);
 }
 
 /* `window` is "FROM..TO", where either may be left out; or NULL. */

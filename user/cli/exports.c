@@ -69,7 +69,8 @@ static int write_output(const struct exports *exports, const struct profile *pro
         output_options(&exports->given->export, output_fd(output->path));
     struct error error = {""};
 
-    int result = output->format->write(profile, &options, outfile_stream(output->file), &error);
+    int result =
+        format_write(output->format, profile, &options, outfile_stream(output->file), &error);
     if (result == 0)
         result = outfile_commit(output->file, &error);
     return result < 0 && result != -EPIPE ? cli_fail_with(&error, result) : 0;

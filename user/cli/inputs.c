@@ -2,10 +2,12 @@
 
 #include "base/outfile.h"
 #include "cli/cli.h"
+#include "import/import.h"
 #include "store/copy.h"
 #include "symbols/archive.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 
 void inputs_free(struct inputs *inputs)
@@ -65,6 +67,45 @@ static int add_temporary(struct inputs *inputs, struct destination **out, struct
     return destination_create(*out, error);
 }
 
+/* Opening a named pipe would wait for good if nothing is to write to it. */
+static int open_input(const char *name)
+{
+    if (strcmp(name, "-") == 0)
+        return fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+
+    CLEANUP(close_p) int fd = open(name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    return fd < 0 || fcntl(fd, F_SETFL, 0) < 0 ? -1 : take_fd(&fd);
+}
+
+static int add_input(struct inputs *inputs, const char *name, const char *measure,
+                     struct error *error)
+{
+    bool is_stream = strcmp(name, "-") == 0;
+    struct import_options options = {is_stream ? IMPORT_STANDARD_INPUT : name, measure};
+    struct destination *converted = NULL;
+
+    if (!is_stream && !import_is_needed(name)) {
+        if (measure && access(name, F_OK) == 0)
+            return error_set(
+                error, EINVAL,
+                "--measure is for other profilers' files, and %s is dwell's; try --mode", name);
+        return array_add(&inputs->paths, name);
+    }
+    if (is_stream && isatty(STDIN_FILENO))
+        return error_set(error, EINVAL,
+                         "standard input is a terminal; pipe a profile in, or name one");
+
+    CLEANUP(close_p) int fd = open_input(name);
+    if (fd < 0)
+        return error_system(error, errno, "can't read %s", options.name);
+    int result = add_temporary(inputs, &converted, error)
+                     ?: import_file(fd, &options, destination_store(converted), error);
+    if (result < 0)
+        return result;
+    destination_close(converted);
+    return array_add(&inputs->paths, destination_path(converted));
+}
+
 int inputs_open(struct inputs *inputs, const struct arguments *given, const char *const *names,
                 size_t count)
 {
@@ -72,7 +113,7 @@ int inputs_open(struct inputs *inputs, const struct arguments *given, const char
     int result = open_archive(inputs, &given->symbols, &error);
 
     for (size_t i = 0; i < count && result == 0; i++)
-        result = array_add(&inputs->paths, names[i]);
+        result = add_input(inputs, names[i], given->measure, &error);
     return result < 0 ? cli_fail_with(&error, result) : 0;
 }
 

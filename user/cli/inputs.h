@@ -1,5 +1,6 @@
 /*
- * The recordings that `report` and `diff` read, and the names that --symbols adds to them.
+ * The recordings that `report` and `diff` read: other profilers' files become temporary ones, and
+ * --symbols adds names.
  * Functions return an exit status, having printed any error.
  */
 #pragma once

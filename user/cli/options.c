@@ -82,6 +82,8 @@ const struct option_row option_rows[] = {
 
     {READERS, GROUP_INPUT, 0, "symbols", "DIR", TAKES_TEXTS, INTO(symbols),
      .help = "name unnamed functions from the programs and debug files here; may be repeated"},
+    {READERS, GROUP_INPUT, 0, "measure", "NAME", TAKES_TEXT, INTO(measure),
+     .help = "which event of perf's text, or sample type of a pprof file, to read"},
 
     {DIFF, GROUP_COMPARISON, 0, "before", "WHEN..WHEN", TAKES_TEXT, INTO(before),
      .help = "the window of BEFORE, such as 10:00..10:05"},
@@ -90,6 +92,8 @@ const struct option_row option_rows[] = {
     {DIFF, GROUP_COMPARISON, 'n', "normalise", FLAG(normalise),
      .help = "scale AFTER to BEFORE's duration, to compare rates"},
     {DIFF, GROUP_COMPARISON, 0, "normalize", FLAG(normalise), .help = NULL},
+    {DIFF, GROUP_COMPARISON, 0, "fail-over", "PERCENT", TAKES_NUMBER, INTO(fail_over),
+     .help = "exit with 3 if a function is significantly slower, by more than this", .most = 100000},
     {DIFF, GROUP_COMPARISON, 0, "threshold", "PERCENT", TAKES_NUMBER, INTO(threshold),
      .help = "how much runs differ anyway", .initial = "10", .most = 100},
 
@@ -102,7 +106,7 @@ const struct option_row option_rows[] = {
      .help = "the format for standard output, or for a file whose ending names none"},
     {DIFF, GROUP_OUTPUT, 'f', "format", "FORMAT", TAKES_TEXT, INTO(format),
      .help = "the format for standard output, or for a file whose ending names none",
-     CHOICES("text", "html", "svg")},
+     CHOICES("text", "json", "html", "svg")},
     {TOP, GROUP_OUTPUT, 0, "plain", FLAG(plain),
      .help = "print snapshots, even on a terminal"},
     {VIEWERS | MONITOR, GROUP_OUTPUT, 'q', "quiet", FLAG(quiet),

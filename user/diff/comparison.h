@@ -51,6 +51,13 @@ struct diff_node {
     struct diff_time self[DIFF_KIND_COUNT], total[DIFF_KIND_COUNT];
 };
 
+/* In the order in which they are listed. */
+enum diff_role {
+    ROLE_CAUSE,  /* no row above it accounts for its change */
+    ROLE_DETAIL, /* its own time changed, under a cause */
+    ROLE_RELAY,  /* it only passes on the change of a cause above or below it */
+};
+
 struct diff_row {
     uint32_t node;    /* a path's last, or a function's deepest */
     uint32_t callers; /* of a function, how many have just the same samples, and share its row */
@@ -59,10 +66,11 @@ struct diff_row {
     struct diff_time time;
     double noise_ns; /* a change must be larger to be significant */
     bool significant;
+    enum diff_role role; /* of a function */
 };
 
 struct diff_rows {
-    ARRAY(struct diff_row) rows; /* the significant ones first */
+    ARRAY(struct diff_row) rows; /* the significant ones first, but for relays, which come last */
 };
 
 struct diff {
@@ -73,17 +81,26 @@ struct diff {
     ARRAY(struct diff_node) nodes;
     struct diff_rows functions, paths;
     double deviations;      /* standard ones that chance may reach, given so many comparisons */
-    const char *remarks[3]; /* on the comparison itself */
+    const char *remarks[4]; /* on the comparison itself */
     size_t remark_count;
 
     struct strtab labels; /* private */
 };
 
-/* Exact time from the ledger, scaled. */
+/* A recording's duration; or for a file that has none, its total. */
+double diff_length(const struct diff *diff, enum diff_side side);
+
+/* Exact time from the ledger, or the total of a file that has none; scaled. */
 double diff_ledger_ns(const struct diff *diff, enum diff_side side, enum diff_kind kind);
 
 enum diff_kind diff_kind_of(enum thread_state state);
 const char *diff_kind_name(enum diff_kind kind);
+/* That, or what another profiler's files measure. */
+const char *diff_measure(const struct diff *diff, enum diff_kind kind);
+
+/* How likely a user is to go and look at a frame, from 0 to DIFF_INTEREST_MAX. */
+int diff_interest(const struct diff *diff, uint32_t frame);
+#define DIFF_INTEREST_MAX 5
 
 static inline double diff_change(const struct diff_time *time)
 {

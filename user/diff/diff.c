@@ -19,12 +19,25 @@ struct merger {
     bool merged_unnamed;
 };
 
+/* A shared library that is not where packages are installed is taken to be the user's own. */
+static bool is_installed_library(const char *path)
+{
+    return strstr(text_basename(path), ".so") &&
+           (text_starts_with(path, "/usr/lib") || text_starts_with(path, "/lib") ||
+            strstr(path, "-packages/") || runtimes_of_file(path));
+}
+
 static bool is_in_library(const struct profile *profile, const struct profile_frame *frame)
 {
     if (frame->kind == FRAME_SCRIPT)
         return strcmp(frame->file, frame->short_file) != 0;
-    return frame->module == PROFILE_NONE ||
-           strstr(text_basename(profile->modules.items[frame->module].path), ".so");
+    for (size_t i = 0; runtime_table[i]; i++)
+        if (runtime_table[i]->is_library && runtime_table[i]->is_library(frame->name, frame->file))
+            return true;
+    return frame->unnamed || frame_level(profile, frame) < LEVEL_PROGRAM ||
+           strstr(frame->file, "/.cargo/") ||
+           (frame->module != PROFILE_NONE &&
+            is_installed_library(profile->modules.items[frame->module].path));
 }
 
 /* Returns the diff's frame, or a negative errno. */
@@ -104,7 +117,7 @@ static int add_sample(struct merger *merger, enum diff_side side,
     double scale = diff->scale[side], ns = (double)sample->weight_ns * scale;
 
     time->ns[side] += ns;
-    time->variance += noise_of_sample(sample) * scale * scale;
+    time->variance += noise_of_sample(diff->profiles[side], sample) * scale * scale;
     if (kind == DIFF_BLOCKED && sample->wait_class != WAIT_TIMER)
         time->dependent_ns += ns;
     if (kind == DIFF_CPU && diff->nodes.items[node].foreign)
@@ -164,8 +177,8 @@ static void add_up(struct diff *diff)
 
 static void add_remarks(struct diff *diff, bool merged_unnamed)
 {
-    double before = (double)diff->profiles[BEFORE]->duration_ns;
-    double after = (double)diff->profiles[AFTER]->duration_ns;
+    const struct profile *first = diff->profiles[BEFORE];
+    double before = diff_length(diff, BEFORE), after = diff_length(diff, AFTER);
     double queued =
         diff_ledger_ns(diff, AFTER, DIFF_QUEUED) - diff_ledger_ns(diff, BEFORE, DIFF_QUEUED);
 
@@ -175,6 +188,9 @@ static void add_remarks(struct diff *diff, bool merged_unnamed)
     if (fabs(queued) > 0.1 * diff_ledger_ns(diff, BEFORE, DIFF_CPU) + 0.01 * before)
         diff->remarks[diff->remark_count++] =
             "one run waited much longer for a CPU, so the machine's load may have differed";
+    if (is_imported(&first->origin) && !first->tick && origin_holds(&first->origin, HOLDS_PATHS))
+        diff->remarks[diff->remark_count++] = "the files don't say how many samples they rest on, "
+                                              "so the margin has no sampling error";
     if (merged_unnamed)
         diff->remarks[diff->remark_count++] =
             "unnamed functions can't be matched across builds, and are added up as [their module]";
@@ -194,8 +210,8 @@ int diff_new(const struct profile *before, const struct profile *after,
     diff->profiles[BEFORE] = before;
     diff->profiles[AFTER] = after;
     diff->scale[BEFORE] = diff->scale[AFTER] = 1;
-    if (options->normalise && before->duration_ns > 0 && after->duration_ns > 0)
-        diff->scale[AFTER] = (double)before->duration_ns / (double)after->duration_ns;
+    if (options->normalise && diff_length(diff, BEFORE) > 0 && diff_length(diff, AFTER) > 0)
+        diff->scale[AFTER] = diff_length(diff, BEFORE) / diff_length(diff, AFTER);
 
     int result = functions_match(diff->profiles, &merger.functions) ?: merge_profile(&merger, BEFORE) ?: merge_profile(&merger, AFTER);
     map_each (struct noise_waits, waits, &merger.waits) {

@@ -13,9 +13,11 @@ static void add_heading(struct page *page, const struct diff *diff)
 {
     page_format(page, "title", "%s → %s", diff->options.names[BEFORE], diff->options.names[AFTER]);
     json_text(page->json, "mode", view_mode_name(diff->profiles[BEFORE]->view.mode));
+    page_origin(page, &diff->profiles[BEFORE]->origin);
     json_open_array(page->json, "facts");
-    page_format(page, NULL, "%s → %s", time_words(diff->profiles[BEFORE]->duration_ns).text,
-                time_words(diff->profiles[AFTER]->duration_ns).text);
+    if (!is_imported(&diff->profiles[BEFORE]->origin))
+        page_format(page, NULL, "%s → %s", time_words(diff->profiles[BEFORE]->duration_ns).text,
+                    time_words(diff->profiles[AFTER]->duration_ns).text);
     if (diff->options.normalise)
         page_format(page, NULL, "times after are scaled by %.3g", diff->scale[AFTER]);
     page_format(page, NULL, "threshold %g%%", diff->options.threshold);
@@ -37,7 +39,7 @@ static void add_rows(struct page *page, const char *key, const struct diff_rows 
     json_open_array(page->json, key);
     array_each (row, &list->rows) {
         if (!row->significant && ++noise > ROWS_OF_NOISE)
-            break;
+            continue;
         json_open_object(page->json, NULL);
         json_integer(page->json, "node", row->node);
         json_integer(page->json, "callers", row->callers);

@@ -14,8 +14,12 @@
 /* With fewer waits in either run, their spread can't be judged. */
 #define FEWEST_FOR_SPREAD 5
 
-double noise_of_sample(const struct profile_sample *sample)
+double noise_of_sample(const struct profile *profile, const struct profile_sample *sample)
 {
+    /* It may stand for many. */
+    if (is_imported(&profile->origin))
+        return (double)sample->weight_ns * (double)MIN(sample->weight_ns, profile->tick);
+
     /*
      * Whether a sample is taken at all is chance, so it may be off by its whole weight. So may a
      * wait for a disk or a CPU, although it was measured: the next run need not have it.
@@ -68,7 +72,9 @@ static double least_change_ns(const struct diff *diff, enum diff_kind kind)
     double length = (double)diff->profiles[BEFORE]->duration_ns;
 
     /* A mostly idle program's CPU time can change by far less than its length, and matter. */
-    if (kind == DIFF_CPU)
+    if (is_imported(&diff->profiles[BEFORE]->origin))
+        length = diff_ledger_ns(diff, BEFORE, DIFF_CPU);
+    else if (kind == DIFF_CPU)
         length = MIN(length, diff_ledger_ns(diff, BEFORE, DIFF_CPU));
     return MAX(1, LEAST_SHARE * length);
 }

@@ -4,7 +4,7 @@
 #include "diff/comparison.h"
 
 /* The variance that one sample adds to a sum of times. */
-double noise_of_sample(const struct profile_sample *sample);
+double noise_of_sample(const struct profile *profile, const struct profile_sample *sample);
 
 /* One stack's measured sleeps that something other than a timer ended. Starts zeroed. */
 struct noise_waits {

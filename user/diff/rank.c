@@ -1,6 +1,7 @@
 #include "diff/rank.h"
 
 #include "diff/noise.h"
+#include "diff/roles.h"
 
 #include <errno.h>
 #include <math.h>
@@ -101,13 +102,9 @@ static int add_paths(struct diff *diff)
     return owned ? 0 : -ENOMEM;
 }
 
-/* How likely a user is to go and look at a function. */
 static int interest(const struct diff *diff, const struct diff_row *row)
 {
-    const struct diff_frame *frame = &diff->frames.items[diff->nodes.items[row->node].frame];
-    int of_kind = frame->kind == FRAME_SCRIPT ? 4 : frame->kind == FRAME_NATIVE ? 2 : 0;
-
-    return of_kind + (of_kind && !frame->in_library);
+    return diff_interest(diff, diff->nodes.items[row->node].frame);
 }
 
 static int compare_samples(const void *left, const void *right, void *context)
@@ -152,10 +149,7 @@ static void drop_equal_rows(struct diff *diff, struct diff_rows *list)
     list->rows.len = kept;
 }
 
-/*
- * The change, times how far it stands out. A caller has the same change as the function that
- * caused it, but more noise, so the cause comes first.
- */
+/* The change, times how far it stands out. */
 static double score(const struct diff_row *row)
 {
     return diff_change(&row->time) * diff_change(&row->time) / row->noise_ns;
@@ -166,8 +160,15 @@ static int compare_scores(const void *left, const void *right)
     const struct diff_row *a = left, *b = right;
 
     return COMPARE(b->significant, a->significant)
-               ?: COMPARE(a->kind == DIFF_QUEUED, b->kind == DIFF_QUEUED)
+               ?: COMPARE(a->kind == DIFF_QUEUED, b->kind == DIFF_QUEUED) ?: COMPARE(a->significant ? a->role : 0, b->significant ? b->role : 0)
                   ?: COMPARE(score(b), score(a)) ?: COMPARE(a->node, b->node);
+}
+
+static int compare_places(const void *left, const void *right)
+{
+    const struct diff_row *a = left, *b = right;
+
+    return COMPARE(a->role == ROLE_RELAY, b->role == ROLE_RELAY) ?: compare_scores(a, b);
 }
 
 /* Sorts the rows, and keeps the better of a function's two for each kind of time. */
@@ -183,12 +184,18 @@ static int judge(const struct diff *diff, struct diff_rows *list)
         row->significant = noise_is_passed(diff, &row->time, row->kind);
     }
     array_sort(&list->rows, compare_scores);
+    if (list == &diff->functions) {
+        if (roles_assign(diff, list) < 0)
+            return -ENOMEM;
+        array_sort(&list->rows, compare_scores);
+    }
     array_each (row, &list->rows) {
         if (!(kinds_seen[row->node] & 1 << row->kind))
             list->rows.items[kept++] = *row;
         kinds_seen[row->node] |= 1 << row->kind;
     }
     list->rows.len = kept;
+    array_sort(&list->rows, compare_places);
     return 0;
 }
 
@@ -209,4 +216,23 @@ int diff_rank(struct diff *diff)
     diff->deviations = noise_deviations(count_comparisons(diff, &diff->functions) +
                                         count_comparisons(diff, &diff->paths));
     return judge(diff, &diff->functions) ?: judge(diff, &diff->paths);
+}
+
+const struct diff_row *diff_find_slowdown(const struct diff *diff, double percent)
+{
+    double gained = 0;
+
+    for (int kind = 0; kind < DIFF_QUEUED; kind++)
+        gained += MAX(0, diff_change(&diff->nodes.items[0].total[kind]));
+    array_each (row, &diff->functions.rows) {
+        double change = diff_change(&row->time);
+        double base = row->time.ns[BEFORE] ?: diff->nodes.items[0].total[row->kind].ns[BEFORE];
+        /* A function that was renamed, or took over another's work, adds nothing to the whole. */
+        bool only_moved = row->time.ns[BEFORE] == 0 && gained < change / 2;
+
+        if (row->significant && row->role == ROLE_CAUSE && !only_moved &&
+            100 * change > percent * base)
+            return row;
+    }
+    return NULL;
 }

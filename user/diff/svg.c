@@ -4,6 +4,7 @@
 #include "diff/noise.h"
 #include "diff/write.h"
 #include "page/flame.h"
+#include "profile/words.h"
 
 #include <errno.h>
 
@@ -43,6 +44,7 @@ static void paint(const struct diff *diff, const struct diff_node *node, struct 
 static void describe(const void *context, uint32_t node, FILE *out)
 {
     const struct diff *diff = context;
+    const struct origin *origin = &diff->profiles[BEFORE]->origin;
     const char *separator = "";
 
     for (int kind = 0; kind < DIFF_KIND_COUNT; kind++) {
@@ -50,6 +52,13 @@ static void describe(const void *context, uint32_t node, FILE *out)
 
         if (time->ns[BEFORE] == 0 && time->ns[AFTER] == 0)
             continue;
+        if (is_imported(origin)) {
+            fprintf(out, "%s to %s%s",
+                    weight_words(origin->unit, diff_whole_ns(time->ns[BEFORE])).text,
+                    weight_words(origin->unit, diff_whole_ns(time->ns[AFTER])).text,
+                    noise_is_passed(diff, time, kind) ? ", significant" : "");
+            continue;
+        }
         fprintf(out, "%s%s %.3f ms to %.3f ms, %+.3f ms%s", separator, diff_kind_name(kind),
                 time->ns[BEFORE] / NS_PER_MS, time->ns[AFTER] / NS_PER_MS,
                 diff_change(time) / NS_PER_MS,
@@ -70,16 +79,17 @@ static const char *first_warning(const struct diff *diff)
 int diff_write_svg(const struct diff *diff, const struct export_options *options, FILE *out)
 {
     CLEANUP(free_p) struct flame_node *nodes = calloc(diff->nodes.len, sizeof(*nodes));
+    bool imported = is_imported(&diff->profiles[BEFORE]->origin);
     char title[TEXT_MAX], subtitle[160];
     struct flame flame = {
         .title = title,
         .subtitle = subtitle,
         .warning = first_warning(diff),
-        .colours = {[SHADE_MORE] = {"#f58a4b", "more time"},
+        .colours = {[SHADE_MORE] = {"#f58a4b", imported ? "more" : "more time"},
                     [SHADE_MAYBE_MORE] = {"#f6dccb", "more, within noise"},
                     [SHADE_SAME] = {"#e2e4e8", "about the same"},
                     [SHADE_MAYBE_LESS] = {"#d0e1f3", "less, within noise"},
-                    [SHADE_LESS] = {"#62a8ee", "less time"}},
+                    [SHADE_LESS] = {"#62a8ee", imported ? "less" : "less time"}},
         .nodes = nodes,
         .count = diff->nodes.len,
         .describe = describe,
@@ -101,8 +111,9 @@ int diff_write_svg(const struct diff *diff, const struct export_options *options
     }
     snprintf(title, sizeof(title), "%s → %s", diff->options.names[BEFORE],
              diff->options.names[AFTER]);
-    snprintf(subtitle, sizeof(subtitle), "Widths are the %s time of both runs together%s",
-             view_mode_name(diff->profiles[BEFORE]->view.mode),
-             diff->options.normalise ? ", normalised for duration" : "");
+    snprintf(subtitle, sizeof(subtitle), "Widths are the %s%s of both runs together%s",
+             imported ? diff_measure(diff, DIFF_CPU)
+                      : view_mode_name(diff->profiles[BEFORE]->view.mode),
+             imported ? "" : " time", diff->options.normalise ? ", normalised for duration" : "");
     return flame_write_svg(&flame, out);
 }

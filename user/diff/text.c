@@ -11,12 +11,12 @@
 
 static const char *const side_names[] = {"before", "after"};
 
-static struct words amount(double ns)
+static struct words amount(const struct diff *diff, double ns)
 {
-    return time_words(diff_whole_ns(fabs(ns)));
+    return weight_words(diff->profiles[BEFORE]->origin.unit, diff_whole_ns(fabs(ns)));
 }
 
-static void print_change(double before, double after, FILE *out)
+static void print_change(const struct diff *diff, double before, double after, FILE *out)
 {
     char change[48], share[32] = "new";
 
@@ -24,36 +24,41 @@ static void print_change(double before, double after, FILE *out)
              after > before   ? "+"
              : after < before ? "-"
                               : "",
-             amount(after - before).text);
+             amount(diff, after - before).text);
     if (before > 0 && after > 10 * before)
         snprintf(share, sizeof(share), "x%.0f", after / before);
     else if (before > 0)
         snprintf(share, sizeof(share), "%+.1f%%", 100 * (after - before) / before);
-    fprintf(out, " %9s %9s %9s %7s", amount(before).text, amount(after).text, change,
+    fprintf(out, " %9s %9s %9s %7s", amount(diff, before).text, amount(diff, after).text, change,
             before > 0 || after > 0 ? share : "");
 }
 
 static void print_totals(const struct diff *diff, FILE *out)
 {
     static const char *const kinds[] = {"on-CPU", "off-CPU, blocked", "off-CPU, runqueue"};
+    bool imported = is_imported(&diff->profiles[BEFORE]->origin);
     char name[TEXT_MAX];
 
     for (int side = 0; side < SIDE_COUNT; side++) {
         const struct profile *profile = diff->profiles[side];
 
-        fprintf(out, "%-7s %s: %s, %zu thread%s, %zu sample%s", side_names[side],
-                text_clean(name, sizeof(name), diff->options.names[side], SIZE_MAX),
-                time_words(profile->duration_ns).text, profile->threads.len,
-                plural((int64_t)profile->threads.len), profile->samples.len,
-                plural((int64_t)profile->samples.len));
+        fprintf(out, "%-7s %s: ", side_names[side],
+                text_clean(name, sizeof(name), diff->options.names[side], SIZE_MAX));
+        if (imported)
+            fputs(profile->origin.format, out);
+        else
+            fprintf(out, "%s, %zu thread%s, %zu sample%s", time_words(profile->duration_ns).text,
+                    profile->threads.len, plural((int64_t)profile->threads.len),
+                    profile->samples.len, plural((int64_t)profile->samples.len));
         if (side == AFTER && diff->options.normalise)
             fprintf(out, "; its times are scaled by %.3g", diff->scale[side]);
         fputc('\n', out);
     }
     fprintf(out, "\n%-19s %9s %9s %9s\n", "Totals", "before", "after", "change");
-    for (int kind = 0; kind < DIFF_KIND_COUNT; kind++) {
-        fprintf(out, "  %-17s", kinds[kind]);
-        print_change(diff_ledger_ns(diff, BEFORE, kind), diff_ledger_ns(diff, AFTER, kind), out);
+    for (int kind = 0; kind < (imported ? 1 : DIFF_KIND_COUNT); kind++) {
+        fprintf(out, "  %-17s", imported ? diff_measure(diff, kind) : kinds[kind]);
+        print_change(diff, diff_ledger_ns(diff, BEFORE, kind), diff_ledger_ns(diff, AFTER, kind),
+                     out);
         fputc('\n', out);
     }
 }
@@ -82,9 +87,9 @@ static void print_row(const struct diff *diff, const struct diff_row *row, bool 
                                             : "\033[1;34m",
               out);
     fprintf(out, "  %-11s", row->significant ? "significant" : queued ? "load" : "noise");
-    print_change(row->time.ns[BEFORE], row->time.ns[AFTER], out);
-    fprintf(out, " %9s%s  %-8s %-5s  ", queued ? "-" : amount(row->noise_ns).text,
-            colour ? "\033[0m" : "", diff_kind_name(row->kind), row->self ? "self" : "total");
+    print_change(diff, row->time.ns[BEFORE], row->time.ns[AFTER], out);
+    fprintf(out, " %9s%s  %-8s %-5s  ", queued ? "-" : amount(diff, row->noise_ns).text,
+            colour ? "\033[0m" : "", diff_measure(diff, row->kind), row->self ? "self" : "total");
     if (is_path && diff->nodes.items[row->node].depth > FRAMES_OF_PATH)
         fputs("... > ", out);
     print_frames(diff, row->node, is_path ? FRAMES_OF_PATH : 1 + (int)row->callers, out);
@@ -95,25 +100,34 @@ static void print_table(const struct diff *diff, bool is_path, const struct expo
                         FILE *out)
 {
     const struct diff_rows *list = is_path ? &diff->paths : &diff->functions;
-    size_t limit = options->limit ?: is_path ? DEFAULT_PATHS : DEFAULT_FUNCTIONS, unseen = 0;
+    size_t limit = options->limit
+                       ?: is_path ? DEFAULT_PATHS
+                                  : DEFAULT_FUNCTIONS,
+           unseen = 0, folded = 0;
 
     fprintf(out, "\n%-13s %9s %9s %9s %7s %9s  %s\n", is_path ? "Paths" : "Functions", "before",
             "after", "change", "", "margin", "time");
     for (size_t i = 0; i < list->rows.len; i++) {
-        if (i < limit)
+        if (list->rows.items[i].role == ROLE_RELAY)
+            folded += list->rows.items[i].significant;
+        else if (i < limit)
             print_row(diff, &list->rows.items[i], is_path, options->colour, out);
         else
             unseen += list->rows.items[i].significant;
     }
     if (unseen)
         fprintf(out, "  and %zu more beyond the margin; raise --limit to see them\n", unseen);
+    if (folded)
+        fprintf(out, "  folded: %zu that only pass%s these changes on\n", folded,
+                folded == 1 ? "es" : "");
 }
 
 int diff_write_text(const struct diff *diff, const struct export_options *options, FILE *out)
 {
     print_totals(diff, out);
     print_table(diff, false, options, out);
-    print_table(diff, true, options, out);
+    if (origin_holds(&diff->profiles[BEFORE]->origin, HOLDS_PATHS))
+        print_table(diff, true, options, out);
     fprintf(out,
             "\nThe margin allows for sampling error, and for runs that differ by %g%% anyway.\n"
             "Longer recordings or a higher -F narrow it.\n",

@@ -87,7 +87,7 @@ static int merge_paths(struct collapser *folder, const struct profile *profile)
     return 0;
 }
 
-static int write_lines(struct collapser *folder, FILE *out)
+static int write_lines(struct collapser *folder, enum weight_unit unit, FILE *out)
 {
     const struct collapsed_path *paths = folder->paths.items;
     int64_t carry_ns = 0;
@@ -95,7 +95,7 @@ static int write_lines(struct collapser *folder, FILE *out)
     for (uint32_t at = paths[0].first_child; at;) {
         size_t size = strtab_size(&folder->names, paths[at].name);
         char *name = array_extend(&folder->line, size + 1);
-        int64_t micros = micros_take(&carry_ns, paths[at].ns);
+        int64_t micros = weight_take(unit, &carry_ns, paths[at].ns);
 
         if (!name)
             return -ENOMEM;
@@ -121,7 +121,7 @@ int export_collapsed(const struct profile *profile, const struct export_options 
     CLEANUP(folder_free) struct collapser folder = {.children = MAP_OF(uint64_t, uint32_t)};
 
     (void)options;
-    if (merge_paths(&folder, profile) < 0 || write_lines(&folder, out) < 0)
+    if (merge_paths(&folder, profile) < 0 || write_lines(&folder, profile->origin.unit, out) < 0)
         return error_system(error, ENOMEM, "can't write collapsed stacks");
     return 0;
 }

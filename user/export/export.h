@@ -41,6 +41,10 @@ struct format {
     bool call_sites; /* it needs view.call_sites, which no other format can use */
     bool binary;     /* it is not for a terminal */
     const char *summary;
+
+    /* For other profilers' files. */
+    export_function *write_imported; /* or NULL to use `write` */
+    bool needs_ledger, needs_paths, needs_time;
 };
 
 /* Ends with a row whose name is NULL. */
@@ -49,5 +53,9 @@ extern const struct format formats[];
 /* NULL if there is none. The longest ending wins. */
 const struct format *format_named(const char *name);
 const struct format *format_for_path(const char *path);
+
+/* Writes the profile in the format. Returns -ENOTSUP if that needs what its origin lacks. */
+int format_write(const struct format *format, const struct profile *profile,
+                 const struct export_options *options, FILE *out, struct error *error);
 
 export_function export_text, export_json, export_collapsed, export_pstats, export_speedscope;

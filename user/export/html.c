@@ -16,12 +16,17 @@ static void add_heading(struct page *page, const struct profile *profile)
 
     json_text(page->json, "title", *profile->target ? profile->target : "profile");
     json_text(page->json, "mode", view_mode_name(profile->view.mode));
+    page_origin(page, &profile->origin);
     json_open_array(page->json, "facts");
     if (profile->view.mode == MODE_GIL)
         json_text(page->json, NULL, "only time that held the GIL");
-    page_format(page, NULL, "%.2f s", (double)profile->duration_ns / NS_PER_S);
-    page_format(page, NULL, "%zu samples at %" PRId64 " Hz", profile->samples.len,
-                profile->frequency_hz);
+    if (is_imported(&profile->origin)) {
+        json_text(page->json, NULL, profile->origin.format);
+    } else {
+        page_format(page, NULL, "%.2f s", (double)profile->duration_ns / NS_PER_S);
+        page_format(page, NULL, "%zu samples at %" PRId64 " Hz", profile->samples.len,
+                    profile->frequency_hz);
+    }
     if (started && gmtime_r(&started, &parts) && strftime(date, sizeof(date), "%F %R UTC", &parts))
         json_text(page->json, NULL, date);
     if (profile->hosts.len > 1)

@@ -99,21 +99,23 @@ static void write_heading(struct pprof_writer *writer)
 {
     static const char *const names[] = {"cpu", "off_cpu", "wall"};
     const struct profile *profile = writer->profile;
+    const struct origin *origin = &profile->origin;
+    size_t count = is_imported(origin) ? 1 : COUNT_OF(names);
     Pprof__ValueType types[COUNT_OF(names)], *type_list[COUNT_OF(names)];
     Pprof__Profile piece = PPROF__PROFILE__INIT;
 
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
+    for (size_t i = 0; i < count; i++) {
         pprof__value_type__init(&types[i]);
-        types[i].type = string_id(writer, names[i]);
-        types[i].unit = string_id(writer, "nanoseconds");
+        types[i].type = string_id(writer, is_imported(origin) ? origin->measure : names[i]);
+        types[i].unit = string_id(writer, unit_name(origin->unit));
         type_list[i] = &types[i];
     }
-    piece.n_sample_types = COUNT_OF(names);
+    piece.n_sample_types = count;
     piece.sample_types = type_list;
     /* Pyroscope puts this in the name of each series, and its users look under cpu. */
     piece.period_type = &types[0];
-    piece.default_sample_type = types[COUNT_OF(names) - 1].type;
-    piece.period = profile->frequency_hz > 0 ? NS_PER_S / profile->frequency_hz : 0;
+    piece.default_sample_type = types[count - 1].type;
+    piece.period = profile->frequency_hz > 0 ? NS_PER_S / profile->frequency_hz : profile->tick;
     piece.time_ns = (int64_t)((uint64_t)profile->started_unix_ns + (uint64_t)profile->start_ns);
     piece.duration_ns = profile->duration_ns;
     write_piece(writer, &piece);
@@ -242,7 +244,7 @@ static const struct labels *labels_of(struct pprof_writer *writer, uint32_t inde
         const char *text;
         uint32_t number;
     } values[COUNT_OF(label_keys)] = {
-        {.text = state_name(state)},
+        {.text = is_imported(&writer->profile->origin) ? NULL : state_name(state)},
         {.text = process->cgroup},
         {.text = *process->cgroup ? process->cgroup_title : NULL},
         {.text = process_host(writer->profile, process)},
@@ -297,7 +299,8 @@ static void write_sample(struct pprof_writer *writer, size_t size, uint32_t thre
     uint8_t *values = mempcpy(writer->sample + size, labels->bytes, labels->size);
     uint8_t *end = put_varint(values + 2, state == STATE_CPU ? ns : 0);
 
-    end = put_varint(put_varint(end, state == STATE_CPU ? 0 : ns), ns);
+    if (!is_imported(&writer->profile->origin))
+        end = put_varint(put_varint(end, state == STATE_CPU ? 0 : ns), ns);
     values[0] = BYTES_TAG(SAMPLE_VALUES);
     values[1] = (uint8_t)(end - values - 2);
     size = (size_t)(end - writer->sample);
@@ -385,7 +388,7 @@ int export_pprof(const struct profile *profile, const struct export_options *opt
     CLEANUP(writer_release) struct pprof_writer writer = {
         .sink = {append_to_gzip},
         .profile = profile,
-        .merges_threads = options->merge_threads,
+        .merges_threads = options->merge_threads || !origin_holds(&profile->origin, HOLDS_THREADS),
         .gzip = gzip_new(out),
         .functions = MAP_OF(struct pprof_function_key, uint64_t),
         .places = calloc(profile->nodes.len, sizeof(*writer.places)),

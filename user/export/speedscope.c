@@ -266,10 +266,12 @@ struct pen {
 
 static int draw(struct speedscope_writer *writer, struct pen *pen, uint32_t node, int64_t ns)
 {
-    int64_t micros = micros_take(node == BLANK ? &pen->blank_carry_ns : &writer->carry_ns, ns);
+    const struct origin *origin = &writer->profile->origin;
+    int64_t micros =
+        weight_take(origin->unit, node == BLANK ? &pen->blank_carry_ns : &writer->carry_ns, ns);
 
     pen->time_ns += ns;
-    if (!micros)
+    if (!micros || (node == BLANK && is_imported(origin)))
         return 0;
     if (node == pen->last_node) {
         writer->micros.items[writer->micros.len - 1] += micros;
@@ -346,13 +348,17 @@ static void put_name(struct speedscope_writer *writer, const struct speedscope_l
 
 static int put_lane(struct speedscope_writer *writer, const struct speedscope_lane *lane)
 {
+    enum weight_unit unit = writer->profile->origin.unit;
     yajl_gen json = writer->json;
     int64_t total = 0;
 
     json_open_object(json, NULL);
     json_text(json, "type", "sampled");
     put_name(writer, lane);
-    json_text(json, "unit", "microseconds");
+    json_text(json, "unit",
+              unit == UNIT_NS      ? "microseconds"
+              : unit == UNIT_BYTES ? "bytes"
+                                   : "none");
     if (put_samples(writer, lane) < 0)
         return -ENOMEM;
     json_open_array(json, "weights");

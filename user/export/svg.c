@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "export/viewers.h"
 #include "page/flame.h"
+#include "profile/words.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -25,6 +26,11 @@ static void describe(const void *context, uint32_t node, FILE *out)
     const int64_t *ns = profile->nodes.items[node].total_ns;
     double all = (double)wall_ns(profile->nodes.items[PROFILE_ROOT].total_ns);
 
+    if (is_imported(&profile->origin)) {
+        fprintf(out, "%s, %.2f%%", weight_words(profile->origin.unit, wall_ns(ns)).text,
+                100 * (double)wall_ns(ns) / all);
+        return;
+    }
     fprintf(out, "%.3f ms, %.2f%%", (double)wall_ns(ns) / NS_PER_MS,
             100 * (double)wall_ns(ns) / all);
     for (int i = 0; i < STATE_COUNT; i++)
@@ -43,6 +49,19 @@ static void paint(struct flame_node *box, const int64_t ns[STATE_COUNT])
         if (box->strip[band] > box->ns / 3 * 2)
             box->colour = band;
     }
+}
+
+/* Another profiler's file has no states, so there is one colour. */
+static void retitle_imported(const struct profile *profile, struct flame *flame, char *subtitle,
+                             size_t size)
+{
+    const struct origin *origin = &profile->origin;
+
+    for (int i = 0; i < FLAME_COLOURS; i++)
+        flame->colours[i].meaning = NULL;
+    (void)snprintf(subtitle, size, "%s: %s, from %s%s", origin->measure,
+                   weight_words(origin->unit, flame->nodes[PROFILE_ROOT].ns).text, origin->format,
+                   origin_holds(origin, HOLDS_PATHS) ? "" : ", which has no call paths");
 }
 
 int export_svg(const struct profile *profile, const struct export_options *options, FILE *out,
@@ -86,5 +105,7 @@ int export_svg(const struct profile *profile, const struct export_options *optio
              view_mode_name(profile->view.mode), profile->threads.len,
              profile->threads.len == 1 ? "" : "s", (double)profile->duration_ns / NS_PER_S,
              profile->nodes.items[PROFILE_ROOT].total_samples, profile->frequency_hz);
+    if (is_imported(&profile->origin))
+        retitle_imported(profile, &flame, subtitle, sizeof(subtitle));
     return flame_write_svg(&flame, out);
 }

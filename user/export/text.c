@@ -178,7 +178,7 @@ static int put_sampled(const struct text_page *page)
     return 0;
 }
 
-static void put_quality(const struct text_page *page)
+void page_quality(const struct text_page *page)
 {
     page_heading(page, "Data quality");
     array_each (remark, &page->profile->quality.remarks) {
@@ -191,13 +191,20 @@ static void put_quality(const struct text_page *page)
     }
 }
 
+struct text_page page_begin(const struct profile *profile, const struct export_options *options,
+                            const struct call_site *sites, FILE *out)
+{
+    int width = options->width ? MAX((int)options->width, LEAST_WIDTH) : 0;
+
+    return (struct text_page){
+        profile, options, sites, out, width ?: UNLIMITED_WIDTH, width ?: USUAL_WIDTH};
+}
+
 int export_text(const struct profile *profile, const struct export_options *options, FILE *out,
                 struct error *error)
 {
     CLEANUP(free_p) struct call_site *sites = profile_sites(profile);
-    int width = options->width ? MAX((int)options->width, LEAST_WIDTH) : 0;
-    struct text_page page = {
-        profile, options, sites, out, width ?: UNLIMITED_WIDTH, width ?: USUAL_WIDTH};
+    struct text_page page = page_begin(profile, options, sites, out);
     size_t processes, threads;
 
     if (!sites || profile_count_ids(profile, &processes, &threads) < 0)
@@ -210,6 +217,6 @@ int export_text(const struct profile *profile, const struct export_options *opti
             page_waits(&page) < 0)
             return error_system(error, ENOMEM, "can't write the summary");
     }
-    put_quality(&page);
+    page_quality(&page);
     return 0;
 }

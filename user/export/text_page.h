@@ -18,6 +18,11 @@ struct text_page {
     int text_width; /* at which sentences are broken */
 };
 
+/* `sites` may be NULL if no table needs them. */
+struct text_page page_begin(const struct profile *profile, const struct export_options *options,
+                            const struct call_site *sites, FILE *out);
+void page_quality(const struct text_page *page);
+
 /* How many rows a table has: --limit, or else `usual`. */
 size_t page_rows(const struct text_page *page, size_t usual);
 

@@ -4,7 +4,7 @@ import { keepInAddress } from "./address.js";
 import { topDown } from "./branches.js";
 import { byId, element } from "./dom.js";
 import { Flame } from "./flame.js";
-import { formatChange, formatShare, formatTime } from "./format.js";
+import { formatChange, formatShare, formatTime, imported } from "./format.js";
 import { frameName, readIntegers, readJson } from "./payload.js";
 import { Search } from "./search.js";
 import { runPage, setUpShell } from "./shell.js";
@@ -45,7 +45,7 @@ function describeChange(ns, remark) {
       const [before, after] = [ns[part], ns[part + 2]];
       const change = ` (${relativeChange(before, after)}${remark(part)})`;
       const times = [timeFigure(before), " → ", timeFigure(after)];
-      return element("span", "figure", `${PARTS[part]} `, ...times, change);
+      return element("span", "figure", `${imported.measure || PARTS[part]} `, ...times, change);
     });
 }
 
@@ -153,7 +153,7 @@ class DiffPage {
       {
         title: "Time",
         className: "wide",
-        value: (row) => `${row.kind} ${row.self ? "self" : "total"}`,
+        value: (row) => `${imported.measure || row.kind} ${row.self ? "self" : "total"}`,
       },
       {
         title: depth > 1 ? "Path" : "Function",

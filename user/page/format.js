@@ -7,8 +7,20 @@ const TIME_UNITS = [
   [1e3, "µs"],
 ];
 
+/** What the figures measure, if the page is of another profiler's file. All of it counts as on-CPU. */
+export const imported = { measure: "", unit: "nanoseconds" };
+
+/** @param {number} amount a count, or bytes */
+function formatAmount(amount) {
+  const step = imported.unit === "bytes" ? 1024 : 1000;
+  if (Math.abs(amount) < (step === 1024 ? step : 1e7)) return `${Math.round(amount)}${step === 1024 ? " B" : ""}`;
+  const power = Math.min(6, Math.floor(Math.log(Math.abs(amount)) / Math.log(step)));
+  return `${Number((amount / step ** power).toPrecision(3))} ${"KMGTPE"[power - 1]}${step === 1024 ? "iB" : ""}`;
+}
+
 /** @param {number} ns */
 export function formatTime(ns) {
+  if (imported.unit !== "nanoseconds") return formatAmount(ns);
   const unit = TIME_UNITS.find(([size]) => Math.abs(ns) >= size * 0.9995);
   if (!unit) return ns ? `${Math.round(ns)} ns` : "0";
   const amount = ns / unit[0];

@@ -88,6 +88,16 @@ void page_frame(struct page *page, enum frame_kind kind, const char *label, cons
     yajl_gen_map_close(page->json);
 }
 
+void page_origin(struct page *page, const struct origin *origin)
+{
+    if (!is_imported(origin))
+        return;
+    json_open_object(page->json, "origin");
+    json_text(page->json, "measure", origin->measure);
+    json_text(page->json, "unit", unit_name(origin->unit));
+    yajl_gen_map_close(page->json);
+}
+
 void page_remark(struct page *page, const char *prefix, const struct profile_remark *remark)
 {
     json_open_object(page->json, NULL);

@@ -30,6 +30,9 @@ DEFINE_CLEANUP(struct page, page_free)
 /* As json_text, for text that may not be clean. */
 void page_format(struct page *page, const char *key, const char *format, ...) PRINTF_LIKE(3);
 
+/* Tells the page if the profile is from another profiler's file. */
+void page_origin(struct page *page, const struct origin *origin);
+
 /* Items of the arrays "frames" and "remarks". */
 void page_frame(struct page *page, enum frame_kind kind, const char *label, const char *where,
                 bool unnamed);

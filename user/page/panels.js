@@ -1,7 +1,7 @@
 // The report's tables: functions with their callers and callees, threads, waits and activities.
 
 import { byId, element } from "./dom.js";
-import { formatShare, sum } from "./format.js";
+import { formatShare, imported, sum } from "./format.js";
 import { describeUnder, functionRows, neighbours } from "./functions.js";
 import { frameName } from "./payload.js";
 import { offCpu, STATE_ORDER, STATE_TITLES, STATES } from "./states.js";
@@ -59,16 +59,19 @@ function functionsPanel(report) {
   const activate = (row) => report.choose(row.frame);
   /** @param {number[]} ns */
   const onCpu = (ns) => ns[0];
+  const byState = [
+    time("CPU self", "self", onCpu, "cpu spare"),
+    time("CPU total", "total", onCpu, "cpu spare"),
+    time("Off self", "self", offCpu, "sleep spare"),
+    time("Off total", "total", offCpu, "sleep spare"),
+  ];
 
   const table = new Table(
     byId("functions"),
     [
       time("Self", "self", sum, "wall"),
       time("Total", "total", sum, "wall"),
-      time("CPU self", "self", onCpu, "cpu spare"),
-      time("CPU total", "total", onCpu, "cpu spare"),
-      time("Off self", "self", offCpu, "sleep spare"),
-      time("Off total", "total", offCpu, "sleep spare"),
+      ...(imported.measure ? [] : byState),
       name("Function"),
     ],
     {
@@ -82,7 +85,7 @@ function functionsPanel(report) {
   const [callers, callees] = ["Callers", "Callees"].map((title) => {
     const columns = [
       time("Total", "total", sum, "wall"),
-      time("CPU", "total", onCpu, "cpu"),
+      ...(imported.measure ? [] : [time("CPU", "total", onCpu, "cpu")]),
       name(title),
     ];
     return new Table(byId(title.toLowerCase()), columns, { sortBy: 0, empty: "None.", activate });

@@ -1,6 +1,7 @@
 // Reads what user/page/page.c embedded: JSON for names, and packed integers for the bulk.
 
 import { byId } from "./dom.js";
+import { imported } from "./format.js";
 
 /**
  * @typedef {object} Frame
@@ -16,13 +17,16 @@ import { byId } from "./dom.js";
  * @property {string} title
  * @property {string[]} facts
  * @property {string} mode
+ * @property {{measure: string, unit: string}} [origin] only for another profiler's file
  * @property {Frame[]} frames
  * @property {number} nodes how many, with the root
  * @property {{text: string, warning: boolean}[]} remarks
  */
 
 export function readJson() {
-  return JSON.parse(byId("json").textContent ?? "");
+  const json = JSON.parse(byId("json").textContent ?? "");
+  Object.assign(imported, json.origin);
+  return json;
 }
 
 /** @returns {Promise<() => number>} a function that gives each integer in turn */

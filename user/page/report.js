@@ -5,7 +5,7 @@ import { bottomUp, topDown } from "./branches.js";
 import { Clock } from "./clock.js";
 import { byId, element, inputById, oncePerFrame } from "./dom.js";
 import { Flame } from "./flame.js";
-import { formatCount, formatShare, formatTime, sum } from "./format.js";
+import { formatCount, formatShare, formatTime, imported, sum } from "./format.js";
 import { setUpPanels } from "./panels.js";
 import { setUpRangeBoxes } from "./range.js";
 import { Recording } from "./recording.js";
@@ -274,7 +274,7 @@ class Report {
   }
 
   showFigures() {
-    const states = STATE_ORDER.filter((state) => (this.filter.states >> state) & 1);
+    const states = imported.measure ? [0] : STATE_ORDER.filter((state) => (this.filter.states >> state) & 1);
     byId("totals").replaceChildren(...states.map((state) => stateFigure(state, this.selected.total[state])));
     this.showFilter();
     this.showMatched();

@@ -18,6 +18,16 @@ function showHeading({ title, facts, remarks }) {
   byId("warnings").addEventListener("click", () => byId("tab-quality").click());
 }
 
+/** Another profiler's file has no states, ledger or timeline to show. */
+function hideWhatImportsLack() {
+  const parts = "#mode, #range, #selection, #magnify, #timeline, [aria-controls=timeline], label:has([value=order])";
+  const tabs = ["threads", "waits", "activities"].map((name) => `[aria-controls=panel-${name}]`);
+  for (const part of document.querySelectorAll([parts, ...tabs].join())) {
+    part.toggleAttribute("hidden", true);
+    for (const control of [part, ...part.querySelectorAll("input")]) control.removeAttribute("aria-keyshortcuts");
+  }
+}
+
 function setUpTheme() {
   const system = matchMedia("(prefers-color-scheme: dark)");
   /** @param {boolean} dark */
@@ -118,6 +128,7 @@ function setUpShortcuts(flame) {
  */
 export function setUpShell(heading, flame, tabChanged) {
   showHeading(heading);
+  if (heading.origin) hideWhatImportsLack();
   setUpTheme();
   const table = setUpTabs(tabChanged);
   setUpShortcuts(flame);

@@ -1,7 +1,7 @@
 // The four states of a thread, in the order of include/states.h, and how they are shown.
 
 import { element } from "./dom.js";
-import { formatShare, formatTime, sum } from "./format.js";
+import { formatShare, formatTime, imported, sum } from "./format.js";
 
 export const STATES = ["cpu", "runqueue", "sleep", "uninterruptible"];
 export const STATE_TITLES = ["On CPU", "Run queue", "Sleep", "Uninterruptible"];
@@ -23,7 +23,7 @@ export function offCpu(ns) {
  */
 export function stateFigure(state, ns) {
   const swatch = element("i", `swatch ${STATES[state]}`);
-  const figure = element("span", "figure", swatch, `${STATE_TITLES[state]} `, timeFigure(ns));
+  const figure = element("span", "figure", swatch, `${imported.measure || STATE_TITLES[state]} `, timeFigure(ns));
   figure.dataset.state = STATES[state];
   return figure;
 }
@@ -43,6 +43,6 @@ export function timeFigure(ns) {
 export function describeTimes(ns, whole) {
   return [
     element("span", "figure total", timeFigure(sum(ns)), ` (${formatShare(sum(ns), whole)})`),
-    ...STATE_ORDER.filter((state) => ns[state]).map((state) => stateFigure(state, ns[state])),
+    ...STATE_ORDER.filter((state) => ns[state] && !imported.measure).map((state) => stateFigure(state, ns[state])),
   ];
 }

@@ -35,7 +35,7 @@ static int check_overlap(struct profile *profile, const char *host, struct profi
         return -ENOMEM;
     bool overlaps = span.start_ns < *end;
     *end = MAX(*end, span.end_ns);
-    if (!overlaps)
+    if (!overlaps || is_imported(&profile->origin))
         return 0;
     return quality_add_note(profile, true,
                             "the recordings overlap in time, so a thread that is in several of "

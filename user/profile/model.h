@@ -11,6 +11,7 @@
 
 #include "base/array.h"
 #include "base/markers.h"
+#include "base/origin.h"
 #include "profile/view.h"
 #include "runtimes/runtime.h"
 #include "states.h"
@@ -75,10 +76,11 @@ struct profile_frame {
     const char *short_file;        /* without the prefix of its language's libraries */
     const char *language;          /* the id of a FRAME_SCRIPT's, or "" */
     uint32_t first_line;
-    uint32_t line;   /* 0 without --lines or view.call_sites */
-    uint32_t module; /* or PROFILE_NONE */
-    bool unnamed;    /* its name is a module and an offset */
-    bool inlined;    /* into its caller; only with view.call_sites */
+    uint32_t line;           /* 0 without --lines or view.call_sites */
+    uint32_t module;         /* or PROFILE_NONE */
+    bool unnamed;            /* its name is a module and an offset */
+    int64_t calls, total_ns; /* only where the origin has no call paths to work that out from */
+    bool inlined;            /* into its caller; only with view.call_sites */
 };
 
 struct profile_module {
@@ -220,6 +222,11 @@ struct profile {
     int64_t start_ns, end_ns;         /* the window */
     ARRAY(struct profile_span) spans; /* the recorded parts of the window, in order */
     int64_t duration_ns;              /* their sum */
+
+    /* If it is imported, there is no ledger, all weight is under STATE_CPU, and its unit may
+     * differ. */
+    struct origin origin;
+    int64_t tick; /* then, about what one sample weighs; 0 if unknown */
 
     size_t recordings; /* that were read */
     int64_t frequency_hz, cpus, paused_ns, own_cpu_ns, bpf_cpu_ns;

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "profile/loader.h"
+#include "profile/origins.h"
 #include "profile/remarks.h"
 #include "profile/words.h"
 
@@ -72,7 +73,8 @@ static int add_file(struct profile *profile, struct plan *plan, struct recording
         return -ENOMEM;
     plan->paused |= info->paused_ns > 0;
     profile->by_host |= plan->recordings.len && recording.host != plan->recordings.items[0].host;
-    return array_add(&plan->recordings, recording);
+    return profile_add_origin(profile, &info->origin, !plan->recordings.len, error)
+               ?: array_add(&plan->recordings, recording);
 }
 
 static int add_from_folder(struct profile *profile, struct plan *plan, const char *folder,
@@ -272,7 +274,7 @@ int plan_make(struct profile *profile, const char *const *paths, size_t count, s
         end = MAX(end, recording->started_unix_ns + recording->duration_ns);
     }
     profile->started_unix_ns = start;
-    result = place_window(profile, plan, end - start, error) ?: open_window(profile, plan, error);
+    result = profile_check_origin(profile, error) ?: place_window(profile, plan, end - start, error) ?: open_window(profile, plan, error);
     array_sort(&plan->recordings, compare_starts);
     return result;
 }

@@ -147,6 +147,23 @@ static void review_view(struct review *review)
             remark(review, true, "nothing matches tid %u", view->tids[i]);
 }
 
+static void review_import(struct review *review)
+{
+    const struct profile *profile = review->profile;
+    const struct origin *origin = &profile->origin;
+
+    remark(review, false, "this is from %s, so it has no exact ledger%s and no threads' states",
+           origin->format, origin_holds(origin, HOLDS_ORDER) ? "" : ", no time order");
+    if (!origin_holds(origin, HOLDS_PATHS))
+        remark(review, false, "it has no call paths either: each stack is one function's own time");
+    if (!profile->loader->sampled_ns)
+        remark(review, true, "the file holds no samples");
+    else if (!profile->loader->has_script && profile->view.code != CODE_ALL)
+        remark(review, true,
+               "the file doesn't say which frames are a language's, so none is shown");
+    review_damage(review);
+}
+
 int quality_review(struct profile *profile)
 {
     struct review review = {.profile = profile};
@@ -155,6 +172,10 @@ int quality_review(struct profile *profile)
     strtab_free(&profile->loader->remarks);
     coverage_add_up(profile);
     losses_count_samples(profile);
+    if (is_imported(&profile->origin)) {
+        review_import(&review);
+        return review.failed ? -ENOMEM : 0;
+    }
     if (profile->loader->sampled_ns) {
         coverage_review(&review);
         review_precision(&review);

@@ -247,7 +247,7 @@ static int take_info(struct source *source, const struct store_info *info)
     profile->has_wakers |= info->wakers != 0;
     profile->quality.unfinished |= !info->finished;
     loader->may_lack_end |= !info->finished && source->to_ns > info->duration_ns - ONGOING_AFTER_NS;
-    loader->widest_tick_ns = MAX(loader->widest_tick_ns, info->widest_tick_ns);
+    profile->tick = loader->widest_tick_ns = MAX(loader->widest_tick_ns, info->widest_tick_ns);
     return 0;
 }
 

@@ -46,7 +46,8 @@ static void describe(const struct profile *profile, struct source_function *func
 
     if (function->kind == FUNCTION_KERNEL) {
         code = WAIT_IN_KERNEL;
-        function->plumbing = is_interrupt_plumbing(function->name);
+        function->plumbing =
+            !is_imported(&profile->origin) && is_interrupt_plumbing(function->name);
     } else if (function->kind == FUNCTION_SCRIPT) {
         code = WAIT_IN_LANGUAGE;
         function->kept_script =
@@ -111,6 +112,15 @@ int source_take_function(void *context, const struct function_row *row)
     const char *label = function_label(function, 0, text, sizeof(text));
     describe(source->profile, function, row->flags, label);
     loader->has_script |= function->kept_script;
+    if (row->calls || row->total_ns) {
+        function->frame = frame_of_function(source->profile, function, 0);
+        if (function->frame == PROFILE_NONE)
+            return -ENOMEM;
+
+        struct profile_frame *frame = &source->profile->frames.items[function->frame];
+        frame->calls = MIN(frame->calls + row->calls, STORE_TIME_MAX);
+        frame->total_ns = MIN(frame->total_ns + row->total_ns, STORE_TIME_MAX);
+    }
     return activities_mark(loader->activities, name, label, &function->marks);
 }
 

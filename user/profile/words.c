@@ -24,6 +24,29 @@ struct words time_words(int64_t ns)
     return words;
 }
 
+struct words weight_words(enum weight_unit unit, int64_t weight)
+{
+    static const char prefixes[] = " KMGTPE";
+    double step = unit == UNIT_BYTES ? 1024 : 1000, amount = (double)weight;
+    struct words words;
+    size_t power = 0;
+
+    if (unit == UNIT_NS)
+        return time_words(weight);
+    while (amount >= 999.5 && (unit == UNIT_BYTES || weight >= 100000000)) {
+        amount /= step;
+        power++;
+    }
+    if (!power)
+        (void)snprintf(words.text, sizeof(words.text), "%.0f%s", amount,
+                       unit == UNIT_BYTES ? " B" : "");
+    else
+        (void)snprintf(words.text, sizeof(words.text), "%.*f %c%s",
+                       amount < 9.995 ? 2 : amount < 99.95, amount, prefixes[power],
+                       unit == UNIT_BYTES ? "iB" : "");
+    return words;
+}
+
 struct words share_words(double part, double whole)
 {
     struct words words;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/macros.h"
+#include "base/origin.h"
 #include "base/text.h"
 
 #include <stdint.h>
@@ -13,6 +14,9 @@ struct words {
 
 /* Three or more digits and a unit, in ASCII: "0", "850 us", "12.3 ms", "4.00 s", "2.50 h". */
 struct words time_words(int64_t ns);
+
+/* As time_words(), or "1.50 MiB", or a count, which is exact up to eight digits. */
+struct words weight_words(enum weight_unit unit, int64_t weight);
 
 /* "12.5%". It is "0%" or "100%" only when that is exact. */
 struct words share_words(double part, double whole);

@@ -189,6 +189,8 @@ struct runtime {
     const struct activity_rule *activities;
     const char *files[7];     /* shell patterns for the base names of its binaries */
     const char *functions[4]; /* how names start in its code, for where it is linked in */
+    /* Whether a compiled function is of its standard library, or of a dependency. May be NULL. */
+    bool (*is_library)(const char *name, const char *file);
     enum runtime_frames frames;
     const char *warning;        /* unless FRAMES_READ: what is missing, and any remedy */
     const char *own_stop;       /* why unwinding stops under its own code */

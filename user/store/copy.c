@@ -189,6 +189,8 @@ static void copy_info(struct copier *copier, const struct store_info *info)
     store_set_text(to, META_KERNEL, info->kernel);
     store_set_text(to, META_HOOK, info->hook);
     store_set_text(to, META_WRITER, DWELL_VERSION);
+    if (is_imported(&info->origin))
+        store_set_origin(to, &info->origin);
 }
 
 static int append(struct copier *copier, const char *path, struct error *error)

@@ -88,6 +88,19 @@ static uint32_t narrow(int64_t number)
 
 #define NUMBER(key, field, most) {key, offsetof(struct store_info, field), most}
 
+static int take_origin(struct origin *origin, const char *key, const char *text, int64_t number)
+{
+    if (strcmp(key, META_IMPORTED) == 0)
+        text_clean(origin->format, sizeof(origin->format), text, TEXT_MAX);
+    else if (strcmp(key, META_MEASURE) == 0)
+        text_clean(origin->measure, sizeof(origin->measure), text, TEXT_MAX);
+    else if (strcmp(key, META_UNIT) == 0)
+        origin->unit = number <= UNIT_BYTES ? (enum weight_unit)number : UNIT_COUNT;
+    else if (strcmp(key, META_HOLDS) == 0)
+        origin->holds = number & HOLDS_ALL;
+    return 0;
+}
+
 static int take_meta(struct store_reader *reader, const int64_t *n)
 {
     static const struct {
@@ -123,7 +136,7 @@ static int take_meta(struct store_reader *reader, const int64_t *n)
             return BAD_ROW;
         memcpy((char *)info + numbers[i].offset, &n[1], sizeof(n[1]));
     }
-    return 0;
+    return take_origin(&info->origin, key, reader->texts[1], n[1]);
 }
 
 static int take_loss(struct store_reader *reader, const int64_t *n)
@@ -143,7 +156,7 @@ static int take_process(struct store_reader *reader, const int64_t *n)
 {
     struct process_row row = {narrow(n[0]),     narrow(n[1]),     reader->texts[0],
                               reader->texts[1], reader->texts[2], reader->texts[3],
-reader->texts[4], narrow(n[2])};
+                              reader->texts[4], narrow(n[2])};
 
     return is_id(reader, n[0]) ? reader->visitor->process(reader->context, &row) : BAD_ROW;
 }
@@ -198,6 +211,8 @@ static int take_function(struct store_reader *reader, const int64_t *n)
         .signature = reader->texts[2],
         .unit = reader->texts[3],
         .language = reader->texts[4],
+        .calls = MIN(n[5], STORE_TIME_MAX),
+        .total_ns = MIN(n[6], STORE_TIME_MAX),
     };
     return name_late(reader, &row) ?: reader->visitor->function(reader->context, &row);
 }
@@ -282,15 +297,15 @@ static const struct table tables[TABLE_COUNT] = {
               true, take_meta, false},
     [LOSS] = {"loss", "0, count, name, meaning", 2, true, take_loss, false},
     [NOTE] = {"note", "0, text", 1, true, take_note, false},
-    [PROCESS] = {"process", "rowid, pid, ?parent_pid, name, command, cgroup, ?title, ?container", 5, false,
-                 take_process, false},
+    [PROCESS] = {"process", "rowid, pid, ?parent_pid, name, command, cgroup, ?title, ?container", 5,
+                 false, take_process, false},
     [THREAD] = {"thread", "rowid, process, tid, ?creator_tid, name, ?title", 2, false, take_thread,
                 false},
     [MODULE] = {"module", "rowid, path, build_id, remedy", 3, false, take_module, false},
-    [FUNCTION] =
-        {"function",
-         "rowid, kind, flags, module, first_line, name, file, ?signature, ?unit, ?language", 5,
-         false, take_function, false},
+    [FUNCTION] = {"function",
+                  "rowid, kind, flags, module, first_line, ?calls, ?total_ns, name, file, "
+                  "?signature, ?unit, ?language",
+                  5, false, take_function, false},
     [STACK] = {"stack", "rowid, parent, function, line", 0, false, take_stack, false},
     [CAUSE] = {"cause", "rowid, kind, ending, object, outsider", 2, false, take_cause, true},
     [LEDGER] = {"ledger",

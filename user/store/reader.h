@@ -20,6 +20,7 @@ struct store_info {
     int64_t duration_ns, started_unix_ns, paused_ns, own_cpu_ns, bpf_cpu_ns, widest_tick_ns;
     int64_t frequency_hz, cpus, finished, wakers;
     char target[256], host[256], kernel[256], hook[256];
+    struct origin origin;
 };
 
 /* Returns -ENODATA for an empty file, and -EBADMSG for one that is not a readable recording. */

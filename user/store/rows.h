@@ -6,6 +6,7 @@
 
 #include "base/causes.h"
 #include "base/markers.h"
+#include "base/origin.h"
 #include "states.h"
 
 #include <stdbool.h>
@@ -45,7 +46,7 @@ struct process_row {
     uint32_t id, pid;
     const char *name, *command, *cgroup, *title;
     const char *container; /* as its runtime names it, or "" */
-    uint32_t parent_pid; /* 0 if it is out of sight */
+    uint32_t parent_pid;   /* 0 if it is out of sight */
 };
 
 struct thread_row {
@@ -68,9 +69,10 @@ struct function_row {
     const char *name;
     const char *file; /* in full, as the program has it; or "" */
     uint32_t first_line;
-    const char *language;  /* the id of the one that names it, or "" */
-    const char *signature; /* a C++ function's parameters, or "" */
-    const char *unit;      /* the source of a static function that has no first_line, or "" */
+    const char *language;    /* the id of the one that names it, or "" */
+    const char *signature;   /* a C++ function's parameters, or "" */
+    const char *unit;        /* the source of a static function that has no first_line, or "" */
+    int64_t calls, total_ns; /* only in an origin that has no HOLDS_PATHS */
 };
 
 /*
@@ -144,6 +146,11 @@ struct ongoing_row {
 #define META_OWN_CPU "own_cpu_ns"         /* dwell's userspace threads */
 #define META_BPF_CPU "bpf_cpu_ns"         /* taking snapshots in the kernel */
 #define META_WIDEST_TICK "widest_tick_ns" /* the longest tick that was sampled at */
+/* A struct origin. */
+#define META_IMPORTED "imported_from"
+#define META_MEASURE "measure"
+#define META_UNIT "unit"
+#define META_HOLDS "holds"
 
 /* A way to lose data, and how often it happened. Only those above 0 have rows. */
 struct loss_row {

@@ -17,7 +17,8 @@ static const char schema[] =
     " title TEXT, creator_tid INTEGER);"
     "CREATE TABLE module (id INTEGER PRIMARY KEY, path TEXT, build_id TEXT, remedy TEXT);"
     "CREATE TABLE function (id INTEGER PRIMARY KEY, kind INTEGER, flags INTEGER, module INTEGER,"
-    " first_line INTEGER, name TEXT, file TEXT, signature TEXT, unit TEXT, language TEXT);"
+    " first_line INTEGER, name TEXT, file TEXT, signature TEXT, unit TEXT, language TEXT,"
+    " calls INTEGER DEFAULT 0, total_ns INTEGER DEFAULT 0);"
     "CREATE TABLE stack (id INTEGER PRIMARY KEY, parent INTEGER, function INTEGER, line INTEGER);"
     "CREATE TABLE cause (id INTEGER PRIMARY KEY, kind INTEGER, ending INTEGER, object TEXT,"
     " outsider TEXT);"
@@ -56,7 +57,9 @@ static const char *const statement_sql[STATEMENT_COUNT] = {
     [PUT_PROCESS] = "REPLACE INTO process VALUES (?1, ?2, ?4, ?5, ?6, ?7, ?8, ?3)",
     [PUT_THREAD] = "REPLACE INTO thread VALUES (?1, ?2, ?3, ?5, ?6, ?4)",
     [ADD_MODULE] = "INSERT INTO module VALUES (?, ?, ?, ?)",
-    [PUT_FUNCTION] = "REPLACE INTO function VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    [PUT_FUNCTION] =
+        "REPLACE INTO function (id, kind, flags, module, first_line, calls, total_ns, name, file, "
+        "signature, unit, language) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     [ADD_STACK] = "INSERT INTO stack VALUES (?, ?, ?, ?)",
     [ADD_CAUSE] = "INSERT INTO cause VALUES (?, ?, ?, ?, ?)",
     [ADD_SAMPLE] = "INSERT INTO sample VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -241,6 +244,14 @@ void store_set_text(struct store_writer *writer, const char *key, const char *va
     run(writer, SET_TEXT, NONE, TEXTS(key, value));
 }
 
+void store_set_origin(struct store_writer *writer, const struct origin *origin)
+{
+    store_set_text(writer, META_IMPORTED, origin->format);
+    store_set_text(writer, META_MEASURE, origin->measure);
+    store_set_number(writer, META_UNIT, origin->unit);
+    store_set_number(writer, META_HOLDS, origin->holds);
+}
+
 void store_set_loss(struct store_writer *writer, const struct loss_row *row)
 {
     run(writer, SET_LOSS, NUMBERS(row->count), TEXTS(row->name, row->meaning));
@@ -305,7 +316,8 @@ uint32_t store_put_function(struct store_writer *writer, const struct function_r
 {
     uint32_t id = row->id ? row->id : ++writer->last_function;
 
-    run(writer, PUT_FUNCTION, NUMBERS(id, row->kind, row->flags, row->module, row->first_line),
+    run(writer, PUT_FUNCTION,
+        NUMBERS(id, row->kind, row->flags, row->module, row->first_line, row->calls, row->total_ns),
         TEXTS(row->name, row->file, row->signature, row->unit, row->language));
     return writer->failure ? 0 : id;
 }

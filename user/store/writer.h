@@ -28,6 +28,7 @@ DEFINE_CLEANUP(struct store_writer, store_writer_free)
 
 void store_set_number(struct store_writer *writer, const char *key, int64_t value);
 void store_set_text(struct store_writer *writer, const char *key, const char *value);
+void store_set_origin(struct store_writer *writer, const struct origin *origin);
 void store_set_loss(struct store_writer *writer, const struct loss_row *row);
 
 /* A warning that belongs with the data. Repeats are dropped. */

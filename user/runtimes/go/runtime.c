@@ -11,6 +11,7 @@
  */
 #include "runtimes/runtime.h"
 
+#include "base/text.h"
 #include "go/frames.h"
 #include "go/go.h"
 #include "go/names.h"
@@ -35,6 +36,18 @@ static const struct file_hooks go_file_hooks = {
     .describe = go_names_describe,
 };
 
+/* A standard package has no dot in its path, and lies in a folder of that path under src/. */
+static bool is_library(const char *name, const char *file)
+{
+    char folder[256];
+
+    if (!text_ends_with(file, ".go") && !text_ends_with(file, ".s"))
+        return false;
+    (void)snprintf(folder, sizeof(folder), "/src/%.*s/", (int)strcspn(name, "."), name);
+    return text_starts_with(name, "runtime.") || text_starts_with(name, "internal/") ||
+           strstr(file, "@v") || (strstr(file, folder) && !text_starts_with(name, "main."));
+}
+
 static const struct activity_rule activities[] = {
     {"gc", RUNNABLE,
      .frames = "runtime.gcBgMarkWorker*|runtime.gcAssistAlloc*|runtime.gcDrain*|runtime.gcStart*|"
@@ -46,6 +59,7 @@ const struct runtime go_runtime = {
     .process = &go_process_hooks,
     .file = &go_file_hooks,
     .activities = activities,
+    .is_library = is_library,
     .functions = {"runtime.asmcgocall", "runtime.systemstack", "runtime.morestack"},
     .own_stop = "the program had only just started, or was sampled as it changed stacks",
     .waits =
