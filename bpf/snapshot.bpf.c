@@ -7,8 +7,6 @@
 #include "runtimes/dispatch.h"
 
 #define PAGE_MASK (~(__u64)(STACK_PAGE_SIZE - 1))
-/* A top further away than this belongs to some other stack. */
-#define MAX_STACK_DISTANCE (64ULL << 20)
 /* For a stack whose top is unknown, such as a coroutine's. */
 #define GUESSED_STACK_SIZE (128ULL << 10)
 

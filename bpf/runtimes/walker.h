@@ -47,6 +47,9 @@ static __always_inline __u64 read_target_word(struct task_struct *other, __u64 a
     return word;
 }
 
+/* A top further away than this belongs to some other stack. */
+#define MAX_STACK_DISTANCE (64ULL << 20)
+
 /* The user memory that a snapshot is to copy. A part whose top isn't above its start is empty. */
 struct stack_parts {
     struct stack_part {

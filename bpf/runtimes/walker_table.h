@@ -11,8 +11,9 @@
 #include "php/records.h"
 #include "python/records.h"
 #include "ruby/records.h"
+#include "v8/records.h"
 
-#define WALKERS(ROW) ROW(python) ROW(go) ROW(php) ROW(ruby)
+#define WALKERS(ROW) ROW(python) ROW(go) ROW(php) ROW(ruby) ROW(v8)
 
 #define WALKER_TAG(name) WALKER_##name,
 #define WALKER_SETTINGS(name) struct name##_process name;

@@ -10,6 +10,7 @@
 /* No larger than any machine's page, so a block can be read either whole or not at all. */
 #define BLOCK_SIZE 4096
 #define BLOCK_COUNT 128
+#define LONG_READ (4UL * BLOCK_SIZE)
 #define GATHER_COUNT 512
 #define MAX_GATHER_FAULTS 64
 
@@ -41,13 +42,13 @@ void memory_begin(struct memory *memory, uint32_t task)
     memory->fetched = 0;
 }
 
-static bool fetch(uint32_t task, uint64_t address, uint8_t out[BLOCK_SIZE])
+static bool fetch(uint32_t task, uint64_t address, void *out, size_t size)
 {
-    struct iovec ours = {errand_buffer(), BLOCK_SIZE}, theirs = {(void *)address, BLOCK_SIZE};
+    struct iovec ours = {errand_buffer(), size}, theirs = {(void *)address, size};
 
     return ERRAND(SUBJECT_TASK(task), SYS_process_vm_readv, task, (long)&ours, 1, (long)&theirs,
-                  1) == BLOCK_SIZE &&
-           memcpy(out, ours.iov_base, BLOCK_SIZE);
+                  1) == (long)size &&
+           memcpy(out, ours.iov_base, size);
 }
 
 static const uint8_t *block_at(struct memory *memory, uint64_t address)
@@ -59,14 +60,20 @@ static const uint8_t *block_at(struct memory *memory, uint64_t address)
         if (memory->fetched >= MEMORY_ALLOWANCE)
             return NULL;
         memory->fetched += BLOCK_SIZE;
-        *label = (struct block_label){address, memory->round,
-                                      fetch(memory->task, address, memory->blocks[slot])};
+        *label = (struct block_label){
+            address, memory->round, fetch(memory->task, address, memory->blocks[slot], BLOCK_SIZE)};
     }
     return label->readable ? memory->blocks[slot] : NULL;
 }
 
 bool memory_read(struct memory *memory, uint64_t address, void *out, size_t size)
 {
+    /* A long read is one call, and would only push other blocks out. */
+    if (size > LONG_READ && size <= ERRAND_BUFFER_SIZE && memory->fetched < MEMORY_ALLOWANCE &&
+        fetch(memory->task, address, out, size)) {
+        memory->fetched += size;
+        return true;
+    }
     for (size_t done = 0, part; done < size; done += part) {
         size_t skip = (address + done) % BLOCK_SIZE;
         const uint8_t *block = block_at(memory, address + done - skip);

@@ -1,0 +1,37 @@
+/* What differs between processors in V8's frames. */
+#pragma once
+
+#include "process/elf_file.h"
+#include "unwind/unwind.h"
+
+/* How far the code at some address has got with its frame. */
+struct v8_frame_state {
+    enum v8_frame_stage {
+        V8_FRAME_WHOLE,    /* the frame pointer is its own */
+        V8_FRAME_SAVED,    /* the caller's, and then the return address, are `place` bytes up */
+        V8_FRAME_NONE,     /* the return address is `place` bytes up the stack */
+        V8_FRAME_REGISTER, /* it is in register `place` */
+        V8_FRAME_ADRIFT,   /* it is somewhere under the caller's frame */
+    } stage;
+    uint32_t place;
+    bool is_certain; /* otherwise the frame may be whole after all */
+};
+
+/* What a call says of the code that makes it. */
+enum v8_call_meaning {
+    V8_CALL_SAYS_NOTHING,
+    V8_CALL_NEEDS_FRAME,
+    V8_CALL_MAKES_FRAME,
+};
+
+extern const bool v8_arch_is_read;
+
+/* The registers with a closure as it is entered, and with a bytecode handler's array and offset. */
+extern const unsigned v8_arch_closure, v8_arch_bytecode, v8_arch_bytecode_offset;
+
+/* Reads the code in `file`, or in `memory` if that is NULL. */
+struct v8_frame_state v8_arch_frame_state(const struct elf_file *file, struct memory *memory,
+                                          uint64_t pc, enum v8_call_meaning calls);
+
+/* Adds the registers that C++ had when it entered JavaScript with the frame at `fp`. */
+void v8_arch_leave_entry(struct step *step, uint64_t fp);

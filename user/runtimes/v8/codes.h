@@ -1,0 +1,51 @@
+/* Finds the generated code that holds an address. What it gives lasts until the next trim. */
+#pragma once
+
+#include "v8/functions.h"
+
+enum v8_tier {
+    V8_NO_TIER, /* a regular expression or a stub */
+    V8_BASELINE,
+    V8_OPTIMISED,
+};
+
+/* A SharedFunctionInfo. A zeroed one is unknown. */
+struct v8_shared {
+    uint64_t address, identity;
+};
+
+struct v8_inlining {
+    struct v8_position call;
+    uint32_t literal;        /* which has its function; UINT32_MAX for the code's own */
+    struct v8_shared shared; /* once it has been needed */
+};
+
+struct v8_code {
+    struct stamped stamped;
+    uint64_t object, start;
+    uint32_t size;
+    enum v8_tier tier;
+    uint32_t body_start, body_end; /* without baseline's prologue, and optimised code's exits */
+    struct v8_shared shared;       /* baseline code doesn't say, so a frame must */
+    v8_positions positions;
+    ARRAY(struct v8_inlining) inlinings;
+};
+
+struct v8_codes {
+    struct v8_heap *heap;
+    const struct v8_program *program;
+    struct stamped_cache cache;
+    ARRAY(uint64_t) starts; /* in order; some may have left the cache */
+};
+
+void v8_codes_init(struct v8_codes *codes, struct v8_heap *heap, const struct v8_program *program);
+void v8_codes_free(struct v8_codes *codes);
+
+/* NULL if there is none. The search goes down to `low` at most. */
+struct v8_code *v8_codes_find(struct v8_codes *codes, uint64_t address, uint64_t low);
+
+/* Whether the code was compiled from this function. */
+bool v8_code_is_of(struct v8_codes *codes, struct v8_code *code, struct v8_shared shared);
+
+struct v8_shared v8_code_inlined(struct v8_codes *codes, const struct v8_code *code,
+                                 struct v8_inlining *inlining);
