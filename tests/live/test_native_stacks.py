@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import node_rig
 import rig
 
 NATIVE = rig.BUILD / "native"
@@ -143,7 +144,7 @@ def test_node_by_frame_pointers(tmp_path):
         function outer() { let s = 0; for (let i = 0; i < 1000; i++) s += inner(2e5); return s }
         outer()"""
     flags = ("--perf-basic-prof", "--interpreted-frames-native-stack", "--no-turbo-inlining")
-    command = ("node", *flags, "-e", script)
+    command = (node_rig.future_node(tmp_path), *flags, "-e", script)
     recording = rig.record(tmp_path, "-F", HZ, "--", *command, cwd=tmp_path)
     for process in recording.json()["processes"]:
         Path(f"/tmp/perf-{process['pid']}.map").unlink(missing_ok=True)

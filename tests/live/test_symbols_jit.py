@@ -1,9 +1,11 @@
 """Names for the code that real JIT compilers make."""
 
 import re
+import shutil
 
 import pytest
 
+import node_rig
 import rig
 import symbols_rig as sym
 
@@ -23,8 +25,13 @@ def cpu_stacks(recording):
 
 
 def record_node(folder, *flags):
-    command = (*CONTAINER, "node", *flags, "program.mjs")
-    return rig.record(folder, "-F", HZ, "--", *command, cwd=sym.SOURCES)
+    """dwell would read a V8 that it knows, and need no map."""
+    work = folder / "work"
+    work.mkdir()
+    node_rig.future_node(work)
+    shutil.copy(sym.SOURCES / "program.mjs", work)
+    command = (*CONTAINER, "./node", *flags, "program.mjs")
+    return rig.record(folder, "-F", HZ, "--", *command, cwd=work)
 
 
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
@@ -34,10 +41,10 @@ def test_node_in_a_container(tmp_path, flag):
     assert stacks.time(re.compile("^node::Start"), HOT) > 0.95 * stacks.time(HOT)
 
 
-def test_unnamed_code_adds_up_and_the_summary_names_the_flag(tmp_path):
+def test_unnamed_code_adds_up_and_the_summary_names_the_remedy(tmp_path):
     recording = record_node(tmp_path)
     assert cpu_stacks(recording).time("[JIT code]") >= 1 - rig.sampling_error(1, HZ)
-    assert "--perf-basic-prof" in recording.report("--mode", "cpu")
+    assert "perf map" in recording.report("--mode", "cpu")
 
 
 @pytest.fixture(scope="module")
