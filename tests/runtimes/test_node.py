@@ -86,7 +86,9 @@ def test_stripped_binary_whose_built_ins_were_copied(tmp_path: Path) -> None:
 
 
 def test_shares_agree_with_cpu_prof(tmp_path: Path, node: Path) -> None:
+    """Node 20's own profiler leaves out some inlined callers, so nothing is inlined here."""
     flags = ("--cpu-prof", f"--cpu-prof-dir={tmp_path}", "--cpu-prof-name=truth.json")
+    flags += ("--no-turbo-inlining",)
     recording = rig.record(tmp_path, "-F", HZ, "--", node, *flags, PROGRAMS / "calls.mjs", 1.5)
     profile = json.loads((tmp_path / "truth.json").read_text())
     nodes = {each["id"]: each for each in profile["nodes"]}
@@ -129,7 +131,7 @@ def test_workers_and_addons_in_a_running_container(tmp_path: Path, node: Path) -
         pid = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().strip()
         recording = rig.record(tmp_path, "-F", HZ, "-p", pid, "-d", "1s")
 
-    assert [each["name"] for each in recording.json()["processes"]] == ["node server.mjs"]
+    assert [each["title"] for each in recording.json()["processes"]] == ["node server.mjs"]
     stacks = recording.stacks("--by", "thread")
 
     def thread(name: str) -> rig.Stacks:
