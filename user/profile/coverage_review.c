@@ -219,7 +219,7 @@ static struct cause explain(const struct profile *profile, const struct gap_key 
         .verb = gap == GAP_SKIPPED   ? "frames were skipped"
                 : gap == GAP_GUESSED ? "callers were guessed"
                                      : "unwinding stopped",
-        .advice = (generated ? runtime->generated_stop : runtime->own_stop) ?: advice[gap],
+        .advice = (gap == GAP_SKIPPED ? runtime->skip_cause : NULL) ?: (generated ? runtime->generated_stop : runtime->own_stop) ?: advice[gap],
         .harmless = runtime->stops_lose_nothing || (gap == GAP_GUESSED && nameless) ||
                     (generated && runtime_first(nameless)->frames == FRAMES_UNREAD),
     };

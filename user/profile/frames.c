@@ -28,10 +28,12 @@ static const char *short_file(const struct source_function *function)
 const char *function_label(const struct source_function *function, uint32_t line, char *out,
                            size_t size)
 {
-    if (function->kind == FUNCTION_SCRIPT)
+    if (function->kind == FUNCTION_SCRIPT && !line && !function->first_line && *function->file)
+        (void)snprintf(out, size, "%s (%s)", function->name, short_file(function));
+    else if (function->kind == FUNCTION_SCRIPT && *function->file)
         (void)snprintf(out, size, "%s (%s:%u)", function->name, short_file(function),
                        line ? line : function->first_line);
-    else if (line)
+    else if (line && function->kind != FUNCTION_SCRIPT)
         (void)snprintf(out, size, "%s (%s:%u)", function->name, text_basename(function->file),
                        line);
     else

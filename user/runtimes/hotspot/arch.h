@@ -13,6 +13,7 @@ struct hotspot_ways {
         struct registers caller;
         bool is_guess;
         bool needs_call; /* it counts only if the caller's instruction calls this very blob */
+        bool may_skip;   /* it is by a frame pointer, which an outer frame may have set */
     } items[MAX_WAYS];
     unsigned count;
 };
@@ -46,10 +47,6 @@ uint32_t hotspot_arch_leave_compiled(struct hotspot_vm *vm, struct hotspot_blob 
 /* Whether a call ends at `pc`. Its target is 0 if unknown. */
 bool hotspot_arch_call_before(const struct hotspot_vm *vm, struct hotspot_blob *blob, uint64_t pc,
                               uint64_t *target);
-
-/* Whether `pc` starts the stub that brings more of a virtual thread's frames from the heap. */
-bool hotspot_arch_is_return_barrier(const struct hotspot_vm *vm, struct hotspot_blob *blob,
-                                    uint64_t pc);
 
 /* The JavaThread, given the frame of the stub through which the JVM calls Java code. */
 uint64_t hotspot_arch_calling_thread(const struct step *step);

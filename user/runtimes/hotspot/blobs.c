@@ -21,6 +21,8 @@ static const struct {
     {"Interpreter", BLOB_INTERPRETER},
     {"I2C/C2I adapters", BLOB_ADAPTER},
     {"MethodHandles adapters", BLOB_ADAPTER},
+    {"StubRoutines (continuation stubs)", BLOB_THAW},
+    {"StubRoutines (continuationstubs)", BLOB_THAW},
     {"vtable chunks", BLOB_DISPATCH},
     {"InlineCacheBuffer", BLOB_DISPATCH},
 };

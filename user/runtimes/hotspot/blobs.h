@@ -15,6 +15,7 @@ enum blob_kind {
     BLOB_INTERPRETER,
     BLOB_ADAPTER,  /* moves arguments, between interpreted and compiled code */
     BLOB_DISPATCH, /* chooses a call's target, and jumps there */
+    BLOB_THAW,     /* brings a virtual thread's frames from the heap, a few at a time */
     BLOB_STUB,
 };
 

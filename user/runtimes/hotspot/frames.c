@@ -4,6 +4,7 @@
 #include "hotspot/methods.h"
 
 #define MAX_INLINED 256
+#define MAX_STUB_FRAME 4096
 #define MAX_FRAMES ((size_t)4 * UNWIND_MAX_DEPTH)
 
 void hotspot_walk_begin(struct hotspot_walk *walk, uint64_t number)
@@ -105,7 +106,7 @@ static bool read_frame(struct hotspot_vm *vm, struct hotspot_walk *walk, struct 
         walk->thread = hotspot_arch_calling_thread(step);
         return note(walk, step, NULL, 0);
     }
-    if (step->position == AFTER_CALL && hotspot_arch_is_return_barrier(vm, blob, pc))
+    if (blob->kind == BLOB_THAW)
         return array_add(&walk->frames,
                          (struct merged_frame){.marker = MARKER_SKIPPED,
                                                .place = (uint32_t)step->stack->frames.len}) == 0;
@@ -131,8 +132,8 @@ static bool is_caller(struct hotspot_vm *vm, const struct snapshot *snapshot,
         if (pc && hotspot_point_from(vm, blob, pc).pc == pc)
             return true;
     }
-    return pc == vm->call_stub_return || hotspot_arch_call_before(vm, blob, pc, &target) ||
-           hotspot_arch_is_return_barrier(vm, blob, pc);
+    return pc == vm->call_stub_return || blob->kind == BLOB_THAW ||
+           hotspot_arch_call_before(vm, blob, pc, &target);
 }
 
 /* A guess may have the right return address and the wrong frame, which the next caller shows. */
@@ -157,6 +158,22 @@ static bool calls(struct hotspot_vm *vm, uint64_t pc, const struct hotspot_blob 
            target - callee->code.start < callee->code.size;
 }
 
+/* Whether some other return address lies on the way, which may be the real one. */
+static bool passes_caller(struct hotspot_vm *vm, const struct step *step, uint64_t cfa)
+{
+    struct registers nearer = *step->registers;
+
+    if (cfa - step->frame->sp > MAX_STUB_FRAME)
+        return true;
+    for (uint64_t at = step->frame->sp; at + sizeof(at) < cfa; at += sizeof(at)) {
+        registers_set(&nearer, DWREG_PC, snapshot_word(step->snapshot, at));
+        registers_set(&nearer, DWREG_SP, at + sizeof(at));
+        if (is_caller(vm, step->snapshot, &nearer) && leads_on(vm, step->snapshot, &nearer))
+            return true;
+    }
+    return false;
+}
+
 static enum step_result judge(struct hotspot_vm *vm, const struct hotspot_blob *blob,
                               const struct step *step, const struct hotspot_way *way)
 {
@@ -165,7 +182,8 @@ static enum step_result judge(struct hotspot_vm *vm, const struct hotspot_blob *
     /* Each frame lies above the last, so that no chain can loop. */
     uint64_t least_sp = step->frame->sp + (step->position == AFTER_CALL);
 
-    if (caller->values[DWREG_SP] < least_sp || (way->needs_call && !calls(vm, pc, blob)))
+    if (caller->values[DWREG_SP] < least_sp || (way->needs_call && !calls(vm, pc, blob)) ||
+        (way->may_skip && passes_caller(vm, step, caller->values[DWREG_SP])))
         return STEP_NEXT;
     if (!hotspot_heap_at(vm, pc)) {
         const struct mapping *mapping = image_find(step->image, pc, step->snapshot->taken_ns);

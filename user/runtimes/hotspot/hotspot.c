@@ -120,7 +120,7 @@ static void refuse(struct hotspot_guest *guest)
                   path);
     else
         warn_user(warner,
-                  "%s is HotSpot %u, so its stacks are native only; dwell reads " HOTSPOT_VERSIONS,
+                  "%s is Java %u, so its stacks are native only; dwell reads " HOTSPOT_VERSIONS,
                   path, (unsigned)guest->vm.layout.version);
 }
 

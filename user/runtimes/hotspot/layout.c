@@ -23,7 +23,7 @@ struct layout_source {
 #define STATIC(member, versions, type, field) {AT(member), versions, type, field, true}
 #define SIZE(member, type) {AT(member), ALL, type, NULL, false}
 
-/* The first row gives the version, which says which of the others count. */
+/* The first two rows give the version, which says which of the others count. */
 static const struct layout_source sources[] = {
     STATIC(version, ALL, "Abstract_VM_Version", "_vm_major_version"),
     STATIC(heaps, ALL, "CodeCache", "_heaps"),
@@ -185,6 +185,9 @@ enum hotspot_reading hotspot_layout_read(struct memory *memory,
     *out = (struct hotspot_layout){.version = memory_number(memory, findings.values[0], 4)};
     if (!out->version)
         return findings.found[0] ? LAYOUT_UNREAD : LAYOUT_DAMAGED;
+    /* Up to Java 8, HotSpot had numbers of its own, which ended at 25. */
+    if (out->version >= 20 && out->version <= 25 && !findings.found[1])
+        out->version = out->version == 25 ? 8 : 7;
     if (out->version >= 32 || !(ALL & V(out->version)))
         return LAYOUT_UNKNOWN_VERSION;
     for (size_t i = 1; i < COUNT_OF(sources); i++) {

@@ -5,7 +5,7 @@
 #include "process/memory.h"
 
 #define HOTSPOT_EXPORT "gHotSpotVMStructs"
-#define HOTSPOT_VERSIONS "HotSpot 11, 17, 21 and 25"
+#define HOTSPOT_VERSIONS "HotSpot for Java 11, 17, 21 and 25"
 
 /* The addresses in libjvm of the variables that lead to the tables. */
 struct hotspot_exports {

@@ -43,7 +43,9 @@ const struct runtime hotspot_runtime = {
     .process = &hotspot_process_hooks,
     .activities = activities,
     .files = {"libjvm.so", "java"},
-    .generated_stop = "dwell reads the frames of " HOTSPOT_VERSIONS ", while the JVM is running",
+    .generated_stop =
+        "the JVM was rebuilding those frames, had exited, or is of a version that dwell can't read",
+    .skip_cause = "a virtual thread that has waited keeps its outer frames on the heap",
     /* The outermost counts, so the ways to park only keep what their callers said. */
     .waits =
         {

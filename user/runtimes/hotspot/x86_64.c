@@ -120,13 +120,6 @@ bool hotspot_arch_call_before(const struct hotspot_vm *vm, struct hotspot_blob *
            (end[-3] == 0xff && (end[-2] & 0xf8) == 0x50);
 }
 
-bool hotspot_arch_is_return_barrier(const struct hotspot_vm *vm, struct hotspot_blob *blob,
-                                    uint64_t pc)
-{
-    /* mov continuation_entry(%r15), %rsp */
-    return blob->kind == BLOB_STUB && code_starts(vm, blob, pc, "\x49\x8b\xa7");
-}
-
 uint64_t hotspot_arch_calling_thread(const struct step *step)
 {
     return word_at(step->snapshot, register_or_0(step->registers, DWREG_FP), 3);
@@ -153,9 +146,10 @@ bool hotspot_arch_activation(const struct snapshot *snapshot, const struct regis
     return out->method && fp >= registers->values[DWREG_SP] + FIXED_WORDS * WORD;
 }
 
-/* An entry has the method in rbx until the frame is whole. Returns whether it isn't yet. */
-static bool leave_entry(struct hotspot_vm *vm, struct hotspot_blob *blob, const struct step *step,
-                        const struct hotspot_range *entry, struct hotspot_ways *ways)
+/* Returns the method that is being entered, or 0 once its frame is whole. */
+static uint64_t leave_entry(struct hotspot_vm *vm, struct hotspot_blob *blob,
+                            const struct step *step, const struct hotspot_range *entry,
+                            struct hotspot_ways *ways)
 {
     static const char enter[] = "\x50\x55\x48\x8b\xec"; /* push %rax; push %rbp; mov %rsp, %rbp */
     const struct registers *registers = step->registers;
@@ -168,7 +162,7 @@ static bool leave_entry(struct hotspot_vm *vm, struct hotspot_blob *blob, const 
     uint64_t start = found ? (uint64_t)(found - bytes) : UINT32_MAX;
 
     if (into > start + 2 && fp - sp >= FIXED_WORDS * WORD)
-        return false;
+        return 0;
     if (into < start + 2)
         add_entering(ways, step);
     else if (into == start + 2)
@@ -178,7 +172,9 @@ static bool leave_entry(struct hotspot_vm *vm, struct hotspot_blob *blob, const 
                 fp == sp ? register_or_0(registers, DWREG_R13)
                          : word_at(step->snapshot, fp, CALLERS_SP),
                 word_at(step->snapshot, fp, 0));
-    return true;
+    if (into > start + 2 && fp - sp >= -METHOD * WORD)
+        return word_at(step->snapshot, fp, METHOD);
+    return registers->values[DWREG_RBX] ?: UINT64_MAX;
 }
 
 /* Whether `pc` follows `from`, with no jump through a pointer between them. */
@@ -235,10 +231,8 @@ void hotspot_arch_leave_interpreted(struct hotspot_vm *vm, struct hotspot_blob *
     if (registers_know(registers, DWREG_RBX)) {
         const struct hotspot_range *entry = hotspot_entry_at(vm, blob, registers->values[DWREG_PC]);
 
-        if (entry && leave_entry(vm, blob, step, entry, ways)) {
-            *activation = (struct hotspot_activation){.method = registers->values[DWREG_RBX]};
+        if (entry && (activation->method = leave_entry(vm, blob, step, entry, ways)))
             return;
-        }
         if (!vm->entries.len || leave_exit(vm, blob, step, ways))
             return;
     }
@@ -259,6 +253,7 @@ void hotspot_arch_leave_point(const struct hotspot_blob *blob, const struct snap
 struct course {
     int64_t growth; /* of rsp */
     bool saves_fp, restores_fp;
+    bool is_copying; /* by a push, which a pop will undo */
     int64_t fp_saved_at;
     enum {
         GOES_ON,
@@ -286,6 +281,7 @@ static void follow_stack(const struct decoded *next, struct course *course)
                      from->reg.value == ZYDIS_REGISTER_RBP;
 
     course->growth += pops ? WORD : pushes ? -WORD : 0;
+    course->is_copying = pushes && !written;
     course->restores_fp |= pops && written == ZYDIS_REGISTER_RBP;
     if (!course->saves_fp && (stores_fp || (pushes && written == ZYDIS_REGISTER_RBP))) {
         course->saves_fp = true;
@@ -362,7 +358,7 @@ uint32_t hotspot_arch_leave_compiled(struct hotspot_vm *vm, struct hotspot_blob 
     struct hotspot_point first = hotspot_point_from(vm, blob, pc), point = first;
     struct course course = {0};
 
-    for (int i = 0; i < MAX_FOLLOWED && course.end == GOES_ON; i++) {
+    for (int i = 0; i < MAX_FOLLOWED + course.is_copying && course.end == GOES_ON; i++) {
         if (pc == point.pc && is_safepoint(vm, blob, pc))
             break;
 
@@ -374,11 +370,11 @@ uint32_t hotspot_arch_leave_compiled(struct hotspot_vm *vm, struct hotspot_blob 
 
     int64_t size = course.growth + (course.end == LEAVES ? WORD : (int64_t)blob->frame_size);
     bool is_entering = course.saves_fp && course.fp_saved_at == size - 2 * WORD;
-    if (course.end != UNFOLLOWED && (is_entering || (course.end == LEAVES && !course.restores_fp)))
+    if (is_entering || (course.end == LEAVES && !course.restores_fp))
         add_frameless(ways, step, sp + (uint64_t)size);
     else if (course.end != UNFOLLOWED)
         add_frame(ways, step->snapshot, sp + (uint64_t)size);
-    else if (blob->kind == BLOB_NATIVE && !course.saves_fp)
+    else if (blob->kind == BLOB_NATIVE)
         add_by_frame_pointer(ways, step)->is_guess = true;
     else
         add_frame(ways, step->snapshot, sp + (uint64_t)size)->is_guess = true;
@@ -430,14 +426,18 @@ void hotspot_arch_leave_stub(struct hotspot_vm *vm, struct hotspot_blob *blob,
 
     if (pc == vm->call_stub_return) {
         add_by_rule(ways, step, &call_stub);
-    } else if (has_called && hotspot_arch_is_return_barrier(vm, blob, pc)) {
-        add_by_frame_pointer(ways, step);
+    } else if (blob->kind == BLOB_THAW) {
+        add_by_frame_pointer(ways, step)->is_guess = true;
     } else if (blob->kind == BLOB_ADAPTER && has_called) {
         add_frameless(ways, step, register_or_0(step->registers, DWREG_R13) + WORD);
-    } else if (blob->kind != BLOB_STUB) {
-        add_frameless(ways, step, sp + WORD)->is_guess = blob->kind == BLOB_ADAPTER;
-        if (blob->kind == BLOB_ADAPTER)
-            add_entering(ways, step);
+    } else if (blob->kind == BLOB_ADAPTER) {
+        add_frameless(ways, step, sp + WORD)->is_guess = true;
+        add_entering(ways, step);
+        add_way(ways, register_or_0(step->registers, DWREG_RAX), sp,
+                register_or_0(step->registers, DWREG_FP))
+            ->is_guess = true;
+    } else if (blob->kind == BLOB_DISPATCH) {
+        add_frameless(ways, step, sp + WORD);
     } else {
         if (has_called && blob->frame_size)
             add_frame(ways, step->snapshot, sp + blob->frame_size);
@@ -448,6 +448,11 @@ void hotspot_arch_leave_stub(struct hotspot_vm *vm, struct hotspot_blob *blob,
         add_by_following(vm, blob, step, ways);
         if (!has_called)
             add_frameless(ways, step, sp + WORD)->needs_call = true;
-        add_by_frame_pointer(ways, step)->is_guess = true;
+        struct hotspot_way *framed = add_by_frame_pointer(ways, step);
+        framed->is_guess = framed->may_skip = true;
+        /* The stubs that pass on exceptions have no frame, but may align the stack for a call. */
+        add_frameless(ways, step, sp + WORD)->is_guess = true;
+        if (has_called)
+            add_frameless(ways, step, sp + 2 * WORD)->is_guess = true;
     }
 }
