@@ -36,6 +36,10 @@ REPLAY_COMMAND_signal = $(REPLAY)/signal
 REPLAY_COMMAND_goroutine = $(REPLAY)/goroutine
 REPLAY_COMMAND_python3.11-stripped = /usr/bin/python3 $(CALLBACK)
 REPLAY_COMMAND_python3.14t = "$$(tests/setup/conda.sh python3.14t)/bin/python3" $(CALLBACK)
+# Pass the other JVM, as in `make replay-java21 JAVA21=/usr/lib/jvm/java-21/bin/java`.
+JAVA_READING = -Xbatch tests/replay/programs/Reading.java
+REPLAY_COMMAND_java17 = /usr/bin/java $(JAVA_READING)
+REPLAY_COMMAND_java21 = $(JAVA21) $(JAVA_READING)
 replay-signal: $(REPLAY)/signal
 replay-goroutine: $(REPLAY)/goroutine
 

@@ -151,10 +151,12 @@ static void find_tables(const struct hotspot_vm *vm, uint64_t address, struct ho
     blob->pcs = excerpt_of(fixed + pcs, scopes);
 }
 
-static struct script_function *function_at(struct hotspot_vm *vm, uint64_t address)
+static struct script_function *function_at(struct hotspot_vm *vm, struct hotspot_blob *blob,
+                                           uint64_t address)
 {
     const struct hotspot_method *method = hotspot_method_at(vm, address, true);
 
+    blob->read_ns = hotspot_unloading_note_read(&vm->unloading);
     return method ? script_function_ref(method->function) : NULL;
 }
 
@@ -171,7 +173,8 @@ static bool read_compiled(struct hotspot_vm *vm, uint64_t address, struct hotspo
         blob->original_pc = (int32_t)int_at(vm, address + at->code_original_pc);
         find_tables(vm, address, blob);
     }
-    blob->function = function_at(vm, memory_word(vm->memory, address + at->code_method));
+    blob->function =
+        function_at(vm, blob, hotspot_stamp(vm, &blob->stamped, address + at->code_method, 8));
     return blob->function;
 }
 
@@ -322,8 +325,9 @@ struct script_function *hotspot_scope_read(struct hotspot_vm *vm, struct hotspot
         return NULL;
     if (!blob->inlined[index])
         blob->inlined[index] =
-            function_at(vm, excerpt_number(vm, &blob->metadata,
-                                           blob->metadata.start + index * sizeof(uint64_t), 8));
+            function_at(vm, blob,
+                        excerpt_number(vm, &blob->metadata,
+                                       blob->metadata.start + index * sizeof(uint64_t), 8));
     if (blob->inlined[index])
         *line = script_function_line(blob->inlined[index], bytecode);
     *scope = caller;

@@ -28,6 +28,7 @@ struct hotspot_blob {
     struct map rules;                 /* a stub's struct rule, by address */
 
     /* The rest is a compiled method's. */
+    int64_t read_ns;            /* of the latest of its methods */
     uint64_t stubs;             /* where its own code ends */
     uint64_t deopt_handlers[2]; /* what its return addresses become once its code is invalid */
     int32_t original_pc;        /* where its frame then has the real one */

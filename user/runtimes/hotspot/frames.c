@@ -3,6 +3,7 @@
 #include "hotspot/arch.h"
 #include "hotspot/methods.h"
 
+#define MARKER_UNKNOWN_METHOD "[unknown method]"
 #define MAX_INLINED 256
 #define MAX_STUB_FRAME 4096
 #define MAX_FRAMES ((size_t)4 * UNWIND_MAX_DEPTH)
@@ -21,6 +22,23 @@ static bool note(struct hotspot_walk *walk, const struct step *step,
         .code = function, .line = line, .place = (uint32_t)step->stack->frames.len};
 
     return walk->frames.len < MAX_FRAMES && array_add(&walk->frames, frame) == 0;
+}
+
+static bool note_marker(struct hotspot_walk *walk, const struct step *step, const char *marker)
+{
+    struct merged_frame frame = {.marker = marker, .place = (uint32_t)step->stack->frames.len};
+
+    return walk->frames.len < MAX_FRAMES && array_add(&walk->frames, frame) == 0;
+}
+
+static bool note_method(const struct hotspot_vm *vm, struct hotspot_walk *walk,
+                        const struct step *step, struct script_function *function, uint32_t line,
+                        int64_t read_ns)
+{
+    if (!hotspot_unloading_doubts(&vm->unloading, read_ns, vm->taken_ns))
+        return note(walk, step, function, line);
+    walk->has_unnamed = true;
+    return note_marker(walk, step, MARKER_UNKNOWN_METHOD);
 }
 
 /* The method, if all that the frame says agrees with it. */
@@ -54,7 +72,7 @@ static bool read_interpreted(struct hotspot_vm *vm, struct hotspot_walk *walk,
         return ways->count && note(walk, step, NULL, 0);
 
     const struct hotspot_method *method = method_of(vm, &activation, &line);
-    return method && note(walk, step, method->function, line);
+    return method && note_method(vm, walk, step, method->function, line, method->read_ns);
 }
 
 /* Where a call will return to, had the method's code not been made invalid meanwhile. */
@@ -83,11 +101,13 @@ static bool read_compiled(struct hotspot_vm *vm, struct hotspot_walk *walk,
     else
         scope = hotspot_arch_leave_compiled(vm, blob, step, ways);
     /* The stubs after a method's code are on the way from it to another. */
+    if (!scope && !has_called && pc >= blob->stubs)
+        return note(walk, step, NULL, 0);
     if (!scope)
-        return note(walk, step, has_called || pc < blob->stubs ? blob->function : NULL, 0);
+        return note_method(vm, walk, step, blob->function, 0, blob->read_ns);
     for (int depth = 0; scope && depth < MAX_INLINED; depth++)
         if (!(function = hotspot_scope_read(vm, blob, &scope, &line)) ||
-            !note(walk, step, function, line))
+            !note_method(vm, walk, step, function, line, blob->read_ns))
             return false;
     return !scope && function->id == blob->function->id;
 }
@@ -107,9 +127,7 @@ static bool read_frame(struct hotspot_vm *vm, struct hotspot_walk *walk, struct 
         return note(walk, step, NULL, 0);
     }
     if (blob->kind == BLOB_THAW)
-        return array_add(&walk->frames,
-                         (struct merged_frame){.marker = MARKER_SKIPPED,
-                                               .place = (uint32_t)step->stack->frames.len}) == 0;
+        return note_marker(walk, step, MARKER_SKIPPED);
     return note(walk, step, blob->function, 0);
 }
 

@@ -10,7 +10,7 @@ struct hotspot_walk {
     ARRAY(struct merged_frame) frames; /* as for merged_stack_replace() */
     size_t certain;                    /* the native frames before the first guess; or SIZE_MAX */
     uint64_t thread;                   /* the JavaThread, if a frame told */
-    bool is_torn;
+    bool is_torn, has_unnamed;
 };
 
 void hotspot_walk_begin(struct hotspot_walk *walk, uint64_t number);

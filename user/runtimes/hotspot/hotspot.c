@@ -96,11 +96,8 @@ static void leave(void *self)
     struct hotspot_guest *guest = self;
 
     guest->hotspot->guest_count--;
-    stamped_free(&guest->vm.blobs);
-    stamped_free(&guest->vm.methods);
+    hotspot_vm_free(&guest->vm);
     stamped_free(&guest->threads.names);
-    array_free(&guest->vm.extents);
-    array_free(&guest->vm.entries);
     array_free(&guest->walk.frames);
     free(guest);
 }
@@ -167,11 +164,15 @@ static enum step_result take_step(void *self, struct step *step)
 
 static bool confirm(void *self, const struct snapshot *snapshot)
 {
-    struct hotspot_vm *vm = &((struct hotspot_guest *)self)->vm;
+    struct hotspot_guest *guest = self;
+    struct hotspot_vm *vm = &guest->vm;
 
-    vm->taken_ns = snapshot->taken_ns;
+    if (!guest->walk.number)
+        return true;
     hotspot_confirm(vm, &vm->blobs);
     hotspot_confirm(vm, &vm->methods);
+    vm->is_wary |=
+        hotspot_unloading_look(&vm->unloading, vm->memory, &vm->layout, snapshot->taken_ns);
     return !vm->is_wary;
 }
 
@@ -213,6 +214,7 @@ static int merge(void *self, const struct snapshot *snapshot, const struct nativ
         merged_stack_replace(&believed, walk->frames.items, walk->frames.len, out) < 0)
         return -ENOMEM;
     out->faults[FAULT_TORN] = walk->is_torn;
+    out->faults[FAULT_UNNAMED] = walk->has_unnamed;
     return 1;
 }
 

@@ -88,6 +88,7 @@ static const struct layout_source sources[] = {
     FIELD(codelet_size, ALL, "InterpreterCodelet", "_size"),
     FIELD(codelet_name, ALL, "InterpreterCodelet", "_description"),
     STATIC(call_stub_return, ALL, "StubRoutines", "_call_stub_return_address"),
+    STATIC(counters, ALL, "PerfMemory", "_prologue"),
     FIELD(thread_object, ALL, "JavaThread", "_threadObj"),
     FIELD(thread_stack_base, ALL, "JavaThread", "_stack_base"),
     FIELD(thread_stack_size, ALL, "JavaThread", "_stack_size"),

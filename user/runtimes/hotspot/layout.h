@@ -30,7 +30,7 @@ struct hotspot_layout {
     uint64_t symbol_length, symbol_text;
     uint64_t interpreter, queue_start, queue_end, codelet_size, codelet_name, call_stub_return;
     uint64_t thread_object, thread_stack_base, thread_stack_size, thread_class, string_class;
-    uint64_t oop_base, oop_shift, class_base, class_shift;
+    uint64_t counters, oop_base, oop_shift, class_base, class_shift;
 };
 
 enum hotspot_reading {

@@ -131,8 +131,7 @@ static struct script_function *make_function(char *class, const char *name, cons
  * A class that is loaded where another was unloaded often has the same shape. So every pointer on
  * the way to its name is a stamp, and so is the name's hash, which is random.
  */
-static bool read_method(const struct hotspot_vm *vm, uint64_t address,
-                        struct hotspot_method *method)
+static bool read_method(struct hotspot_vm *vm, uint64_t address, struct hotspot_method *method)
 {
     const struct hotspot_layout *at = &vm->layout;
     struct stamped *entry = &method->stamped;
@@ -165,6 +164,7 @@ static bool read_method(const struct hotspot_vm *vm, uint64_t address,
         return false;
     }
     method->function->lines = lines;
+    method->read_ns = hotspot_unloading_note_read(&vm->unloading);
     entry->size = sizeof(*method) + script_function_size(method->function);
     return true;
 }

@@ -8,6 +8,7 @@ struct hotspot_method {
     struct script_function *function; /* its lines are by bytecode index */
     uint64_t code, code_size;         /* of its bytecodes; a native method has none */
     uint64_t pool_cache;
+    int64_t read_ns;
 };
 
 /* NULL if no method is there. It lasts until the cache is trimmed. */

@@ -8,7 +8,8 @@
  *
  * layout.c reads the offsets that the JVM publishes. blobs.c and methods.c read and cache what the
  * frames refer to; frames.c steps from each to its caller, and believes only a caller that is
- * waiting at a call. threads.c names threads, and pauses.c finds waits for the collector.
+ * waiting at a call. unloading.c keeps a method from getting the name of one that took its place.
+ * threads.c names threads, and pauses.c finds waits for the collector.
  */
 #include "runtimes/runtime.h"
 

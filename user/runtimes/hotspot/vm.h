@@ -1,7 +1,7 @@
 /* One running JVM, with what has been read of it. */
 #pragma once
 
-#include "hotspot/layout.h"
+#include "hotspot/unloading.h"
 #include "process/cursor.h"
 #include "runtimes/function.h"
 #include "runtimes/stamped.h"
@@ -29,14 +29,27 @@ struct hotspot_vm {
     hotspot_ranges extents; /* in order, of blobs that were cached and may still be */
     hotspot_ranges entries; /* the interpreter's code for entering methods */
 
+    struct hotspot_unloading unloading;
+
     int64_t taken_ns; /* of the snapshot in hand */
     bool is_wary;     /* something cached has changed, so the rest is checked before it is used */
 };
 
+static inline void hotspot_vm_free(struct hotspot_vm *vm)
+{
+    stamped_free(&vm->blobs);
+    stamped_free(&vm->methods);
+    array_free(&vm->extents);
+    array_free(&vm->entries);
+}
+
 /* Checks what has been taken from one of the caches. */
 static inline void hotspot_confirm(struct hotspot_vm *vm, struct stamped_cache *cache)
 {
-    vm->is_wary |= !stamped_confirm(cache, vm->memory, vm->taken_ns);
+    if (stamped_confirm(cache, vm->memory, vm->taken_ns))
+        return;
+    vm->is_wary = true;
+    hotspot_unloading_note_stale(&vm->unloading);
 }
 
 static inline void *hotspot_cached(struct hotspot_vm *vm, struct stamped_cache *cache, uint64_t key,

@@ -17,7 +17,7 @@ public class Reloading extends ClassLoader {
         }
 
         public void run() {
-            for (int i = 0; i < 60_000; i++) sink = work(sink);
+            for (int i = 0; i < 100_000; i++) sink = work(sink);
         }
     }
 
