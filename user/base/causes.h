@@ -27,5 +27,6 @@ enum wait_ending {
     ENDING_THROTTLED = 7,
     ENDING_IDLE_CPU = 8,
     ENDING_UNFINISHED = 9, /* the recording ended first */
+    ENDING_ALARM = 10,     /* a timer's signal, which only interrupts a wait */
     ENDING_COUNT,
 };

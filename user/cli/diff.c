@@ -154,7 +154,7 @@ static int choose_side(struct diff_command *command, enum diff_side side, const 
     command->names[side] = given->words[given->word_count == 1 ? 0 : side];
     command->options.names[side] = command->names[side];
     command->views[side] = given->view;
-    command->views[side].timeline = true;
+    command->views[side].timeline = command->views[side].stacks_only = true;
     if (!window)
         return 0;
     if (given->from || given->to)

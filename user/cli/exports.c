@@ -107,8 +107,10 @@ static int write_group(struct exports *exports, const char *const *recordings, s
 
     view.namer = exports->namer;
     view.call_sites = call_sites;
+    view.stacks_only = !summarise;
     array_each (output, &exports->outputs) {
         wanted |= output->format->call_sites == call_sites;
+        view.stacks_only &= output->format->call_sites != call_sites || !output->format->explains;
         view.timeline |= output->format->call_sites == call_sites && output->format->timeline;
     }
     if (!wanted)

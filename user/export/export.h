@@ -37,6 +37,7 @@ struct format {
     const char *name;
     const char *endings[2]; /* the second may be NULL */
     export_function *write;
+    bool explains;   /* it says why waits lasted, which view.stacks_only leaves out */
     bool timeline;   /* it needs view.timeline */
     bool call_sites; /* it needs view.call_sites, which no other format can use */
     bool binary;     /* it is not for a terminal */

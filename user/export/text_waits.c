@@ -1,171 +1,30 @@
-/* The summary's table of waits, each known by its class and the program's frames above it. */
+/* The summary's tables of waits: those that took the most time in all, and the longest. */
 #include "export/text_page.h"
+#include "profile/wait_table.h"
 
 #include <errno.h>
 #include <string.h>
 
 #define WAIT_ROWS 5
-#define CHAIN_LENGTH 6
-#define NUMBER_COLUMNS 23
-#define WAKER_ROWS 2
-#define WAKER_CHAIN_LENGTH 3
+#define LONGEST_ROWS 3
+#define DETAIL_INDENT 11
+/* A second cause or waker is shown if it has a fifth of the time. */
+#define SECOND_DIVISOR 5
 
-/* Frames, innermost first, and then PROFILE_NONE. */
-struct chain {
-    uint32_t frames[CHAIN_LENGTH];
-};
-
-struct wait_key {
-    struct chain chain;
-    uint32_t process; /* its node, or PROFILE_ROOT */
-    uint8_t runnable, wait_class;
-    uint16_t idle;
-};
-
-struct waker_key {
-    struct wait_key wait;
-    struct chain chain;
-    uint32_t frame;
-};
-
-struct waker {
-    struct waker_key key;
-    int64_t ns;
-};
-
-struct wait {
-    struct wait_key key;
-    int64_t ns;
-    const struct waker *wakers[WAKER_ROWS]; /* those that ended the most of it */
-};
-
-/* Every wake-up passes through the same few functions, which say nothing of its cause. */
-static bool is_waking(const struct call_site *site, const struct profile_frame *frame)
-{
-    return site->waker && frame->kind == FRAME_KERNEL && strstr(frame->name, "wake");
-}
-
-static struct chain chain_of(const struct text_page *page, const struct call_site *site,
-                             size_t length, bool with_call)
-{
-    const struct profile_node *nodes = page->profile->nodes.items;
-    struct chain chain;
-    size_t used = 0;
-
-    memset(&chain, 0xff, sizeof(chain));
-    if (with_call && site->call)
-        chain.frames[used++] = nodes[site->call].frame;
-    for (uint32_t node = site->own; node != PROFILE_ROOT && used < length;
-         node = site_caller(page->profile, page->sites, node))
-        if (!is_waking(site, page_frame_of(page, node)))
-            chain.frames[used++] = nodes[node].frame;
-    return chain;
-}
-
-static struct wait_key key_of(const struct text_page *page, uint32_t index)
-{
-    const struct profile_node *nodes = page->profile->nodes.items;
-    const struct call_site *site = site_of_wait(page->profile, page->sites, index);
-    bool runnable = nodes[index].state == STATE_RUNQUEUE;
-    /* A thread is preempted anywhere, so the exact place would only split the row. */
-    struct call_site preempted = {.own = site->named ?: site->own};
-
-    return (struct wait_key){
-        .chain = runnable ? chain_of(page, &preempted, 1, false)
-                          : chain_of(page, site, CHAIN_LENGTH, true),
-        .process = site->root,
-        .runnable = runnable,
-        .wait_class = nodes[index].wait_class,
-    };
-}
-
-struct wait_table {
-    struct map waits, wakers;
+struct wait_page {
+    const struct text_page *page;
+    const struct profile_frame *frames;
     bool with_processes; /* the waits are in more than one */
 };
 
-static void table_free(struct wait_table *table)
-{
-    map_free(&table->waits);
-    map_free(&table->wakers);
-}
-
-static int add_wait(const struct text_page *page, struct wait_table *table, uint32_t node,
-                    bool idle, int64_t ns)
-{
-    const struct call_site *site = &page->sites[node];
-
-    if (!ns)
-        return 0;
-    struct waker_key key = {.wait = key_of(page, node)};
-    key.wait.idle = idle;
-    struct wait *wait = map_put(&table->waits, &key.wait, NULL);
-    if (!wait)
-        return -ENOMEM;
-    *wait = (struct wait){.key = key.wait, .ns = wait->ns + ns};
-    if (!site->waker || key.wait.runnable)
-        return 0;
-
-    key.chain = chain_of(page, site, WAKER_CHAIN_LENGTH, false);
-    key.frame = page->profile->nodes.items[site->waker].frame;
-    struct waker *waker = map_put(&table->wakers, &key, NULL);
-    if (!waker)
-        return -ENOMEM;
-    *waker = (struct waker){key, waker->ns + ns};
-    return 0;
-}
-
-static bool outranks(const struct waker *waker, const struct waker *other)
-{
-    return !other || (COMPARE(waker->ns, other->ns)
-                          ?: memcmp(&waker->key, &other->key, sizeof(waker->key))) > 0;
-}
-
-static int group_waits(const struct text_page *page, struct wait_table *table)
-{
-    const struct profile_node *nodes = page->profile->nodes.items;
-    size_t processes = 0;
-
-    for (uint32_t i = PROFILE_ROOT + 1; i < page->profile->nodes.len; i++) {
-        processes += page->sites[i].root == i;
-        if (nodes[i].state != STATE_CPU &&
-            (add_wait(page, table, i, false, nodes[i].self_ns - nodes[i].idle_ns) < 0 ||
-             add_wait(page, table, i, true, nodes[i].idle_ns) < 0))
-            return -ENOMEM;
-    }
-    table->with_processes = processes > 1;
-    map_each (struct waker, each, &table->wakers) {
-        struct wait *wait = map_get(&table->waits, &each->key.wait);
-        const struct waker *waker = each;
-
-        for (size_t rank = 0; rank < WAKER_ROWS && waker; rank++) {
-            const struct waker *holder = wait->wakers[rank];
-            if (outranks(waker, holder)) {
-                wait->wakers[rank] = waker;
-                waker = holder;
-            }
-        }
-    }
-    return 0;
-}
-
-static int compare_waits(const void *a, const void *b)
-{
-    const struct wait *left = a, *right = b;
-
-    if (left->key.idle != right->key.idle)
-        return COMPARE(left->key.idle, right->key.idle);
-    return left->ns != right->ns ? COMPARE(right->ns, left->ns)
-                                 : memcmp(&left->key, &right->key, sizeof(left->key));
-}
-
 /* Only the innermost of a script's frames gets its file, to leave room for callers. */
-static void put_chain(const struct text_page *page, const struct chain *chain, int room)
+static void put_chain(const struct wait_page *waits, const struct site_chain *chain, int room)
 {
+    const struct text_page *page = waits->page;
     bool located = false;
 
-    for (size_t i = 0; i < CHAIN_LENGTH && chain->frames[i] != PROFILE_NONE; i++) {
-        const struct profile_frame *frame = &page->profile->frames.items[chain->frames[i]];
+    for (size_t i = 0; i < SITE_CHAIN_LENGTH && chain->frames[i] != PROFILE_NONE; i++) {
+        const struct profile_frame *frame = &waits->frames[chain->frames[i]];
         if (i && room < 3 + MIN(text_columns(frame->brief), WORTH_SHOWING))
             break;
         room -= fprintf(page->out, "%s", i ? " < " : "");
@@ -175,70 +34,181 @@ static void put_chain(const struct text_page *page, const struct chain *chain, i
     }
 }
 
-static void put_waker(const struct text_page *page, const struct waker *waker, int64_t wait_ns)
+static void put_site(const struct wait_page *waits, const struct wait_site *site, int room)
 {
-    int room = page->width - fprintf(page->out, "%*s  ", NUMBER_COLUMNS - 2,
-                                     share_words((double)waker->ns, (double)wait_ns).text);
+    const struct text_page *page = waits->page;
+    const struct profile_node *process = &page->profile->nodes.items[site->process];
+    const char *tail = site->never_ran ? "  (never ran)" : "";
+    bool with_process = waits->with_processes;
 
-    room -= page_fit(page, page->profile->frames.items[waker->key.frame].label, room);
-    if (waker->key.chain.frames[0] != PROFILE_NONE && room > WORTH_SHOWING) {
-        room -= fprintf(page->out, " in ");
-        put_chain(page, &waker->key.chain, room);
-    }
-    (void)fputc('\n', page->out);
-}
-
-static void put_wait(const struct text_page *page, const struct wait *wait, bool with_process)
-{
-    const struct wait_key *key = &wait->key;
-    const struct profile_node *process = &page->profile->nodes.items[key->process];
-    const char *tail = key->idle ? "  (never ran)" : "";
-    const char *kind = key->runnable                  ? state_name(STATE_RUNQUEUE)
-                       : key->wait_class == WAIT_NONE ? "several"
-                                                      : wait_class_name(key->wait_class);
-    int room = page->width - NUMBER_COLUMNS - (int)strlen(tail);
-
-    (void)fprintf(page->out, "%9s  %-10s  ", time_words(wait->ns).text, kind);
-    if (key->process && process->parent) {
+    room -= fprintf(page->out, "%-10s  ", wait_site_class(site)) + (int)strlen(tail);
+    if (site->process && process->parent) {
         room -= page_fit(page, page_frame_of(page, process->parent)->label, room / 3);
         room -= fprintf(page->out, " / ");
         with_process = true;
     }
-    if (with_process && process->frame != key->chain.frames[0]) {
-        room -= page_fit(page, page_frame_of(page, key->process)->label, room / 2);
+    if (with_process && site->process && process->frame != site->chain.frames[0]) {
+        room -= page_fit(page, page_frame_of(page, site->process)->label, room / 2);
         room -= fprintf(page->out, ": ");
     }
-    (void)fputs(key->chain.frames[0] == PROFILE_NONE ? PROFILE_NO_FRAMES : "", page->out);
-    put_chain(page, &key->chain, room);
+    (void)fputs(site->chain.frames[0] == PROFILE_NONE ? PROFILE_NO_FRAMES : "", page->out);
+    put_chain(waits, &site->chain, room);
     (void)fprintf(page->out, "%s\n", tail);
-    for (size_t rank = 0; rank < WAKER_ROWS && wait->wakers[rank]; rank++)
-        if (!rank || wait->wakers[rank]->ns > wait->ns / 5)
-            put_waker(page, wait->wakers[rank], wait->ns);
+}
+
+/* Adds a label that is in brackets, without them. */
+static void add_bare(struct sentence *text, const char *lead, const struct profile_frame *frame)
+{
+    sentence_add(text, "%s%.*s", lead, (int)strlen(frame->label) - 2, frame->label + 1);
+}
+
+static void add_cause(const struct wait_page *waits, struct sentence *text,
+                      const struct wait_cause *cause)
+{
+    const struct profile_frame *first = &waits->frames[cause->first];
+
+    if (first->kind == FRAME_ENDING)
+        sentence_add(text, "%s", first->label);
+    else
+        add_bare(text, "", first);
+    if (cause->last != cause->first)
+        add_bare(text, ", itself ", &waits->frames[cause->last]);
+    if (cause->among_others)
+        sentence_add(text, " and others");
+    if (cause->function != PROFILE_NONE)
+        sentence_add(text, " in %s", waits->frames[cause->function].brief);
+}
+
+/* On the same line as what came before, if there is room. */
+static void put_detail(const struct wait_page *waits, const char *text, int *room)
+{
+    const struct text_page *page = waits->page;
+
+    if (*room >= text_columns(text) + 2) {
+        *room -= fprintf(page->out, "; ");
+    } else {
+        (void)fprintf(page->out, "%s%*s", *room < 0 ? "" : "\n", DETAIL_INDENT, "");
+        *room = page->width - DETAIL_INDENT;
+    }
+    *room = MAX(0, *room - page_fit(page, text, *room));
+}
+
+static void put_waker(const struct wait_page *waits, const struct wait_part *part, int64_t wait_ns)
+{
+    const struct text_page *page = waits->page;
+    int room = page->width - fprintf(page->out, "%*s%s ", DETAIL_INDENT, "",
+                                     share_words((double)part->ns, (double)wait_ns).text);
+
+    room -= page_fit(page, waits->frames[part->waker.frame].label, room);
+    if (part->waker.chain.frames[0] != PROFILE_NONE && room > WORTH_SHOWING) {
+        room -= fprintf(page->out, " in ");
+        put_chain(waits, &part->waker.chain, room);
+    }
+    (void)fputc('\n', page->out);
+}
+
+static bool is_shown(const struct wait_group *group, const struct wait_part *parts, size_t rank)
+{
+    return rank < 2 && parts[rank].ns > (rank ? group->ns / SECOND_DIVISOR : 0);
+}
+
+static void put_details(const struct wait_page *waits, const struct wait_group *group)
+{
+    struct sentence text = {.used = 0};
+    int room = -1;
+
+    if (group->site.call != PROFILE_NONE)
+        sentence_add(&text, "%s", waits->frames[group->site.call].brief);
+    if (group->objects[0].ns)
+        add_bare(&text, text.used ? " " : "", &waits->frames[group->objects[0].object]);
+    if (group->objects[1].ns)
+        sentence_add(&text, " (%s) and others",
+                     share_words((double)group->objects[0].ns, (double)group->ns).text);
+    if (text.used)
+        put_detail(waits, text.text, &room);
+    for (size_t rank = 0; waits->page->profile->has_causes && is_shown(group, group->causes, rank);
+         rank++) {
+        text.used = 0;
+        sentence_add(&text, "%s ",
+                     share_words((double)group->causes[rank].ns, (double)group->ns).text);
+        add_cause(waits, &text, &group->causes[rank].cause);
+        put_detail(waits, text.text, &room);
+    }
+    (void)fputs(room < 0 ? "" : "\n", waits->page->out);
+    for (size_t rank = 0; is_shown(group, group->wakers, rank); rank++)
+        put_waker(waits, &group->wakers[rank], group->ns);
+}
+
+static struct words count_words(const struct wait_group *group)
+{
+    struct words words = {"-"};
+    const char *mark = group->estimated ? "~" : "";
+    double count = group->count;
+
+    if (count >= 1e7)
+        (void)snprintf(words.text, sizeof(words.text), "%s%.0fM", mark, count / 1e6);
+    else if (count >= 1e5)
+        (void)snprintf(words.text, sizeof(words.text), "%s%.0fk", mark, count / 1e3);
+    else if (count > 0)
+        (void)snprintf(words.text, sizeof(words.text), "%s%.0f", mark, MAX(count, 1));
+    return words;
+}
+
+static void put_groups(const struct wait_page *waits, struct wait_table *table)
+{
+    const struct text_page *page = waits->page;
+    struct wait_group *groups = table->groups.items;
+    size_t count = table->groups.len, first_idle = 0, limit = page_rows(page, WAIT_ROWS);
+
+    page_heading(page, "%9s%7s%8s%8s%8s  %-10s  Top waits (function < caller)", "time", "count",
+                 "median", "p99", "longest", "on");
+    /* Threads that never ran come last, but their longest wait is shown: it may be a hang. */
+    while (first_idle < count && !groups[first_idle].site.never_ran)
+        first_idle++;
+    if (first_idle < count && first_idle >= limit && limit > 1)
+        groups[limit - 1] = groups[first_idle];
+    for (const struct wait_group *group = groups; group < groups + MIN(count, limit); group++) {
+        int used = fprintf(page->out, "%9s%7s%8s%8s%8s  ", time_words(group->ns).text,
+                           count_words(group).text, cell_words(group->median_ns).text,
+                           cell_words(group->p99_ns).text, cell_words(group->longest_ns).text);
+
+        put_site(waits, &group->site, page->width - used);
+        put_details(waits, group);
+    }
+}
+
+static void put_longest(const struct wait_page *waits, const struct wait_table *table)
+{
+    const struct text_page *page = waits->page;
+    size_t count = MIN(table->longest.len, page_rows(page, LONGEST_ROWS));
+
+    if (count)
+        page_heading(page, "%9s%9s  %-20s  %-10s  Longest waits", "length", "at", "thread", "on");
+    for (const struct listed_wait *listed = table->longest.items; count-- > 0; listed++) {
+        char tid[16];
+        int used = fprintf(page->out, "%9s%9s  ", time_words(listed->wait.length_ns).text,
+                           time_words(listed->wait.time_ns).text);
+        int size = snprintf(tid, sizeof(tid), " %u", listed->wait.tid);
+
+        size += page_fit(page, listed->wait.thread, 20 - size);
+        (void)fprintf(page->out, "%s%*s  ", tid, MAX(0, 20 - size), "");
+        put_site(waits, &listed->site, page->width - used - 22);
+    }
 }
 
 int page_waits(const struct text_page *page)
 {
-    CLEANUP(table_free) struct wait_table table = {.waits = MAP_OF(struct wait_key, struct wait),
-                                                   .wakers =
-                                                       MAP_OF(struct waker_key, struct waker)};
-    CLEANUP(free_p) struct wait *rows = NULL;
-    size_t count = 0, first_idle = 0, limit = page_rows(page, WAIT_ROWS);
+    CLEANUP(wait_table_free) struct wait_table table = {0};
+    struct wait_page waits = {.page = page, .frames = page->profile->frames.items};
+    size_t processes = 0;
 
-    if (group_waits(page, &table) < 0 || !(rows = calloc(table.waits.len + 1, sizeof(*rows))))
+    if (wait_table_make(page->profile, page->sites, &table) < 0)
         return -ENOMEM;
-    map_each (struct wait, wait, &table.waits)
-        rows[count++] = *wait;
-    if (!count)
-        return 0;
-    qsort(rows, count, sizeof(*rows), compare_waits);
-    page_heading(page, "%9s  %-10s  Top waits (function < its caller)", "time", "on");
-
-    /* Threads that never ran come last, but their longest wait is shown: it may be a hang. */
-    while (first_idle < count && !rows[first_idle].key.idle)
-        first_idle++;
-    if (first_idle < count && first_idle >= limit && limit > 1)
-        rows[limit - 1] = rows[first_idle];
-    for (size_t i = 0; i < MIN(count, limit); i++)
-        put_wait(page, &rows[i], table.with_processes);
+    for (uint32_t i = PROFILE_ROOT + 1; i < page->profile->nodes.len; i++)
+        processes += page->sites[i].root == i;
+    waits.with_processes = processes > 1;
+    if (table.groups.len)
+        put_groups(&waits, &table);
+    put_longest(&waits, &table);
     return 0;
 }

@@ -19,7 +19,8 @@
 
 static const char *const categories[] = {
     [FRAME_NATIVE] = "native", [FRAME_KERNEL] = "kernel", [FRAME_MARKER] = "marker",
-    [FRAME_STATE] = "state",   [FRAME_WAKER] = "waker",
+    [FRAME_STATE] = "state",   [FRAME_WAKER] = "waker",   [FRAME_OBJECT] = "object",
+    [FRAME_HOLDER] = "cause",  [FRAME_ENDING] = "cause",
 };
 
 static const struct profile_frame no_frames = {.kind = FRAME_MARKER, .label = PROFILE_NO_FRAMES};

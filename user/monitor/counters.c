@@ -154,6 +154,7 @@ int counters_follow(struct counters *counters, const char *path, struct error *e
 {
     /* Activities see whole stacks whatever the view, so it keeps as few frames as it can. */
     struct view view = {.by = BY_NONE,
+                        .stacks_only = true,
                         .code = CODE_SCRIPT,
                         .no_kernel = true,
                         .activities = counters->options.activities,

@@ -11,7 +11,7 @@ static int64_t overlap(int64_t start, int64_t end, int64_t from, int64_t to)
     return MAX(0, MIN(end, to) - MAX(start, from));
 }
 
-static int count_slice(struct source *source, struct source_thread *thread,
+int source_count_slice(struct source *source, struct source_thread *thread,
                        const struct ledger_row *row)
 {
     struct profile *profile = source->profile;
@@ -77,7 +77,7 @@ static int settle(struct source *source, const struct cut_slice *cut)
             source->profile->quality.ledger_estimated |=
                 row->ns[state] && row->ns[state] != wall_ns(row->ns);
     }
-    return count_slice(source, &source->threads.items[row->thread], &part);
+    return source_count_slice(source, &source->threads.items[row->thread], &part);
 }
 
 static int take_slice(struct source *source, struct source_thread *thread,
@@ -87,10 +87,13 @@ static int take_slice(struct source *source, struct source_thread *thread,
     int64_t inside = overlap(row->start_ns, row->start_ns + length, source->from_ns, source->to_ns);
     struct cut_slice cut = {.row = *row};
 
-    if (!inside)
+    thread->born_ns = thread->ended_ns ? MIN(thread->born_ns, row->start_ns) : row->start_ns;
+    thread->ended_ns = MAX(thread->ended_ns, row->start_ns + length);
+    /* A critical path makes its own slices. */
+    if (!inside || source->profile->view.critical_path)
         return 0;
     if (inside == length)
-        return count_slice(source, thread, row);
+        return source_count_slice(source, thread, row);
     /* Only slices that overlap each other can make a third cut. */
     if (thread->cuts[1])
         return settle(source, &cut);

@@ -5,6 +5,7 @@
 #include "base/strtab.h"
 #include "profile/activities.h"
 #include "profile/coverage.h"
+#include "profile/tallies.h"
 #include "profile/waits.h"
 
 /* Sampled and ledger time each stop here, so that no sum of them overflows. */
@@ -27,6 +28,8 @@ struct profile_loader {
     ARRAY(struct thread_extra) extras;
     ARRAY(uint32_t) path; /* scratch */
     uint32_t state_frames[STATE_COUNT];
+    uint32_t ending_frames[ENDING_COUNT]; /* plus 1; 0 until they are needed */
+    struct tallies tallies;
 
     struct regex *comm, *cgroup; /* or NULL */
     struct activities *activities;

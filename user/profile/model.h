@@ -10,6 +10,7 @@
 #pragma once
 
 #include "base/array.h"
+#include "base/causes.h"
 #include "base/markers.h"
 #include "base/origin.h"
 #include "profile/view.h"
@@ -22,6 +23,8 @@
 
 /* Stands in where the view leaves a sample no frame at all. */
 #define PROFILE_NO_FRAMES "[no frames]"
+/* Stands in for time on a critical path in which none of its thread's samples fell. */
+#define PROFILE_UNSAMPLED "[too short to sample]"
 /* Stands in for the host of a recording that names none. */
 #define PROFILE_UNKNOWN_HOST "[unknown host]"
 /* Stands for a run of frames that are no language's. */
@@ -34,6 +37,9 @@ enum frame_kind {
     FRAME_MARKER, /* [truncated], [lost], [no frames], <GC>, <GIL wait>, <native> */
     FRAME_STATE,  /* [sleep], [uninterruptible], [runqueue] */
     FRAME_WAKER,  /* [woken by NAME] */
+    FRAME_OBJECT, /* [on NAME] */
+    FRAME_HOLDER, /* [held up by THREAD], or [waiting for THREAD] if that is no contention */
+    FRAME_ENDING, /* [timer], [disk], [throttled], [unknown cause] and the like */
     FRAME_HOST,   /* the root frames of --by; this one is a host or a cgroup */
     FRAME_PROCESS,
     FRAME_THREAD,
@@ -58,6 +64,9 @@ enum wait_class {
     WAIT_TIMER,
     WAIT_CHILD,
     WAIT_PAGE_FAULT,
+    WAIT_RECLAIM,
+    WAIT_MEMORY_LIMIT,
+    WAIT_IO_LIMIT,
     WAIT_OTHER,
     WAIT_CLASS_COUNT,
 };
@@ -91,7 +100,10 @@ struct profile_module {
 
 /*
  * A node of the call tree. A path is: the root frames, the stack, a wait's state and, with
- * --wakers, [woken by NAME] and the waker's stack. A parent's index is below its children's.
+ * --wakers, [woken by NAME] and the waker's stack. With --causes it goes on instead with a
+ * FRAME_OBJECT, if there is one, and a FRAME_ENDING or a FRAME_HOLDER. Under a thread of the
+ * recording comes its stack, and if it was waiting too, its state and so on again. A parent's index
+ * is below its children's.
  */
 struct profile_node {
     uint32_t parent, frame; /* PROFILE_NONE in the root */
@@ -99,8 +111,9 @@ struct profile_node {
     /* PROFILE_NONE at the end; in no fixed order. */
     uint32_t first_child, next_sibling;
     uint8_t state;      /* of its own time: STATE_CPU unless it is, or is under, a state frame */
-    bool in_waker;      /* it is, or is under, a FRAME_WAKER */
+    bool in_waker;      /* it is, or is under, a frame_follows_wait(): it is no callee */
     uint8_t wait_class; /* of its own time; also WAIT_NONE if the view has merged several */
+    bool has_class;     /* private */
     int64_t self_ns, self_samples;
     int64_t idle_ns; /* of self_ns, that of threads that never ran in their recording's window */
     int64_t total_ns[STATE_COUNT], total_samples; /* with its descendants */
@@ -122,6 +135,7 @@ struct profile_process {
     const char *comm; /* the kernel's name for it */
     uint32_t host_index;
     const char *cgroup_title; /* its unit, container or pod, as an operator knows it */
+    uint32_t parent_pid;      /* 0 if it is unknown */
 };
 
 struct profile_thread {
@@ -145,8 +159,30 @@ struct profile_sample {
     uint32_t waker;        /* a FRAME_WAKER frame, even without --wakers; or PROFILE_NONE */
     uint32_t waker_thread; /* or PROFILE_NONE, as when the view leaves that thread out */
     uint32_t activities;   /* a bit for each index */
+    /* The rest of these are for waits, with or without --causes, and not with view.stacks_only. */
+    uint32_t object;     /* a FRAME_OBJECT frame, or PROFILE_NONE */
+    uint32_t ended_by;   /* a FRAME_HOLDER or FRAME_ENDING frame, or PROFILE_NONE */
+    uint32_t first_link; /* see profile_chain() */
+    uint8_t links;
     uint8_t state, wait_class;
     bool measured;
+    bool continues; /* --causes has split a wait, and this is not its first piece */
+};
+
+/*
+ * A step in the chain that explains the most of one wait. The first is about that wait, and each
+ * next one about the wait that the last step's thread was itself in.
+ */
+struct profile_link {
+    int64_t start_ns,
+        end_ns;        /* of the wait that it is about, as far as that overlaps those before */
+    uint32_t object;   /* a FRAME_OBJECT frame, or PROFILE_NONE */
+    uint32_t cause;    /* a FRAME_HOLDER or FRAME_ENDING frame */
+    uint32_t thread;   /* the holder, if the view keeps it; or PROFILE_NONE */
+    uint32_t function; /* the holder's own innermost frame, or PROFILE_NONE if unknown */
+    float share;       /* of the first wait, that the whole chain explains */
+    uint8_t state;     /* the holder's, if `function` is known */
+    bool estimated;    /* `function` is from other, similar waits */
 };
 
 /* A piece of a thread's ledger, which ends at start_ns plus the four states. */
@@ -210,6 +246,8 @@ struct profile_quality {
     double named_share;               /* of frames, weighted by time; 1 if there are none */
     bool ledger_estimated;            /* the window cuts ledger slices */
     bool unfinished;
+    /* Of the sampled waits, unless view.stacks_only. */
+    int64_t waited_ns, unknown_cause_ns, estimated_cause_ns, unended_ns;
     ARRAY(struct profile_loss) losses;
     ARRAY(struct profile_remark) remarks; /* in words; these last until the next advance */
 };
@@ -232,7 +270,7 @@ struct profile {
     int64_t frequency_hz, cpus, paused_ns, own_cpu_ns, bpf_cpu_ns;
     const char *target;
     const char *host, *kernel; /* of the last of them */
-    bool has_wakers;
+    bool has_wakers, has_causes;
     bool by_host; /* the view asks for it, or they are of several hosts: name the host with a pid */
 
     ARRAY(struct profile_module) modules;
@@ -250,6 +288,7 @@ struct profile {
 
     /* Only with view.timeline. Threads are interleaved, and each is in time order. */
     ARRAY(struct profile_sample) samples;
+    ARRAY(struct profile_link) links;
     ARRAY(struct profile_slice) slices;
 
     struct profile_quality quality;
@@ -290,4 +329,17 @@ static inline int64_t wall_ns(const int64_t ns[STATE_COUNT])
 static inline bool frame_is_root(const struct profile_frame *frame)
 {
     return frame->kind == FRAME_HOST || frame->kind == FRAME_PROCESS || frame->kind == FRAME_THREAD;
+}
+
+/* Whether the frame starts to say why the wait above it lasted. */
+static inline bool frame_follows_wait(const struct profile_frame *frame)
+{
+    return frame->kind >= FRAME_WAKER && frame->kind <= FRAME_ENDING;
+}
+
+/* A wait's chain of causes, `sample->links` long. Pieces of one wait share theirs. */
+static inline const struct profile_link *profile_chain(const struct profile *profile,
+                                                       const struct profile_sample *sample)
+{
+    return sample->links ? &profile->links.items[sample->first_link] : NULL;
 }

@@ -51,6 +51,7 @@ int profile_new(const struct view *view, struct profile **out, struct error *err
     loader->builds = MAP_OF(const char *, const char *);
     loader->signatures = MAP_OF(struct function_identity, const char *);
     profile->by_host = view->by == BY_HOST;
+    tallies_init(&loader->tallies);
     loader->children = MAP_OF(uint64_t, uint32_t);
     loader->losses = loader->notes = MAP_OF(const char *, uint32_t);
     for (int state = 0; state < STATE_COUNT; state++)
@@ -92,6 +93,7 @@ static void loader_free(struct profile_loader *loader)
     array_free(&loader->path);
     array_free(&loader->notes_in_order);
     coverage_free(&loader->coverage);
+    tallies_free(&loader->tallies);
     regex_free(loader->comm);
     regex_free(loader->cgroup);
     activities_free(loader->activities);
@@ -114,6 +116,7 @@ void profile_free(struct profile *profile)
     array_free(&profile->threads);
     array_free(&profile->activities);
     array_free(&profile->samples);
+    array_free(&profile->links);
     array_free(&profile->slices);
     array_free(&profile->quality.processes);
     array_free(&profile->quality.losses);

@@ -5,6 +5,10 @@
  *   plan.c                      finds the recordings, and places the window
  *   profile.c                   a profile's life
  *   source.c                    reads one recording's rows
+ *   samples.c                   counts its samples
+ *   explain.c, critical.c       find the causes of a wait, and the critical path
+ *   cause_frames.c, blame.c     name a cause, and follow one moment to it
+ *   history.c, tallies.c        keep samples by thread and lock, and sums by wait
  *   sums.c, quality.c           add up and review what has been read
  *   ledger.c, stacks.c, tree.c  turn rows into times and nodes
  *   threads.c, frames.c         and into threads and frames

@@ -70,6 +70,30 @@ static void compare_with_ledger(struct review *review)
                far ? "; that is further off than chance explains" : "");
 }
 
+static void review_causes(struct review *review)
+{
+    const struct profile *profile = review->profile;
+    const struct profile_quality *quality = &profile->quality;
+    double waited = (double)quality->waited_ns;
+    struct sentence text = {.used = 0};
+
+    if (!quality->waited_ns)
+        return;
+    if (!profile->has_causes && (profile->view.causes || profile->view.critical_path))
+        remark(review, true, "the recording is from before dwell recorded causes; record again");
+    if (!profile->has_causes)
+        return;
+    sentence_add(&text, "causes: unknown for %s of the waiting",
+                 share_words((double)quality->unknown_cause_ns, waited).text);
+    if (quality->estimated_cause_ns)
+        sentence_add(&text, ", estimated for %s",
+                     share_words((double)quality->estimated_cause_ns, waited).text);
+    if (quality->unended_ns)
+        sentence_add(&text, "; %s had not ended",
+                     share_words((double)quality->unended_ns, waited).text);
+    remark(review, false, "%s", text.text);
+}
+
 static void review_damage(struct review *review)
 {
     const struct profile_loader *loader = review->profile->loader;
@@ -182,7 +206,9 @@ int quality_review(struct profile *profile)
     } else {
         remark(&review, false, "there are no samples; record for longer, or raise -F");
     }
-    compare_with_ledger(&review);
+    if (!profile->view.critical_path)
+        compare_with_ledger(&review);
+    review_causes(&review);
     review_recording(&review);
     losses_review(&review);
     review_damage(&review);

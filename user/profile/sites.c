@@ -37,6 +37,24 @@ enum site_level frame_level(const struct profile *profile, const struct profile_
     return LEVEL_PROGRAM;
 }
 
+enum frame_rank frame_rank(const struct profile *profile, const struct profile_frame *frame)
+{
+    enum site_level level = frame_level(profile, frame);
+
+    if (level <= LEVEL_KERNEL)
+        return level == LEVEL_KERNEL ? RANK_KERNEL : RANK_NONE;
+    if (level != LEVEL_SCRIPT)
+        return frame->unnamed           ? RANK_UNNAMED
+               : level == LEVEL_LIBRARY ? RANK_C_LIBRARY
+                                        : RANK_OWN_NATIVE;
+
+    const struct language *language =
+        runtime_first(runtimes_of_language(frame->language))->language;
+    if (language && language->is_standard && language->is_standard(frame->name, frame->file))
+        return RANK_STANDARD_SCRIPT;
+    return frame->short_file == frame->file ? RANK_OWN_SCRIPT : RANK_PACKAGE_SCRIPT;
+}
+
 bool is_interrupt_plumbing(const char *kernel_function)
 {
     static const char *const starts[] = {
@@ -86,8 +104,8 @@ struct call_site *profile_sites(const struct profile *profile)
         *site = sites[node->parent];
         /* A marker such as <GIL wait> says more than the frame above it. */
         enum site_level level = kind == FRAME_MARKER ? site->level : levels[node->frame];
-        if (kind == FRAME_WAKER)
-            *site = (struct call_site){.waker = i};
+        if (frame_follows_wait(&profile->frames.items[node->frame]))
+            *site = (struct call_site){.waker = site->waker ?: i};
         else if (kind != FRAME_STATE && level >= site->level)
             make_own(site, i, &profile->frames.items[node->frame], level);
         else if (level == LEVEL_LIBRARY && site->level == LEVEL_PROGRAM && !site->call)

@@ -21,7 +21,7 @@ struct call_site {
     uint32_t call;  /* the C library's function that `own` called */
     uint32_t named; /* as `own`, or if that has no symbol the next one that has; else `root` */
     uint32_t root;  /* the process */
-    uint32_t waker; /* the [woken by] at or above this node */
+    uint32_t waker; /* the first frame_follows_wait() at or above this node */
     enum site_level level;
 };
 
@@ -36,6 +36,20 @@ const struct call_site *site_of_wait(const struct profile *profile, const struct
                                      uint32_t node);
 
 enum site_level frame_level(const struct profile *profile, const struct profile_frame *frame);
+
+/* How much a frame says of where in the program a thread is. */
+enum frame_rank {
+    RANK_NONE,
+    RANK_KERNEL,
+    RANK_UNNAMED,
+    RANK_C_LIBRARY,
+    RANK_OWN_NATIVE,
+    RANK_STANDARD_SCRIPT,
+    RANK_PACKAGE_SCRIPT,
+    RANK_OWN_SCRIPT,
+};
+
+enum frame_rank frame_rank(const struct profile *profile, const struct profile_frame *frame);
 
 bool is_c_library(const char *path);
 

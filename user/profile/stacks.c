@@ -172,6 +172,7 @@ static void judge(struct source *source, uint32_t id)
     const struct source_function *function = &source->functions.items[stack->function];
 
     stack->root = PROFILE_NONE;
+    stack->own = 0;
     stack->first = stack->parent ? parent->first : id;
     stack->shown = function->plumbing ? parent->shown : id;
     stack->wait = wait_signs_join(parent->wait, function->wait);

@@ -11,7 +11,7 @@ void profile_clear_times(struct profile *profile)
     struct profile_quality *quality = &profile->quality;
 
     array_each (node, &profile->nodes)
-        node->self_ns = node->self_samples = node->idle_ns = 0;
+        node->self_ns = node->self_samples = node->idle_ns = node->has_class = 0;
     array_each (thread, &profile->threads)
         *thread = (struct profile_thread){.process = thread->process,
                                           .tid = thread->tid,
@@ -19,6 +19,10 @@ void profile_clear_times(struct profile *profile)
                                           .comm = thread->comm};
     coverage_clear(&loader->coverage, profile);
     profile->samples.len = profile->slices.len = profile->spans.len = 0;
+    profile->links.len = 0;
+    tallies_free(&loader->tallies);
+    quality->waited_ns = quality->unknown_cause_ns = quality->estimated_cause_ns = 0;
+    quality->unended_ns = 0;
     quality->complete_samples = quality->truncated_samples = 0;
     loader->sampled_ns = loader->ledger_ns = loader->lost_rows = 0;
     memset(loader->variance, 0, sizeof(loader->variance));
@@ -111,6 +115,9 @@ static void renumber_timeline(struct profile *profile, const uint32_t *new_threa
         if (sample->waker_thread != PROFILE_NONE)
             sample->waker_thread = new_thread[sample->waker_thread];
     }
+    array_each (link, &profile->links)
+        if (link->thread != PROFILE_NONE)
+            link->thread = new_thread[link->thread];
     array_each (slice, &profile->slices)
         slice->thread = new_thread[slice->thread];
 }

@@ -11,17 +11,31 @@
 
 struct source_process {
     const char *name, *comm, *command, *cgroup, *cgroup_title; /* NULL if the row is missing */
-    uint32_t pid;
+    uint32_t pid, parent_pid;
     uint32_t index; /* in the profile, plus 1; 0 until a thread needs it */
+};
+
+/* How a thread is named as another's holder. */
+enum holder_naming {
+    HOLDER_SIBLING,
+    HOLDER_STRANGER, /* in another process */
+    HOLDER_NAMESAKE, /* in another process of the same name */
+    HOLDER_NAMINGS,
 };
 
 struct source_thread {
     bool known, kept;
+    bool chosen;      /* by the view's filters; with --critical-path, others are kept too */
     bool ran;         /* in this recording's part of the window */
     uint32_t index;   /* in the profile, plus 1; 0 until it is first kept */
     uint32_t root;    /* the node that its stacks hang from, or PROFILE_NONE until it is needed */
     uint32_t cuts[2]; /* its slices that the window cuts, as indexes plus 1 */
     uint64_t rules;
+    /* These are known of every thread, since any may be a cause. */
+    const char *name, *comm;
+    uint32_t process, tid, creator_tid;
+    uint32_t holder_frames[2][HOLDER_NAMINGS]; /* plus 1; by whether it is contention */
+    int64_t born_ns, ended_ns;                 /* by its ledger; both 0 without one */
     /* What was counted of a wait while it was going on, and must not be counted again. */
     int64_t counted_until_ns, counted_ns[STATE_COUNT];
 };
@@ -50,9 +64,18 @@ struct source_stack {
     struct wait_signs wait;
     uint32_t shown;           /* itself, less any interrupt plumbing that it ends in */
     uint32_t first;           /* its outermost stack */
+    uint32_t own;             /* the frame that people know it by, plus 1; 0 until it is needed */
     int64_t ns[SIDES_OF_CPU]; /* sampled since the last source_weigh_frames */
     struct activity_marks marks;
     uint32_t parent, function, line;
+};
+
+struct source_cause {
+    const char *object, *outsider; /* NULL if the row is missing */
+    enum object_kind kind;
+    enum wait_ending ending;
+    /* Plus 1; 0 until they are needed. An object's depends on the wait's class. */
+    uint32_t object_frame, object_class, outsider_frames[2];
 };
 
 /* A ledger slice that the window cuts, and the measured waits that lie in it. */
@@ -78,4 +101,6 @@ struct source {
     bool renamed;                      /* a function has changed since its stacks were read */
     struct map placed;                 /* a root and a stack to their node */
     ARRAY(struct cut_slice) cuts;
+    ARRAY(struct source_cause) causes;
+    struct history *history; /* NULL if the view needs none */
 };

@@ -5,6 +5,7 @@
 #include "profile/loader.h"
 
 #include <errno.h>
+#include <string.h>
 
 #define UNKNOWN_PROCESS "[unknown]"
 
@@ -30,6 +31,7 @@ int source_take_process(void *context, const struct process_row *row)
     if (!process)
         return -ENOMEM;
     process->pid = row->pid;
+    process->parent_pid = row->parent_pid;
     process->comm = strtab_intern(texts, *row->name ? row->name : UNKNOWN_PROCESS);
     process->name = *row->title ? strtab_intern(texts, row->title) : process->comm;
     process->command = strtab_intern(texts, row->command);
@@ -106,8 +108,8 @@ static int share_process(struct source *source, struct source_process *process, 
         process->index = *index;
     }
     profile->processes.items[process->index - 1] = (struct profile_process){
-        process->pid, process->name, process->command, process->cgroup,
-        source->host, process->comm, (uint32_t)host,   process->cgroup_title};
+        process->pid,  process->name,  process->command,      process->cgroup,    source->host,
+        process->comm, (uint32_t)host, process->cgroup_title, process->parent_pid};
     return 0;
 }
 
@@ -157,19 +159,29 @@ int source_take_thread(void *context, const struct thread_row *row)
 
     if (!thread || !process)
         return -ENOMEM;
+
+    const char *comm = *row->name ? strtab_intern(&loader->texts, row->name) : process->comm;
+    const char *title = strtab_intern(&loader->texts, row->title);
+    if (!comm || !title)
+        return -ENOMEM;
     thread->known = true;
+    thread->comm = comm;
+    thread->name = *title ? title : comm;
+    thread->process = (uint32_t)(process - source->processes.items);
+    thread->tid = row->tid;
+    thread->creator_tid = row->creator_tid;
+    memset(thread->holder_frames, 0, sizeof(thread->holder_frames));
 
     int kept = is_kept(source->profile, process, row);
-    thread->kept = kept > 0;
-    if (kept <= 0)
+    thread->chosen = kept > 0;
+    thread->kept = thread->chosen || source->profile->view.critical_path;
+    if (kept < 0 || !thread->kept)
         return kept;
     thread->root = PROFILE_NONE;
     thread->rules = activities_for_thread(loader->activities, row->name) |
                     (*row->title ? activities_for_thread(loader->activities, row->title) : 0);
 
-    const char *comm = *row->name ? strtab_intern(&loader->texts, row->name) : process->comm;
-    const char *title = strtab_intern(&loader->texts, row->title);
-    if (!comm || !title || share_process(source, process, row->process) < 0)
+    if (share_process(source, process, row->process) < 0)
         return -ENOMEM;
     struct thread_key key = {comm, process->index - 1, row->tid, loader->followed ? row->id : 0};
     return share_thread(source, thread, &key, title);

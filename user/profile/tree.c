@@ -31,7 +31,7 @@ static uint32_t child_of(struct profile *profile, uint32_t parent, uint32_t fram
         .first_child = PROFILE_NONE,
         .next_sibling = above->first_child,
         .state = above->state,
-        .in_waker = above->in_waker || profile->frames.items[frame].kind == FRAME_WAKER,
+        .in_waker = above->in_waker || frame_follows_wait(&profile->frames.items[frame]),
     };
     above->first_child = *index;
     profile->max_depth = MAX(profile->max_depth, above->depth + 1);
@@ -154,17 +154,22 @@ static uint32_t place_stack(struct source *source, uint32_t root, uint32_t id)
     return node;
 }
 
-static uint32_t place_state(struct profile *profile, uint32_t node, enum thread_state state)
+static uint32_t state_frame(struct profile *profile, enum thread_state state)
 {
     uint32_t *frame = &profile->loader->state_frames[state];
 
-    if (state == STATE_CPU)
-        return node == PROFILE_ROOT ? named_child(profile, node, FRAME_MARKER, PROFILE_NO_FRAMES)
-                                    : node;
     if (*frame == PROFILE_NONE)
         *frame =
             frame_named(profile, FRAME_STATE, profile_format(profile, "[%s]", state_name(state)));
-    node = child_of(profile, node, *frame);
+    return *frame;
+}
+
+static uint32_t place_state(struct profile *profile, uint32_t node, enum thread_state state)
+{
+    if (state == STATE_CPU)
+        return node == PROFILE_ROOT ? named_child(profile, node, FRAME_MARKER, PROFILE_NO_FRAMES)
+                                    : node;
+    node = child_of(profile, node, state_frame(profile, state));
     if (node != PROFILE_NONE)
         profile->nodes.items[node].state = (uint8_t)state;
     return node;
@@ -195,4 +200,20 @@ uint32_t tree_place(struct source *source, struct source_thread *thread, struct 
 uint32_t tree_place_waker(struct source *source, uint32_t wait, uint32_t waker)
 {
     return place_stack(source, wait, waker);
+}
+
+uint32_t tree_place_frame(struct profile *profile, uint32_t node, uint32_t frame)
+{
+    return child_of(profile, node, frame);
+}
+
+/* The holder's state is only a frame: the time stays in the state of the wait above. */
+uint32_t tree_place_holder(struct source *source, uint32_t node, uint32_t stack,
+                           enum thread_state state)
+{
+    if (node != PROFILE_NONE)
+        node = place_stack(source, node, source->stacks.items[stack].shown);
+    return state == STATE_CPU
+               ? node
+               : child_of(source->profile, node, state_frame(source->profile, state));
 }

@@ -10,3 +10,7 @@
 uint32_t tree_place(struct source *source, struct source_thread *thread, struct source_stack *stack,
                     enum thread_state state);
 uint32_t tree_place_waker(struct source *source, uint32_t wait, uint32_t waker);
+uint32_t tree_place_frame(struct profile *profile, uint32_t node, uint32_t frame);
+/* What a thread that holds another up was doing, under its FRAME_HOLDER. */
+uint32_t tree_place_holder(struct source *source, uint32_t node, uint32_t stack,
+                           enum thread_state state);

@@ -50,7 +50,9 @@ struct view {
     struct clock_time from_clock, to_clock; /* each, if it has a text, is used instead */
     int64_t longest_ns;                     /* a longer window is refused; 0 for no limit */
 
-    bool hide_idle, no_kernel, no_gc, lines, wakers;
+    bool hide_idle, no_kernel, no_gc, lines, wakers, causes;
+    /* Only the time that the end waited for. The filters then choose whose end that is. */
+    bool critical_path;
 
     const char *const *activities; /* each "NAME=REGEX" */
     size_t activity_count;
@@ -60,6 +62,7 @@ struct view {
     /* Splits frames by line, as `lines` does, and by whether they were inlined; labels show
      * neither. */
     bool call_sites;
+    bool stacks_only;  /* nothing will ask why waits lasted, so only `causes` works that out */
     bool may_be_empty; /* otherwise it is an error if the filters leave no thread */
     bool timeline;     /* also keep each sample and ledger slice, which costs memory */
 };

@@ -22,6 +22,12 @@ struct wait_row {
  * calls and functions that are called through pointers.
  */
 static const struct wait_row kernel_rows[] = {
+    {WAIT_MEMORY_LIMIT, "mem_cgroup_handle_over_high|__mem_cgroup_handle_over_high|reclaim_high|"
+                        "try_to_free_mem_cgroup_pages|mem_cgroup_oom*|mem_cgroup_out_of_memory"},
+    {WAIT_RECLAIM, "try_to_free_pages|do_try_to_free_pages|__alloc_pages_direct_*|"
+                   "try_to_compact_pages|reclaim_throttle|throttle_direct_reclaim|node_reclaim"},
+    {WAIT_IO_LIMIT, "blkcg_maybe_throttle_current|blkcg_maybe_throttle_blkg|ioc_rqos_throttle|"
+                    "blkcg_iolatency_throttle"},
     {WAIT_LOCK, "mutex_lock|rt_mutex_lock|down_read|down_write|down|percpu_rwsem_wait|"
                 "__vma_start_write|__vma_enter_locked"},
     /* A stopped or frozen thread has left the call that its user stack still shows. */
@@ -123,7 +129,7 @@ struct wait_signs wait_signs_of(const struct wait_rules *rules, enum wait_code c
         signs.library = (uint8_t)patterns_match(&rules->libraries, label, strlen(label));
     /* Whatever the thread waited for before, it has it now. */
     if (strcmp(label, MARKER_GIL_WAIT) == 0)
-        signs = (struct wait_signs){.code = WAIT_IN_LANGUAGE, .library = 1 << LIBRARY_LOCK_ROW};
+        signs = (struct wait_signs){.code = WAIT_IN_LANGUAGE, .library = 1 << LIBRARY_LOCK_ROW, .for_gil = true};
     return signs;
 }
 
@@ -137,6 +143,7 @@ struct wait_signs wait_signs_join(struct wait_signs callers, struct wait_signs f
         .library = callers.library | function.library,
         .told = callers.told ?: function.told,
         .code = function.code >= WAIT_IN_NATIVE ? function.code : callers.code,
+        .for_gil = callers.for_gil,
     };
 }
 
@@ -178,10 +185,21 @@ enum wait_class wait_class_of(struct wait_signs signs, runtime_set runtimes,
 const char *wait_class_name(enum wait_class wait_class)
 {
     static const char *const names[WAIT_CLASS_COUNT] = {
-        [WAIT_NONE] = "none",           [WAIT_LOCK] = "lock",   [WAIT_DISK] = "disk",
-        [WAIT_NETWORK] = "network",     [WAIT_PIPE] = "pipe",   [WAIT_POLL] = "poll",
-        [WAIT_TIMER] = "timer",         [WAIT_CHILD] = "child", [WAIT_PAGE_FAULT] = "page-fault",
-        [WAIT_CONDITION] = "condition", [WAIT_JOIN] = "join",   [WAIT_OTHER] = "other",
+        [WAIT_NONE] = "none",
+        [WAIT_LOCK] = "lock",
+        [WAIT_DISK] = "disk",
+        [WAIT_NETWORK] = "network",
+        [WAIT_PIPE] = "pipe",
+        [WAIT_POLL] = "poll",
+        [WAIT_TIMER] = "timer",
+        [WAIT_CHILD] = "child",
+        [WAIT_PAGE_FAULT] = "page-fault",
+        [WAIT_RECLAIM] = "reclaim",
+        [WAIT_MEMORY_LIMIT] = "mem-limit",
+        [WAIT_IO_LIMIT] = "io-limit",
+        [WAIT_CONDITION] = "condition",
+        [WAIT_JOIN] = "join",
+        [WAIT_OTHER] = "other",
     };
 
     return names[wait_class];

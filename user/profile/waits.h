@@ -26,6 +26,7 @@ struct wait_signs {
     uint8_t library; /* likewise */
     uint8_t told;    /* the class that a runtime's rule gives */
     uint8_t code;    /* of a stack: that of its innermost native or language frame */
+    bool for_gil;    /* it is under MARKER_GIL_WAIT */
 };
 
 /* Fills zeroed rules. Returns 0 or -ENOMEM. */

@@ -21,6 +21,7 @@ static const struct {
      {"blk_update_request", "blk_mq_", "blk_complete_", "blk_done_", "bio_endio", "iomap_dio_",
       "folio_end_"}},
     {ENDING_NETWORK, {"net_rx_action", "net_tx_action", "tcp_", "sock_def_", "sk_stream_"}},
+    {ENDING_ALARM, {"it_real_fn", "posix_timer_fn", "run_posix_cpu_timers"}},
     {ENDING_TIMER,
      {"hrtimer_", "__hrtimer_", "call_timer_fn", "run_timer_", "__run_timer", "process_timeout"}},
 };

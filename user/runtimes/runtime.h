@@ -120,6 +120,8 @@ struct language {
     const char *name; /* as sentences have it */
     /* The end of a source file's path, without the folders of libraries. May be NULL. */
     const char *(*short_file)(const char *path);
+    /* Whether a function comes with the language, so that a wait is better known by its caller. */
+    bool (*is_standard)(const char *name, const char *path);
     struct {
         const char *name, *one, *several; /* the last two follow a count */
     } losses[FAULT_COUNT];

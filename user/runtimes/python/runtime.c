@@ -48,7 +48,15 @@ static const char *short_file(const char *path)
     return after_standard_library(path) ?: path;
 }
 
-const struct language python_language = {LANGUAGE("python", "Python"), .short_file = short_file};
+static bool is_standard(const char *name, const char *path)
+{
+    (void)name;
+    return strncmp(path, "<frozen ", strlen("<frozen ")) == 0 ||
+           short_file(path) == after_standard_library(path);
+}
+
+const struct language python_language = {LANGUAGE("python", "Python"), .short_file = short_file,
+                                         .is_standard = is_standard};
 
 static const struct activity_rule activities[] = {
     {"compile", ANY_STATE,
