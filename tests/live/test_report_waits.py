@@ -55,7 +55,10 @@ def test_only_taking_a_lock_is_a_lock_wait(recording):
 
 def test_the_summary_names_the_class_and_the_waiting_function(recording):
     summary = recording.report("--limit", 0)
-    for row in (r"lock +\w*mutex_lock\S* < on_mutex", r"page-fault +on_fault < run_waiter"):
+    for row in (
+        r"lock +on_mutex < run_waiter.*\n +\w*mutex_lock\S* on lock mutex",
+        r"page-fault +on_fault < run_waiter",
+    ):
         assert re.search(row, summary), summary
 
 

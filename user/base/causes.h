@@ -1,6 +1,9 @@
 /* What a wait was on, and what ended it. Recordings store these numbers. */
 #pragma once
 
+/* Linux gives clients their ports from here up, unless it is told otherwise. */
+#define FIRST_PASSING_PORT 32768
+
 enum object_kind {
     OBJECT_NONE = 0,
     OBJECT_FILE = 1,

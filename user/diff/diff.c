@@ -102,7 +102,10 @@ static uint32_t merge_node(struct merger *merger, uint32_t parent, uint32_t fram
     node->parent = parent;
     node->frame = frame;
     node->depth = above->depth + 1;
-    node->trailing = above->trailing || kind == FRAME_STATE;
+    /* With --causes, a wait also counts for the functions that held it up. */
+    bool is_holders = parent && diff->frames.items[above->frame].kind == FRAME_HOLDER;
+    node->trailing =
+        (above->trailing && !is_holders) || kind == FRAME_STATE || kind == FRAME_ENDING;
     node->foreign = above->foreign || starts_foreign_work(diff, parent, frame);
     node->owner = above->owner && (node->trailing || called_by_user) ? above->owner : *index;
     return *index;

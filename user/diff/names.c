@@ -13,6 +13,25 @@ static void cut_id(char *name)
         at[-1] = '\0';
 }
 
+/* The addresses, inodes, passing ports and ids in "[on ...]" and "[held up by ...]". */
+static void cut_numbers(char *name)
+{
+    char *end = strchr(name, '\0') - 1, *address = strstr(name, " 0x"), *port = strrchr(name, ':');
+
+    if (end <= name || *end != ']')
+        return;
+    *end = '\0';
+    if (!text_starts_with(name, "[on "))
+        cut_id(name);
+    else if (address && !strchr(name, '/'))
+        *address = '\0';
+    else if (text_starts_with(name, "[on pipe "))
+        name[strlen("[on pipe")] = '\0';
+    else if (port && !strchr(name, '/') && strtol(port + 1, &end, 10) >= FIRST_PASSING_PORT)
+        memmove(port, end, strlen(end) + 1);
+    memcpy(strchr(name, '\0'), "]", 2);
+}
+
 static bool has_build(const struct profile *profile, const struct profile_module *wanted)
 {
     array_each (module, &profile->modules)
@@ -34,5 +53,7 @@ bool stable_name(const struct profile *profile, const struct profile_frame *fram
     snprintf(out, size, "%s", frame->label);
     if (frame_is_root(frame) && profile->view.by == BY_THREAD)
         cut_id(out);
+    if (frame->kind == FRAME_OBJECT || frame->kind == FRAME_HOLDER)
+        cut_numbers(out);
     return false;
 }

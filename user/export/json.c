@@ -1,6 +1,6 @@
 /* The totals, by thread, for scripts. docs/formats.md lists the keys. */
 #include "base/json_writer.h"
-#include "export/export.h"
+#include "export/json_tables.h"
 #include "profile/query.h"
 
 #include <errno.h>
@@ -77,6 +77,7 @@ static void put_processes(yajl_gen json, const struct profile *profile)
     array_each (process, &profile->processes) {
         json_open_object(json, NULL);
         json_integer(json, "pid", process->pid);
+        json_integer(json, "parent_pid", process->parent_pid);
         json_text(json, "name", process->comm);
         json_text(json, "title", process->name);
         json_text(json, "command", process->command);
@@ -162,7 +163,13 @@ static void put_quality(yajl_gen json, const struct profile *profile)
     put_reasons(json, quality->gaps);
     put_coverage(json, quality->sides);
     put_process_quality(json, quality);
-    json_bool(json, "ledger_estimated", quality->ledger_estimated);
+    json_open_object(json, "causes");
+    json_integer(json, "waited_ns", quality->waited_ns);
+    json_integer(json, "unknown_ns", quality->unknown_cause_ns);
+    json_integer(json, "estimated_ns", quality->estimated_cause_ns);
+    json_integer(json, "unended_ns", quality->unended_ns);
+    yajl_gen_map_close(json);
+    json_bool(json, "ledger_estimated", quality->ledger_estimated || profile->view.critical_path);
     json_bool(json, "finished", !quality->unfinished);
     put_remarks(json, profile, "warnings", true);
     put_remarks(json, profile, "remarks", false);
@@ -192,7 +199,6 @@ int export_json(const struct profile *profile, const struct export_options *opti
     CLEANUP(free_p) uint32_t *order = profile_busiest_threads(profile);
     CLEANUP(json_free_p) yajl_gen json = json_new(out, true);
 
-    (void)options;
     if (!order || !json)
         return error_system(error, ENOMEM, "can't write json");
     json_open_object(json, NULL);
@@ -205,6 +211,8 @@ int export_json(const struct profile *profile, const struct export_options *opti
     array_each (activity, &profile->activities)
         json_integer(json, activity->name, activity->ns);
     yajl_gen_map_close(json);
+    if (json_tables(json, profile, options) < 0)
+        return error_system(error, ENOMEM, "can't write json");
     put_hosts(json, profile);
     put_processes(json, profile);
     json_open_array(json, "threads");

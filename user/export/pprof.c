@@ -356,8 +356,11 @@ static int write_samples(struct pprof_writer *writer)
 
     if (!next || !shares || !stand_ins)
         return -ENOMEM;
+    array_each (sample, &profile->samples)
+        if (sample->node + 1 < profile->nodes.len)
+            next[sample->node + 1]++;
     for (size_t node = 1; node < profile->nodes.len; node++)
-        next[node] = next[node - 1] + (size_t)profile->nodes.items[node - 1].self_samples;
+        next[node] += next[node - 1];
     array_each (sample, &profile->samples)
         shares[next[sample->node]++] = (struct share){stand_ins[sample->thread], sample->weight_ns};
     for (size_t node = 1; node < profile->nodes.len; node++)

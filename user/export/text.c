@@ -60,8 +60,9 @@ static void put_states(const struct text_page *page)
     const struct profile *profile = page->profile;
     double wall = (double)wall_ns(profile->ledger_ns);
 
-    page_heading(page, "Thread time by state (%s)",
-                 profile->quality.ledger_estimated ? "estimated" : "exact");
+    page_heading(
+        page, "%s by state (%s)", profile->view.critical_path ? "Critical path" : "Thread time",
+        profile->quality.ledger_estimated || profile->view.critical_path ? "estimated" : "exact");
     for (int state = 0; state < STATE_COUNT; state++) {
         double ns = (double)profile->ledger_ns[state];
         (void)fprintf(page->out, "  %-15s %8s %6s  %s", state_name(state),
@@ -213,8 +214,8 @@ int export_text(const struct profile *profile, const struct export_options *opti
     if (profile->threads.len) {
         put_states(&page);
         if (put_hosts(&page) < 0 || put_cgroups(&page) < 0 || put_programs(&page) < 0 ||
-            put_sampled(&page) < 0 || page_threads(&page) < 0 || page_functions(&page) < 0 ||
-            page_waits(&page) < 0)
+            put_sampled(&page) < 0 || page_path(&page) < 0 || page_threads(&page) < 0 ||
+            page_functions(&page) < 0 || page_waits(&page) < 0)
             return error_system(error, ENOMEM, "can't write the summary");
     }
     page_quality(&page);

@@ -69,6 +69,7 @@ const char *common_cgroup(const struct profile *profile);
 bool cgroup_tells(const char *cgroup);
 
 /* The tables. Each returns 0 or -ENOMEM. */
+int page_path(const struct text_page *page);
 int page_threads(const struct text_page *page);
 int page_functions(const struct text_page *page);
 int page_waits(const struct text_page *page);

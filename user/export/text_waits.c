@@ -90,7 +90,8 @@ static void put_detail(const struct wait_page *waits, const char *text, int *roo
         (void)fprintf(page->out, "%s%*s", *room < 0 ? "" : "\n", DETAIL_INDENT, "");
         *room = page->width - DETAIL_INDENT;
     }
-    *room = MAX(0, *room - page_fit(page, text, *room));
+    *room -= page_fit(page, text, *room);
+    *room = MAX(0, *room);
 }
 
 static void put_waker(const struct wait_page *waits, const struct wait_part *part, int64_t wait_ns)
@@ -116,8 +117,10 @@ static void put_details(const struct wait_page *waits, const struct wait_group *
 {
     struct sentence text = {.used = 0};
     int room = -1;
+    /* Its class says it all. */
+    bool is_plain = group->site.wait_class == WAIT_TIMER && !group->objects[0].ns;
 
-    if (group->site.call != PROFILE_NONE)
+    if (group->site.call != PROFILE_NONE && !is_plain)
         sentence_add(&text, "%s", waits->frames[group->site.call].brief);
     if (group->objects[0].ns)
         add_bare(&text, text.used ? " " : "", &waits->frames[group->objects[0].object]);
@@ -126,7 +129,8 @@ static void put_details(const struct wait_page *waits, const struct wait_group *
                      share_words((double)group->objects[0].ns, (double)group->ns).text);
     if (text.used)
         put_detail(waits, text.text, &room);
-    for (size_t rank = 0; waits->page->profile->has_causes && is_shown(group, group->causes, rank);
+    for (size_t rank = 0;
+         waits->page->profile->has_causes && !is_plain && is_shown(group, group->causes, rank);
          rank++) {
         text.used = 0;
         sentence_add(&text, "%s ",

@@ -144,7 +144,9 @@ static int join_queue(struct source *source, struct map *locks, struct event *ev
     if (!queue || (!*queue && !array_push(&history->queues)))
         return -ENOMEM;
     event->queue = *queue = *queue ?: (uint32_t)history->queues.len;
-    if (event->ending != ENDING_THREAD && event->ending != ENDING_OUTSIDER)
+    /* Otherwise whom a wait is blamed on would depend on which of the holder's were sampled. */
+    if (!event_is_measured(event) ||
+        (event->ending != ENDING_THREAD && event->ending != ENDING_OUTSIDER))
         return 0;
     return add_mark(&history->queues.items[*queue - 1],
                     (struct mark){.time_ns = event_end_ns(event), .event = index});

@@ -49,7 +49,7 @@ struct history {
     /* These are made by history_index(). */
     ARRAY(struct thread_tracks) threads;
     ARRAY(struct track) gils;   /* by process: the samples that held it */
-    ARRAY(struct marks) queues; /* for each lock, the moments at which a waiter was woken */
+    ARRAY(struct marks) queues; /* for each lock, the moments at which a measured wait ended */
 };
 
 void history_free(struct history *history);

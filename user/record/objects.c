@@ -6,8 +6,6 @@
 #include <arpa/inet.h>
 #include <inttypes.h>
 
-/* Linux gives clients their ports from here up, unless it is told otherwise. */
-#define FIRST_PASSING_PORT 32768
 /* No file's variables are taken to lie further than this past the start of its code. */
 #define FARTHEST_VARIABLE (1ULL << 30)
 #define HOST_SIZE (INET6_ADDRSTRLEN + 2)
