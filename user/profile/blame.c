@@ -13,6 +13,7 @@
 struct probe {
     uint32_t wait;
     int64_t moment_ns, from_ns, to_ns;
+    uint64_t draws; /* differs at each draw from a pool, so that none goes round in a circle */
 };
 
 struct holder {
@@ -215,7 +216,7 @@ static int add_sighting(struct pools *pools, struct source *source, uint32_t ind
 {
     struct history *history = source->history;
     const struct event *wait = &history->events.items[index];
-    struct probe probe = {index, event_moment_ns(wait), 0, INT64_MAX};
+    struct probe probe = {index, event_moment_ns(wait), .to_ns = INT64_MAX};
     size_t hops = 0;
 
     if (wait->row.state == STATE_CPU ||
@@ -279,7 +280,7 @@ static const struct mark *find_dot(struct source *source, const struct pools *po
 
     struct gap all = {pool->all.items, pool->all.len, 0,
                       pool->all.items[pool->all.len - 1].total_ns};
-    const struct mark *dot = pick(&all, scatter((uint64_t)probe->moment_ns + probe->wait));
+    const struct mark *dot = pick(&all, scatter(probe->draws++));
     *estimated = true;
     probe->from_ns = 0;
     probe->to_ns = INT64_MAX;
@@ -290,7 +291,8 @@ void blame_moment(struct source *source, const struct pools *pools, uint32_t wai
                   int64_t moment_ns, struct blame *out)
 {
     const struct event *events = source->history->events.items;
-    struct probe probe = {wait, moment_ns, 0, INT64_MAX};
+    struct probe probe = {wait, moment_ns, .to_ns = INT64_MAX,
+                          .draws = (uint64_t)moment_ns + ((uint64_t)wait << 32)};
     struct blame_step step = {.start_ns = 0, .end_ns = INT64_MAX};
     size_t hops = 0;
 
