@@ -157,6 +157,20 @@ function waits(): void
     fgets(STDIN);
 }
 
+// Makes the frame that waits look as if it had called itself.
+function corrupts(): void
+{
+    $engine = \FFI::cdef('extern char **executor_globals[64];');
+    $frame = $engine->executor_globals[61];
+    $caller = \FFI::cast('uintptr_t *', $frame);
+    $saved = $caller[6];
+    foreach ([\FFI::cast('uintptr_t', $frame)->cdata, 8] as $stray) {
+        $caller[6] = $stray;
+        usleep(50000);
+    }
+    $caller[6] = $saved;
+}
+
 function jit(): void
 {
     echo 'jit ', (int)(opcache_get_status()['jit']['on'] ?? false), "\n";

@@ -139,7 +139,23 @@ def recurses
   descend(3000)
 end
 
-def forks = Process.wait(fork { Shop::Orders.find })
+# Points the instructions of this method, while it sleeps, at nothing.
+def corrupts
+  require "objspace"
+  code = ObjectSpace.reachable_objects_from(RubyVM::InstructionSequence.of(method(:corrupts)))
+  address = code.grep(ObjectSpace::InternalObjectWrapper).first.inspect[/0x\h+/].hex
+  GC.disable
+  File.open("/proc/self/mem", "r+b") { |memory| damaged(memory, address + 16) }
+end
+
+def damaged(memory, address)
+  saved = memory.pread(8, address)
+  memory.pwrite([8].pack("Q"), address)
+  sleep 0.05
+  memory.pwrite(saved, address)
+end
+
+def forks = Shop::Orders.find
 
 def waits
   puts "ready #{Process.pid}"
@@ -148,4 +164,5 @@ end
 
 def jit = puts("jit #{defined?(RubyVM::YJIT) && RubyVM::YJIT.enabled? ? 1 : 0}")
 
-ARGV.each { send(_1) }
+# Before 3.3 a process uses its native threads again, which would mix these scenes' threads.
+ARGV.each { |scene| %w[blocks contends forks].include?(scene) ? Process.wait(fork { send(scene) }) : send(scene) }

@@ -1,8 +1,11 @@
 """What is checked alike of Ruby and PHP, whose workloads print their own stacks and clocks."""
 
 import re
+import signal
+import socket
 import subprocess
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import rig
@@ -39,12 +42,13 @@ def true_stacks(recording: rig.Recording) -> set[tuple[Frame, ...]]:
 
 
 def sleeping_stacks(recording: rig.Recording, sleep: str, builtins: Sequence[str]) -> set:
-    """The language's frames that lead to `sleep`. Every such stack must be complete."""
+    """The language's frames that lead through `rest` to `sleep`. Each stack must be complete."""
     found = set()
-    for stack in recording.stacks("--mode", "off-cpu", "--lines").under(sleep):
+    stacks = recording.stacks("--mode", "off-cpu", "--lines")
+    for stack in stacks.under(re.compile(r"\brest \("), sleep):
         assert "[truncated]" not in stack
         frames = map(frame_of, stack[1 : stack.index(sleep)])
-        found.add(tuple(f for f in frames if f[0] in builtins or f[2]))
+        found.add(tuple(f for f in frames if f[0] in builtins or re.search(r"\.(rb|php)", f[1])))
     return found
 
 
@@ -61,12 +65,21 @@ def assert_collections(recording: rig.Recording, scene: str, call: str) -> None:
     stacks = recording.stacks("--mode", "cpu")
     true = float(told(recording, "collected")[0])
     rig.assert_sampled(stacks.time(named(scene), named(call), "<GC>"), true, HZ)
-    assert stacks.time(re.compile("#heavy|::heavy"), "<GC>") == 0
+    assert stacks.time(re.compile(r"\bwork \("), "<GC>") == 0
 
 
-def activity_seconds(recording: rig.Recording, name: str) -> float:
-    found = [each for each in recording.json()["activities"] if each["name"] == name]
-    return sum(sum(each["ns"].values()) for each in found) / 1e9
+def assert_compiles(recording: rig.Recording, scene: str) -> None:
+    """The scene does little but parse and compile. A stripped Ruby shows only the latter."""
+    running = recording.stacks("--mode", "cpu").time(named(scene))
+    assert recording.json("--mode", "cpu")["activities"]["compile"] / 1e9 > running / 6 > 0
+
+
+def assert_fresh_names(recording: rig.Recording, pattern: str, extra_lines: int) -> None:
+    """The pattern gives the number in a function's name, and its line, which follows from that."""
+    stacks = recording.stacks("--mode", "off-cpu")
+    found = {(int(m[1]), int(m[2])) for s in stacks if (m := re.search(pattern, ";".join(s)))}
+    assert len(found) >= 50
+    assert all(line == number + extra_lines for number, line in found)
 
 
 def assert_depths(recording: rig.Recording, name: str, sleep: str) -> None:
@@ -79,23 +92,43 @@ def assert_depths(recording: rig.Recording, name: str, sleep: str) -> None:
 
 
 def attach(folder: Path, *command: object) -> rig.Stacks:
-    """Records a program from when it says that it is ready, and waits for input."""
-    with rig.background(*command, stdin=subprocess.PIPE) as process:
+    """Records a program in namespaces of its own, once it is ready and waiting for input."""
+    with rig.background(*rig.NAMESPACE, *command, stdin=subprocess.PIPE) as process:
         rig.read_line(process)
-        return rig.record(folder, "-p", process.pid, "-d", "300ms").stacks()
+        child = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().strip()
+        return rig.record(folder, "-p", child, "-d", "300ms").stacks()
 
 
-def with_bytes_changed(source: Path, copy: Path, old: bytes, new: bytes) -> Path:
-    contents = source.read_bytes()
-    assert old in contents
-    copy.write_bytes(contents.replace(old, new))
-    copy.chmod(0o755)
-    return copy
+def connect(path: Path) -> socket.socket:
+    client = socket.socket(socket.AF_UNIX)
+    client.settimeout(rig.TIMEOUT)
+    rig.wait_until(lambda: client.connect_ex(str(path)) == 0, "the server")
+    return client
+
+
+def fetch(path: Path, request: bytes) -> None:
+    with connect(path) as client:
+        client.sendall(request)
+        assert b"</li>" in b"".join(iter(lambda: client.recv(65536), b""))
+
+
+def under_load(folder: Path, pid: int, path: Path, request: bytes, count: int) -> rig.Stacks:
+    """Attaches to a server that has answered once, and records while four clients keep it busy."""
+    fetch(path, request)
+    recording = rig.Recording(folder / "server.dwell")
+    command = (rig.DWELL, "record", "-F", HZ, "-o", recording.path, "-p", pid)
+    with rig.background(*command, stderr=subprocess.STDOUT) as recorder:
+        assert rig.read_line(recorder).startswith("dwell: recording")
+        with ThreadPoolExecutor(4) as clients:
+            list(clients.map(lambda _: fetch(path, request), range(count)))
+        recorder.send_signal(signal.SIGINT)
+        assert recorder.wait(rig.TIMEOUT) == 0
+    return recording.stacks("--mode", "cpu")
 
 
 def assert_server(stacks: rig.Stacks, own: re.Pattern[str]) -> None:
     """At least 99% of the time is in stacks that are complete, with every frame named."""
     faulty = re.compile(r"^\[(truncated|lost|unnamed .*)\]$")
-    assert stacks.time() > 0.3
+    assert stacks.time() > 100 / HZ
     assert stacks.time(faulty) <= 0.01 * stacks.time()
-    assert stacks.time(own) > 0.3 * stacks.time()
+    assert stacks.time(own) > 0.5 * stacks.time()
