@@ -1,7 +1,7 @@
 # The commands that run several threads, under ThreadSanitizer.
 
-TSAN := -O1 -g -fsanitize=thread
-TSAN_OBJECTS := $(SOURCES:%.c=$(BUILD)/tsan/%.o)
+TSAN := -O1 -gline-tables-only -fsanitize=thread
+TSAN_OBJECTS := $(patsubst %.c,$(BUILD)/tsan/%.o,$(SOURCES) tests/races/privileged.c)
 CI_TARGETS += test-races
 
 $(BUILD)/tsan/%.o: %.c | $(GENERATED)
@@ -9,7 +9,7 @@ $(BUILD)/tsan/%.o: %.c | $(GENERATED)
 	@$(CLANG) $(DWELL_CPPFLAGS) $(TSAN) -MD -MP -c -o $@ $<
 
 $(BUILD)/tsan/dwell: $(TSAN_OBJECTS)
-	@$(CLANG) $(TSAN) -o $@ $^ $(LIBS)
+	@$(CLANG) $(TSAN) $(call wrap,privileges_keep_only) -o $@ $^ $(LIBS)
 
 .PHONY: test-races
 test-races: $(BUILD)/tsan/dwell workloads

@@ -220,14 +220,16 @@ static bool search_for_return(struct follow_search *search, uint64_t pc, enum po
         path.call_sp = SP(&path);
     search_start(search, &path);
     while (search_next(search, &path, &instruction)) {
-        bool jumps_out = jumps_by_pointer(&instruction);
+        /* With the stack pointer from anywhere else, it is a jump to another stack. */
+        bool jumps_out = jumps_by_pointer(&instruction) && !SP(&path).loads &&
+                         (SP(&path).base == DWREG_SP || SP(&path).base == DWREG_FP);
 
         /* The PLT's first stub has pushed two words, the last from the GOT. */
         if (is_stub(&instruction) && CODE_IS(search->code, instruction.address - 6, "\xff\x35"))
             SP(&path) = value_plus(SP(&path), (int64_t)2 * WORD);
 
         bool leaves = is_stub(&instruction) || instruction.is.mnemonic == ZYDIS_MNEMONIC_RET ||
-                      (jumps_out && path.has_shrunk && SP(&path).offsets[SP(&path).loads] >= 0 &&
+                      (jumps_out && path.has_shrunk && SP(&path).offsets[0] >= 0 &&
                        instruction.operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER);
         if (leaves && rule_from_return(&path, search->keeps_step ? FROM_CODE : FROM_GUESS, rule))
             break;
