@@ -36,8 +36,9 @@ BEGIN {
     stage("diff", "profile page export")
     # These record and read at once.
     stage("top", "capture store record profile export")
+    stage("dump", "process profile export")
     stage("monitor", "capture store record profile export")
-    stage("cli", "capture symbols store import record profile export diff top monitor")
+    stage("cli", "capture symbols store import record profile export diff top dump monitor")
 }
 
 FNR == 1 {

@@ -23,6 +23,7 @@
 
 struct capture {
     struct capture_handlers handlers;
+    struct wait_observer observer;
     struct target *target;
     struct dwell_bpf *bpf;
     volatile struct shared *shared;
@@ -55,6 +56,16 @@ static int read_sideband(struct capture *capture)
     return sideband_drain(capture->sideband, on_sideband, capture, &capture->sideband_until_ns);
 }
 
+static int observe(const struct capture *capture, const struct sample_record *record,
+                   const struct snapshot *snapshot)
+{
+    const struct wait_observer *observer = &capture->observer;
+
+    return observer->observe && snapshot->object && record->purpose == PURPOSE_ONGOING
+               ? observer->observe(observer->context, &record->identity, snapshot->object)
+               : 0;
+}
+
 static int dispatch(struct capture *capture, const struct record_header *header, size_t size)
 {
     const struct capture_handlers *to = &capture->handlers;
@@ -67,8 +78,10 @@ static int dispatch(struct capture *capture, const struct record_header *header,
     case RECORD_SAMPLE:
         return to->sample(to->context, record, NULL);
     case RECORD_SNAPSHOT:
-        return snapshot_decode(record, size, &snapshot) ? to->sample(to->context, record, &snapshot)
-                                                        : -EBADMSG;
+        return snapshot_decode(record, size, &snapshot)
+                   ? observe(capture, record, &snapshot)
+                         ?: to->sample(to->context, record, &snapshot)
+                   : -EBADMSG;
     case RECORD_SWEPT:
         capture->swept = true;
         return 0;
@@ -366,6 +379,7 @@ int capture_new(const struct capture_options *options, const struct capture_hand
     if (!capture)
         return -ENOMEM;
     capture->handlers = *handlers;
+    capture->observer = options->observer;
     capture->target = options->target;
     capture->cpu_count = libbpf_num_possible_cpus();
     if (capture->cpu_count <= 0)

@@ -14,6 +14,7 @@ struct arguments;
 int command_record(const struct arguments *arguments);
 int command_report(const struct arguments *arguments);
 int command_top(const struct arguments *arguments);
+int command_dump(const struct arguments *arguments);
 int command_diff(const struct arguments *arguments);
 int command_monitor(const struct arguments *arguments);
 int command_check(const struct arguments *arguments);

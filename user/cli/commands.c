@@ -44,6 +44,15 @@ const struct command commands[] = {
               {"sudo dwell top --python -- python3 app.py", "a command; q ends it too"},
               {"sudo dwell top -p 1234 -n 5 >top.txt", "five snapshots"})},
 
+    {"dump", DUMP, command_dump, WORDS_COMMAND, "print every thread's stack now (needs root)",
+     "[TARGET] [OPTION]... [-- COMMAND [ARG]...]",
+     "Prints what each thread is doing or waiting on, without stopping it. Threads with equal "
+     "stacks "
+     "are shown as one. It names a lock's owner where the lock says, and reports deadlocks.",
+     EXAMPLES({"sudo dwell dump -p 1234", "where a process is stuck"},
+              {"sudo dwell dump -p 1234 --python", "its Python frames alone"},
+              {"sudo dwell dump -d 5 -- ./server", "a command, five seconds in"})},
+
     {"diff", DIFF, command_diff, WORDS_RECORDINGS,
      "show what gained or lost time between two recordings",
      "BEFORE AFTER [VIEW] [-f FORMAT] [-o FILE]...",

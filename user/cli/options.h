@@ -13,6 +13,7 @@ enum command_bit {
     DIFF = 1 << 3,
     MONITOR = 1 << 4,
     CHECK = 1 << 5,
+    DUMP = 1 << 6,
 };
 
 enum command_words {

@@ -117,7 +117,8 @@ static int renew_anonymous(struct image *image, const struct files *files)
         return -ENOMEM;
     }
     if (procfs_owner(image->info.task, &owner) < 0 && image->anonymous)
-        owner = (struct process_owner){image->anonymous->inner_pid, image->anonymous->uid};
+        owner = (struct process_owner){.inner_pid = image->anonymous->inner_pid,
+                                       .uid = image->anonymous->uid};
     binary->pid = image->info.pid;
     binary->inner_pid = owner.inner_pid;
     binary->uid = owner.uid;

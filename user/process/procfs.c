@@ -97,12 +97,23 @@ int procfs_owner(uint32_t task, struct process_owner *out)
 
         if (last && strncmp(line, "Uid:", 4) == 0)
             out->uid = (uint32_t)strtoul(last, NULL, 10);
-        if (last && strncmp(line, "NStgid:", 7) == 0) {
+        if (last && strncmp(line, "NStgid:", 7) == 0)
             out->inner_pid = (uint32_t)strtoul(last, NULL, 10);
+        if (last && strncmp(line, "NSpid:", 6) == 0) {
+            out->inner_tid = (uint32_t)strtoul(last, NULL, 10);
             break;
         }
     }
     return 0;
+}
+
+int64_t procfs_switches(uint32_t task)
+{
+    char path[PATH_SIZE], text[128];
+    CLEANUP(fclose_p) FILE *file = fopen(proc_path(path, task, "schedstat"), "re");
+
+    return file && fgets(text, sizeof(text), file) ? strtoll(skip_fields(text, 2), NULL, 10)
+                                                   : -errno;
 }
 
 int64_t procfs_tick_to_unix_ns(uint64_t tick)

@@ -15,12 +15,16 @@ struct process_status {
 
 struct process_owner {
     uint32_t inner_pid; /* in its own PID namespace */
+    uint32_t inner_tid; /* likewise */
     uint32_t uid;       /* the one that owns the files it creates */
 };
 
 int procfs_status(uint32_t pid, struct process_status *out);
 int procfs_owner(uint32_t task, struct process_owner *out);
 int64_t procfs_tick_to_unix_ns(uint64_t tick);
+
+/* How often a thread has been given a CPU, or a negative errno. */
+int64_t procfs_switches(uint32_t task);
 
 /* Once a leader has exited, only the other threads lead to the process's memory and root. */
 uint32_t procfs_living_task(uint32_t pid);
