@@ -1,6 +1,10 @@
 # `sudo make bench` runs every row beside its peers; BENCH_ARGS='switch redis' only those.
 
-BENCH_PROGRAMS := $(BUILD)/bench/floor $(BUILD)/bench/floor.bpf.o $(BUILD)/bench/scan
+BENCH_PROGRAMS := $(BUILD)/bench/floor $(BUILD)/bench/floor.bpf.o $(BUILD)/bench/scan $(BUILD)/bench/amplified
+
+$(BUILD)/bench/amplified: $(OBJECTS) $(BUILD)/obj/tests/bench/amplify.o
+	@mkdir -p $(@D)
+	$(CC) $(DWELL_LDFLAGS) $(call wrap,ring_buffer__new ring_buffer__consume) -o $@ $^ $(LIBS)
 
 $(BUILD)/bench/%: tests/bench/%.c tests/workloads/workload.h
 	@mkdir -p $(@D)

@@ -17,12 +17,6 @@ int on_wakeup(void)
     return 0;
 }
 
-SEC("tp_btf/sched_exit_tp")
-int on_switched_in(void)
-{
-    return 0;
-}
-
 SEC("perf_event")
 int on_tick(void)
 {

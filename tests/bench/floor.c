@@ -29,10 +29,6 @@ int main(int argc, char **argv)
     struct bpf_program *program;
 
     require(object != NULL, "open");
-    /* Where dwell uses a kprobe instead, the floor is that much too low. */
-    if (libbpf_find_vmlinux_btf_id("sched_exit_tp", BPF_TRACE_RAW_TP) < 0)
-        bpf_program__set_autoload(bpf_object__find_program_by_name(object, "on_switched_in"),
-                                  false);
     require(bpf_object__load(object) == 0, "load");
 
     uint64_t hz = strtoull(argv[2], NULL, 10);
@@ -41,7 +37,7 @@ int main(int argc, char **argv)
         bool is_sampler = bpf_program__type(program) == BPF_PROG_TYPE_PERF_EVENT;
         if (hz && is_sampler)
             start_timers(program, hz);
-        else if (!hz && !is_sampler && bpf_program__autoload(program))
+        else if (!hz && !is_sampler)
             require(bpf_program__attach(program) != NULL, "attach");
     }
     print_ready();

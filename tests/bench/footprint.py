@@ -4,17 +4,26 @@ import contextlib
 import os
 import subprocess
 import time
+from functools import partial
 from pathlib import Path
 
-from measure import Row, Series, cpu_seconds, dwell, memory_mb, with_children
+from measure import (
+    EARLIER,
+    Row,
+    Series,
+    beside,
+    cpu_seconds,
+    dwell,
+    interleave,
+    memory_mb,
+    with_children,
+)
 
 import rig
 
 SETTLE = 3
-WINDOW = 8
+WINDOW = 10
 RUNS = 3
-# Snapshots a second at most, by default: every CPU's ticks, and both budgets of docs/capture.md.
-MOST_ON_256_CPUS = 256 * 99 + 16_000 + 32_000
 
 
 @contextlib.contextmanager
@@ -48,8 +57,8 @@ def system(folder):
         "Defaults, every CPU busy, 200 processes that each wake once a second",
         f"{percent:.2f}% of a core, {memory:.0f} MB, after {start_up:.2f} s of CPU to start",
         "none run",
-        "at most 1% and 64 MB",
-        percent.median <= 1 and memory.median <= 64,
+        "at most 0.5% and 40 MB",
+        percent.median <= 0.5 and memory.median <= 40,
     )
 
 
@@ -67,8 +76,8 @@ def storm(folder):
         f"{percent:.1f}% of a core, {memory:.0f} MB, {lost} samples lost, "
         f"ledger {'exact' if exact else 'WRONG'}",
         "none run",
-        "under 10% and 128 MB, exact",
-        percent.median < 10 and memory.median < 128 and exact,
+        "at most 4% and 128 MB, exact",
+        percent.median <= 4 and memory.median < 128 and exact,
     )
 
 
@@ -81,28 +90,30 @@ def thread_seconds(pid):
     }
 
 
-def scale(folder):
-    costs = {"dwell-reader": Series(), "dwell-scribe": Series(), "BPF": Series()}
+def sample_costs(folder, server, binary):
+    """Microseconds in BPF, the reader and the scribe."""
+    with dwell(folder, "-F", 9999, "-p", server.pid, settle=1, binary=binary) as run:
+        before, start = thread_seconds(run.process.pid), time.monotonic()
+        time.sleep(SETTLE)
+        after, window = thread_seconds(run.process.pid), time.monotonic() - start
+    report = run.recording.json()
+    rate = report["samples"]["total"] / report["duration_ns"] * 1e9
+    shares = {name: (after[name] - before.get(name, 0)) / window for name in after}
+    scribe = shares["dwell-scribe"] + shares.get("dwell-parser", 0)
+    return [share / rate * 1e6 for share in (run.bpf_share(), shares["dwell-reader"], scribe)]
+
+
+def sample(folder):
+    builds = {"dwell": rig.DWELL} | ({"earlier_build": EARLIER} if EARLIER else {})
     with rig.redis_server(folder) as server, server.benchmark("-P", 64, "-t", "set,lpush,lpop"):
-        for _ in range(RUNS):
-            with dwell(folder, "-F", 9999, "-p", server.pid, settle=1) as run:
-                before, start = thread_seconds(run.process.pid), time.monotonic()
-                time.sleep(SETTLE)
-                after, window = thread_seconds(run.process.pid), time.monotonic() - start
-            report = run.recording.json()
-            rate = report["samples"]["total"] / report["duration_ns"] * 1e9
-            shares = {name: (after[name] - before[name]) / window for name in after}
-            shares["dwell-scribe"] += shares["dwell-parser"]
-            shares["BPF"] = run.bpf_share()
-            for name, series in costs.items():
-                series.append(shares[name] / rate * 1e6)
-    reader, scribe, bpf = costs.values()
-    busiest = max(reader.median, scribe.median) * MOST_ON_256_CPUS / 1e6
+        measures = {name: partial(sample_costs, folder, server, builds[name]) for name in builds}
+        costs = interleave(RUNS, **measures)
+    bpf, reader, scribe = map(Series, zip(*costs["dwell"], strict=True))
+    totals = {name: Series(map(sum, runs)) for name, runs in costs.items()}
     yield Row(
         "One sample of a busy redis-server",
-        f"{bpf:.1f} µs in BPF, {reader:.1f} µs in the reader, {scribe:.1f} µs in the scribe; "
-        f"256 CPUs would keep a thread {busiest:.0%} busy",
-        "none run",
-        "one reader and one scribe serve 256 CPUs",
-        busiest < 1,
+        f"{bpf:.1f} µs in BPF, {reader:.1f} µs in the reader, {scribe:.1f} µs in the scribe",
+        beside(totals, ".1f", " µs in all"),
+        "at most 1.1 times the earlier build",
+        (totals["dwell"] / totals["earlier_build"]).at_most(1.1) if EARLIER else None,
     )

@@ -16,6 +16,9 @@ import rig
 from steering import own_processes
 
 ROUNDS = int(os.environ.get("BENCH_ROUNDS", "7"))
+# Another build of dwell, to run side by side; and whether to run other profilers.
+EARLIER = os.environ.get("BENCH_EARLIER")
+PEERS = os.environ.get("BENCH_PEERS") != "0"
 MB = 1 << 20
 # The kernel is still tidying up after a profiler, which would flatter it.
 AFTERMATH = 0.1
@@ -41,19 +44,19 @@ class Series(list):
     def median(self):
         return statistics.median(self)
 
-    def at_most(self, limit):
-        """Whether the median is; None if the limit lies in its 95% interval, a box plot's notch."""
+    @property
+    def doubt(self):
+        """Half of the median's 95% interval, as a box plot's notch has it."""
         low, _, high = statistics.quantiles(self, n=4, method="inclusive")
-        if abs(self.median - limit) < 1.57 * (high - low) / len(self) ** 0.5:
-            return None
-        return self.median <= limit
+        return 1.57 * (high - low) / len(self) ** 0.5
+
+    def at_most(self, limit):
+        """Whether the median is; None if the limit lies in its interval."""
+        return None if abs(self.median - limit) < self.doubt else self.median <= limit
 
     def __format__(self, style):
-        """The median, and half the interquartile range."""
-        if len(self) < 2:
-            return format(self.median, style)
-        low, _, high = statistics.quantiles(self, n=4, method="inclusive")
-        return f"{self.median:{style}} ±{(high - low) / 2:{style}}"
+        median = format(self.median, style)
+        return median if len(self) < 2 else f"{median} ±{self.doubt:{style}}"
 
 
 @dataclass
@@ -76,10 +79,12 @@ def interleave(rounds=ROUNDS, **measures):
     return results
 
 
-def with_and_without(measure, rounds, **profilers):
+def with_and_without(measure, rounds, decided=lambda _: True, **profilers):
     """For each profiler, the measure just before it stops and just after: two series.
 
-    A shared machine's speed drifts within a second, which is what starting a profiler takes.
+    A shared machine's speed drifts within a second, which is what starting a profiler takes. While
+    `decided` says None of the results, it runs as many rounds again, up to four times in all. A
+    profiler that is None is left out.
     """
 
     def pair(profiler):
@@ -88,8 +93,26 @@ def with_and_without(measure, rounds, **profilers):
         time.sleep(AFTERMATH)
         return profiled, measure()
 
-    pairs = interleave(rounds, **{name: partial(pair, each) for name, each in profilers.items()})
-    return {name: tuple(map(Series, zip(*pairs[name], strict=True))) for name in pairs}
+    measures = {name: partial(pair, each) for name, each in profilers.items() if each}
+    pairs = {name: [] for name in measures}
+    for _ in range(4):
+        for name, more in interleave(rounds, **measures).items():
+            pairs[name] += more
+        results = {name: tuple(map(Series, zip(*pairs[name], strict=True))) for name in pairs}
+        if decided(results) is not None:
+            break
+    return results
+
+
+def earlier(folder, *arguments, **options):
+    """The earlier build as a profiler, if one was given."""
+    return partial(dwell, folder, *arguments, binary=EARLIER, **options) if EARLIER else None
+
+
+def beside(figures, style, unit):
+    """The figures of all but dwell itself, in words."""
+    words = (f"{name} {each:{style}}{unit}" for name, each in figures.items() if name != "dwell")
+    return "; ".join(words).replace("_", " ") or "none run"
 
 
 def percent_slower(profiled, alone):
@@ -150,9 +173,9 @@ class Run:
 
 
 @contextlib.contextmanager
-def dwell(folder, *arguments, settle=0.0):
+def dwell(folder, *arguments, settle=0.0, binary=rig.DWELL):
     path = Path(tempfile.mkdtemp(dir=folder)) / "bench.dwell"
-    command = (rig.DWELL, "record", "-o", path, *arguments)
+    command = (binary, "record", "-o", path, *arguments)
     with rig.background(*command, stderr=subprocess.STDOUT) as process:
         line = rig.read_line(process)
         assert line.startswith("dwell: recording"), line

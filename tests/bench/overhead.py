@@ -11,9 +11,13 @@ import time
 from pathlib import Path
 
 from measure import (
+    EARLIER,
+    PEERS,
     ROUNDS,
     Row,
+    beside,
     dwell,
+    earlier,
     floor,
     offcputime,
     peer,
@@ -28,32 +32,55 @@ import rig
 SETTLE = 0.7
 
 
+def added_by(results):
+    return {name: profiled - alone for name, (profiled, alone) in results.items()}
+
+
 def switch(folder):
     with served(rig.workload("ping_pong")) as (target, ask), rig.background("sleep", 1e6) as other:
-        ns = with_and_without(
+
+        def tenth(results):
+            added = added_by(results)
+            return (added["dwell"] - added["offcputime"] / 10).at_most(0)
+
+        inside = with_and_without(
             lambda: ask(3),
-            4 * ROUNDS,
+            2 * ROUNDS,
+            tenth,
             dwell=lambda: dwell(folder, "-p", target.pid, settle=SETTLE),
             offcputime=lambda: offcputime(target.pid),
-            elsewhere=lambda: dwell(folder, "-p", other.pid, settle=SETTLE),
-            empty=lambda: floor("hooks"),
+            earlier_build=earlier(folder, "-p", target.pid, settle=SETTLE),
         )
-    added = {name: profiled - alone for name, (profiled, alone) in ns.items()}
-    ratio = added["dwell"].median / added["offcputime"].median
-    yield Row(
-        f"Pinned pipe ping-pong, {ns['dwell'][1]:.0f} ns a switch",
-        f"adds {added['dwell']:.0f} ns: 1/{1 / ratio:.1f} of offcputime's",
-        f"offcputime adds {added['offcputime']:.0f} ns",
-        "at most 1/7",
-        (added["dwell"] - added["offcputime"] / 7).at_most(0),
-    )
-    ratio = added["elsewhere"].median / added["empty"].median
+        added = added_by(inside)
+        yield Row(
+            f"Pinned pipe ping-pong, {inside['dwell'][1]:.0f} ns a switch",
+            f"adds {added['dwell']:.0f} ns: "
+            f"1/{added['offcputime'].median / added['dwell'].median:.1f} of offcputime's",
+            beside(added, ".0f", " ns"),
+            "at most 1/10",
+            tenth(inside),
+        )
+        base, most = ("earlier_build", 0.7) if EARLIER else ("empty_programs", 1.3)
+
+        def cheaper(results):
+            added = added_by(results)
+            return (added["dwell"] - added[base] * most).at_most(0)
+
+        outside = with_and_without(
+            lambda: ask(3),
+            2 * ROUNDS,
+            cheaper,
+            dwell=lambda: dwell(folder, "-p", other.pid, settle=SETTLE),
+            empty_programs=lambda: floor("hooks"),
+            earlier_build=earlier(folder, "-p", other.pid, settle=SETTLE),
+        )
+    added = added_by(outside)
     yield Row(
         "The same, when it is not the target",
-        f"adds {added['elsewhere']:.0f} ns: {ratio:.2f} times the empty programs'",
-        f"empty programs add {added['empty']:.0f} ns",
-        "at most 1.3 times",
-        (added["elsewhere"] - added["empty"] * 1.3).at_most(0),
+        f"adds {added['dwell']:.0f} ns: {added['dwell'].median / added[base].median:.2f} times",
+        beside(added, ".0f", " ns"),
+        f"at most {most} times the {base.replace('_', ' ')}",
+        cheaper(outside),
     )
 
 
@@ -109,21 +136,22 @@ def redis_row(folder, pid, place):
 
     times = with_and_without(
         lambda: seconds_a_request(pid),
-        3 * ROUNDS,
+        2 * ROUNDS,
+        lambda times: percent_slower(*times["dwell"]).at_most(2.5),
         dwell=with_dwell,
-        empty=lambda: floor("hooks"),
-        offcputime=lambda: offcputime(pid),
-        perf=perf,
+        earlier_build=earlier(folder, "-p", pid, settle=SETTLE),
+        empty_programs=PEERS and (lambda: floor("hooks")),
+        offcputime=PEERS and (lambda: offcputime(pid)),
+        perf_with_DWARF_stacks=PEERS and perf,
     )
     slower = {name: percent_slower(*pair) for name, pair in times.items()}
     lost = sum(run.lost() for run in runs)
     return Row(
         f"redis-server under one client {place}, {times['dwell'][1] * 1e6:.0f} µs a request",
         f"{slower['dwell']:.1f}% slower, {lost} samples lost",
-        f"empty programs {slower['empty']:.1f}%; offcputime {slower['offcputime']:.1f}%; "
-        f"perf with DWARF stacks on each switch {slower['perf']:.1f}%",
-        "at most 3%, nothing lost",
-        not lost and slower["dwell"].at_most(3),
+        beside(slower, ".1f", "%"),
+        "at most 2.5%, nothing lost",
+        not lost and slower["dwell"].at_most(2.5),
     )
 
 
@@ -134,18 +162,24 @@ def loop(folder):
             # Each moment holds ten ticks. Whatever else the machine does only ever adds to it.
             return ask(20, lambda shares: statistics.quantiles(shares, n=4)[0]) * 100
 
+        def near_floor(results):
+            added = added_by(results)
+            return (added["dwell"] - added["an_empty_sampler"] * 1.15).at_most(0)
+
         shares = with_and_without(
             taken,
-            4 * ROUNDS,
+            2 * ROUNDS,
+            near_floor,
             dwell=lambda: dwell(folder, "-F", 999, "-p", target.pid, settle=SETTLE),
-            floor=lambda: floor(999),
+            an_empty_sampler=lambda: floor(999),
+            earlier_build=earlier(folder, "-F", 999, "-p", target.pid, settle=SETTLE),
         )
-    ours, least = (profiled - alone for profiled, alone in shares.values())
-    ratio = ours.median / least.median
+    added = added_by(shares)
+    ratio = added["dwell"].median / added["an_empty_sampler"].median
     yield Row(
         "CPU-bound loop at 999 Hz",
-        f"{ours:.2f}% slower: {ratio:.2f} times the floor",
-        f"an empty BPF sampler {least:.2f}%",
-        "at most 1.25 times",
-        (ours - least * 1.25).at_most(0),
+        f"{added['dwell']:.2f}% slower: {ratio:.2f} times the floor",
+        beside(added, ".2f", "%"),
+        "at most 1.15 times",
+        near_floor(shares),
     )

@@ -1,4 +1,4 @@
-"""run.py [ROW]...: measures dwell beside its peers, and prints the table of docs/performance.md."""
+"""run.py [ROW]...: measures dwell beside its peers, for docs/performance.md."""
 
 import os
 import platform
@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import footprint
+import hosts
 import overhead
 import pythons
 import turnaround
@@ -23,7 +24,9 @@ BENCHES = {
         pythons.own_cpu,
         footprint.system,
         footprint.storm,
-        footprint.scale,
+        footprint.sample,
+        hosts.mixed,
+        hosts.large,
         turnaround.stop,
         turnaround.start,
         turnaround.export,
@@ -38,7 +41,7 @@ def main(names):
         sys.exit(f"The rows are: {' '.join(BENCHES)}")
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[1]
     print(f"{os.cpu_count()} CPUs, {model}, Linux {platform.release()}")
-    print("Medians ± half the interquartile range\n")
+    print("Medians ± half their 95% interval\n")
     print("| Work | dwell | Peers | Target | Met |\n|---|---|---|---|---|", flush=True)
     for name in names or BENCHES:
         with tempfile.TemporaryDirectory() as folder:

@@ -15,7 +15,7 @@ from measure import MB, ROUNDS, Row, Series, cpu_seconds, holds_descriptor, inte
 import rig
 import synthetic
 
-FORMATS = {"collapsed": 4, "pstats": 4, "pprof": 4, "speedscope": 10}
+FORMATS = ("collapsed", "pstats", "pprof", "speedscope")
 SAMPLES, THREADS, STACKS = 1_000_000, 512, 2000
 
 
@@ -140,8 +140,8 @@ def export(folder):
         "Export of 1 million samples of 512 threads, CPU time against a scan",
         ", ".join(f"{name} {ratio:.1f}" for name, ratio in ratios.items()) + " times",
         f"a bare scan of the sample table {seconds['scan']:.3f} s",
-        "4 times; speedscope 10",
-        all(ratios[name] <= most for name, most in FORMATS.items()),
+        "at most 2 times",
+        max(ratios.values()) <= 2,
     )
 
 

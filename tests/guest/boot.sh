@@ -51,7 +51,7 @@ mkfifo "$scratch/out" "$scratch/err"
 # own work stalls a thread in the middle of a measurement. Its CPUs take turns on one thread, and
 # only fairly once it sets a timer for each tick: so it boots on one, and init.sh starts the other.
 timeout --foreground --kill-after 5 "$limit" \
-    qemu-system-x86_64 -accel tcg -icount shift=2 -cpu max -smp 2 -m 2G \
+    qemu-system-x86_64 -accel tcg -icount shift=2 -cpu max -smp "${GUEST_CPUS:-2}" -m 2G \
     -nodefaults -nic none -display none \
     -no-reboot -serial "file:$scratch/console" "${shares[@]}" \
     -kernel "$kernel/vmlinuz" -initrd "$scratch/initrd" \

@@ -11,6 +11,9 @@
 #define LOOK_INTERVAL_NS (250 * NS_PER_MS)
 #define PEEK_INTERVAL_NS (40 * NS_PER_MS)
 #define SWEEP_INTERVAL_NS NS_PER_S
+/* With more busy threads than this, sweeps are further apart, unless someone is watching. */
+#define LEDGERS_PER_INTERVAL 2000
+#define MOST_INTERVALS 5
 /*
  * The side-band tells of the whole machine, and each waking costs more than a sample. So the reader
  * rests between looks at it: briefly while the target is mapping files, or events are pouring in.
@@ -40,7 +43,7 @@ struct reader {
     int64_t samples, ledgers_read;
     int64_t next_look_ns, next_sweep_ns;
     int64_t read_ns, sideband_events; /* the last step's time, and the events since */
-    bool flooded;
+    bool flooded, live;
 };
 
 DEFINE_CLEANUP(struct reader, reader_free)
@@ -182,6 +185,7 @@ int reader_new(const struct capture_options *options, const struct outlet *outle
     if (!reader)
         return -ENOMEM;
     reader->outlet = *outlet;
+    reader->live = options->live;
     reader->warner = (struct warner){on_warning, reader};
     audit_init(&reader->audit, target_spec(options->target)->kind != TARGET_THREADS);
     reader->described = MAP_OF(struct process_key, char);
@@ -314,6 +318,10 @@ int reader_step(struct reader *reader, int wake_fd, int64_t paused_ns, struct er
     result = capture_tend_cpus(reader->capture, true, error);
     if (result == 0)
         result = sweep(reader, SWEEP_REGULAR, error);
+    if (!reader->live)
+        reader->next_sweep_ns +=
+            SWEEP_INTERVAL_NS *
+            MIN(reader->ledgers_read / LEDGERS_PER_INTERVAL, MOST_INTERVALS - 1);
     stacks_expire(reader->stacks, now - SWEEP_INTERVAL_NS);
     return result < 0 ? result : commit(reader, NULL, paused_ns);
 }

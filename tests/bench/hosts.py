@@ -1,0 +1,209 @@
+"""dwell on a host with many kinds of server, and on a machine far larger than this one."""
+
+import contextlib
+import os
+import re
+import socket
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from footprint import crowd, thread_seconds
+from measure import (
+    MB,
+    ROUNDS,
+    Row,
+    cpu_seconds,
+    dwell,
+    memory_mb,
+    percent_slower,
+    with_and_without,
+    with_children,
+)
+
+import monitoring
+import rig
+from steering import AS_NOBODY, NOBODY
+
+SERVERS = Path(__file__).with_name("servers")
+NODE = """require("http").createServer((_, reply) =>
+    reply.end(JSON.stringify([...Array(1000).keys()]))).listen(process.argv[1], "127.0.0.1")"""
+NGINX = """daemon off; pid {0}/nginx.pid; error_log /dev/null; events {{}}
+    http {{ access_log off; server {{ listen 127.0.0.1:{1}; return 200 "hello"; }} }}"""
+QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+WINDOW = 20
+# Snapshots a second at most, by default: 256 CPUs' ticks, and both budgets for waits.
+LARGE_RATE = 256 * 99 + 16_000 + 32_000
+# Each forks so many children, which sleep two seconds at a time, some calls deep.
+FORKERS = {
+    ("/usr/bin/python3", "-c"): (
+        "import os, time\ndef nap(n): nap(n - 1) if n else time.sleep(2)\n"
+        "for i in range(600):\n  time.sleep(0.003)\n  if not os.fork():\n"
+        "    while True: nap(i % 20)\nprint(flush=True); time.sleep(1e6)"
+    ),
+    ("ruby", "-e"): (
+        "def nap(n) = n > 0 ? nap(n - 1) : sleep(2)\n"
+        "200.times { |i| sleep 0.01; fork { loop { nap(i % 20) } } }; puts; $stdout.flush; sleep"
+    ),
+    ("php", "-r"): (
+        "function nap($n) { $n ? nap($n - 1) : sleep(2); }"
+        "for ($i = 0; $i < 200; $i++) { usleep(10000); if (!pcntl_fork()) for (;;) nap($i % 20); }"
+        'echo "\\n"; sleep(1000000);'
+    ),
+}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        return spare.getsockname()[1]
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextlib.contextmanager
+def servers(folder):
+    """Yields the servers' pids, and a command that keeps each busy."""
+    rig.run("go", "build", "-o", folder / "server", SERVERS / "server.go")
+    programs = max(Path("/usr/lib/postgresql").glob("*/bin"))
+    with contextlib.ExitStack() as stack:
+        data = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        os.chown(data, NOBODY, NOBODY)
+        rig.run(*AS_NOBODY, programs / "initdb", "--no-sync", "-U", "bench", data, cwd=data)
+        ports = [free_port() for _ in range(6)]
+        (folder / "nginx.conf").write_text(NGINX.format(folder, ports[0]))
+        commands = (
+            ("nginx", "-c", folder / "nginx.conf"),
+            ("/usr/bin/python3", "-m", "http.server", "-b", "127.0.0.1", "-d", SERVERS, ports[1]),
+            ("java", "-Xmx128m", SERVERS / "Server.java", ports[2]),
+            ("node", "-e", NODE, ports[3]),
+            (folder / "server", ports[4]),
+            (
+                *AS_NOBODY,
+                programs / "postgres",
+                "-D",
+                data,
+                "-k",
+                data,
+                "-h",
+                "127.0.0.1",
+                "-p",
+                ports[5],
+            ),
+        )
+        pids = [
+            stack.enter_context(rig.background(*each, cwd=data, **QUIET)).pid for each in commands
+        ]
+        rig.wait_until(lambda: all(map(is_listening, ports)), "the servers")
+        pgbench = (programs / "pgbench", "-h", data, "-p", ports[5], "-U", "bench", "postgres")
+        rig.wait_until(lambda: rig.run(*pgbench, "-i", check=False).returncode == 0)
+        loads = [("wrk", "-t1", "-c2", "-d1h", f"http://127.0.0.1:{port}/") for port in ports[:5]]
+        yield pids, [*loads, (*pgbench, "-S", "-T", 3600)]
+
+
+def requests_of(pid):
+    """wrk writes once for each request. pgbench doesn't count as writing, and waits once for each."""
+    tasks = list(Path(f"/proc/{pid}/task").iterdir())
+    if (tasks[0] / "comm").read_text() == "pgbench\n":
+        return int(
+            re.search(r"\nvoluntary_ctxt_switches:\s+(\d+)", (tasks[0] / "status").read_text())[1]
+        )
+    return int(re.search(r"syscw: (\d+)", Path(f"/proc/{pid}/io").read_text())[1])
+
+
+@contextlib.contextmanager
+def loaded(folder):
+    """Yields the servers' pids as one word, and the clients'."""
+    with servers(folder) as (pids, loads), contextlib.ExitStack() as stack:
+        clients = [stack.enter_context(rig.background(*each, **QUIET)).pid for each in loads]
+        time.sleep(10)
+        yield ",".join(map(str, pids)), clients
+
+
+def mixed(folder):
+    with loaded(folder) as (pids, clients):
+
+        def seconds_a_request():
+            before, start = list(map(requests_of, clients)), time.monotonic()
+            time.sleep(1)
+            counts = [requests_of(pid) - count for pid, count in zip(clients, before, strict=True)]
+            return (time.monotonic() - start) / statistics.geometric_mean(counts)
+
+        times = with_and_without(
+            seconds_a_request, 2 * ROUNDS, dwell=lambda: dwell(folder, "-p", pids, settle=2)
+        )
+        with monitoring.monitor(
+            folder / "history", "-p", pids, "--rotate", f"{WINDOW}s"
+        ) as monitor:
+            time.sleep(WINDOW)
+            own = with_children(monitor.process.pid)
+            cpu = sum(map(cpu_seconds, own))
+            time.sleep(WINDOW + 1)
+            percent = (sum(map(cpu_seconds, own)) - cpu) / (WINDOW + 1) * 100
+            memory = sum(map(memory_mb, own))
+            monitor.stop()
+    second = rig.Recording(sorted((folder / "history").glob("*.dwell"))[1])
+    percent += second.meta("bpf_cpu_ns") / second.meta("duration_ns") * 100
+    slower = percent_slower(*times["dwell"])
+    yield Row(
+        "nginx, PostgreSQL, Python, Java, Node and Go, with every CPU busy",
+        f"{slower:.1f}% slower; {percent:.1f}% of a core, {memory:.0f} MB; "
+        f"{second.path.stat().st_size / MB:.1f} MB for {WINDOW} s of history",
+        "none run",
+        "at most 1% slower, 1% of a core and 100 MB",
+        percent <= 1 and memory <= 100 and slower.at_most(1),
+    )
+
+
+def large(folder):
+    """The servers are kept busy only until their snapshots are in hand, to leave dwell the CPUs."""
+    after = 12
+    os.environ.update(BENCH_RATE=str(LARGE_RATE), BENCH_AFTER=str(after))
+    with contextlib.ExitStack() as stack:
+        pids, loads = stack.enter_context(servers(folder))
+        forkers = [stack.enter_context(rig.background(*run, text)) for run, text in FORKERS.items()]
+        for process in forkers:
+            rig.read_line(process)
+        pids += [process.pid for process in forkers]
+        pids.append(stack.enter_context(crowd("processes", 4000, 4000, 0)).split(",")[0])
+        path = folder / "large.dwell"
+        command = (
+            rig.BUILD / "bench/amplified",
+            "record",
+            "-o",
+            path,
+            "-p",
+            ",".join(map(str, pids)),
+        )
+        process = stack.enter_context(
+            rig.background(*command, "-d", after + WINDOW, stderr=subprocess.STDOUT)
+        )
+        with contextlib.ExitStack() as clients:
+            for load in loads:
+                clients.enter_context(rig.background(*load, **QUIET))
+            time.sleep(after - 4)
+        time.sleep(6)
+        before = thread_seconds(process.pid)
+        time.sleep(WINDOW - 4)
+        used = {
+            name: (seconds - before[name]) / (WINDOW - 4)
+            for name, seconds in thread_seconds(process.pid).items()
+        }
+        memory = sum(map(memory_mb, with_children(process.pid)))
+        said = process.communicate(timeout=rig.TIMEOUT)[0]
+    sent, lost, kept, ns = map(int, re.search(r"amplified (\d+) (\d+) (\d+) (\d+)", said).groups())
+    report = rig.Recording(path).json()
+    lost += report["samples"]["lost"]
+    # The ring of such a machine takes the place of this one's, and of the snapshots that were kept.
+    memory += 256 - 8 - kept / MB
+    yield Row(
+        f"Real snapshots of {len(report['processes']):,} processes, replayed at {sent / ns * 1e9:,.0f} a second",
+        f"{lost} lost; the reader {used['dwell-reader']:.0%} busy, the scribe {used['dwell-scribe']:.0%}; {memory:.0f} MB",
+        "none run",
+        "nothing lost, under 500 MB",
+        not lost and memory < 500,
+    )
