@@ -19,4 +19,4 @@ def test_the_tutorial_finds_the_wait_and_sees_it_go(tmp_path):
     assert re.search(r"2\.\d\d s .* timer .*load_rules .*< handle < main", said[0])
     assert "load_rules (" in said[1]
     assert (tmp_path / "before.html").exists()
-    assert re.search(r"-[12]\.\d\d s .*significant .*load_rules", said[-1])
+    assert re.search(r"significant .* -[12]\.\d\d s .*load_rules", said[-1])

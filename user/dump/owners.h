@@ -22,10 +22,12 @@ enum lock_kind lock_kind_of(const char *function);
 uint32_t futex_owner(struct memory *memory, const struct wait_object *futex, enum lock_kind kind);
 
 /* Which process's file lock is in the way of each that waits. */
-typedef ARRAY(struct blocked_lock {
+struct blocked_lock {
     uint64_t inode;
     uint32_t waiter, holder;
-}) blocked_locks;
+};
+
+typedef ARRAY(struct blocked_lock) blocked_locks;
 
 /* Fills an empty list from /proc/locks. Returns 0 or -ENOMEM. */
 int blocked_locks_read(blocked_locks *locks);
