@@ -42,7 +42,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct error error = {""};
 
     REQUIRE(close(mkstemp(path)) == 0 && store_writer_new(path, path, &store, &error) == 0);
-    int result = import_file(input, &(struct import_options){.name = "input"}, store, &error);
+    int result = import_file(input, "input", NULL, store, &error);
     store_writer_free(store);
     if (result == 0)
         check_recording(path);

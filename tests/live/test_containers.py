@@ -1,4 +1,4 @@
-"""Services, containers and pods, in real cgroups, with state files as their runtimes lay them out."""
+"""Services, containers and pods in real cgroups, with state files as runtimes lay them out."""
 
 import contextlib
 import json
@@ -49,7 +49,7 @@ STATE = {
 
 @pytest.fixture(scope="module")
 def host(tmp_path_factory):
-    """The top of the cgroups, each with a sleeper, and a prefix under which dwell sees the state."""
+    """The top of the cgroups, each with a sleeper, and a prefix that shows dwell the state."""
     state = tmp_path_factory.mktemp("state")
     for name, content in STATE.items():
         (state / name).parent.mkdir(parents=True, exist_ok=True)

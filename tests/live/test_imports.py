@@ -7,6 +7,8 @@ import marshal
 import os
 import pstats
 import re
+import signal
+import subprocess
 from collections import Counter
 
 import pytest
@@ -133,6 +135,15 @@ def test_files_that_cant_be_read(tmp_path):
     own, other = scenes.server(tmp_path / "own.dwell").path, saved(tmp_path, STACKS)
     assert "can't be added up" in refusal(own, other)
     assert "can't be compared" in refusal(own, other, command="diff")
+
+
+def test_an_interrupted_import_leaves_no_file(tmp_path):
+    options = {"stdin": subprocess.PIPE, "env": os.environ | {"TMPDIR": str(tmp_path)}}
+    with rig.background(rig.DWELL, "report", "-", **options) as process:
+        rig.wait_until(lambda: list(tmp_path.glob(".*-wal")))
+        process.terminate()
+        assert process.wait(rig.TIMEOUT) == -signal.SIGTERM
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_diff_of_counts_knows_their_error(tmp_path):

@@ -1,6 +1,7 @@
 #include "cli/inputs.h"
 
 #include "base/outfile.h"
+#include "base/place.h"
 #include "cli/cli.h"
 #include "import/import.h"
 #include "store/copy.h"
@@ -8,10 +9,63 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <string.h>
+
+static const int stopping_signals[] = {SIGHUP, SIGINT, SIGTERM};
+static const struct inputs *with_temporaries; /* changed only while those signals are blocked */
+
+/* A large file takes long enough to convert that people give up on it. */
+static void remove_temporaries(int number)
+{
+    static const char *const companions[] = PLACE_COMPANIONS;
+    char path[PATH_MAX + sizeof("-journal")];
+
+    for (size_t i = 0; with_temporaries && i < with_temporaries->temporaries.len; i++) {
+        const struct destination *temporary = with_temporaries->temporaries.items[i];
+        char *end = stpcpy(path, temporary ? destination_path(temporary) : "");
+
+        unlink(path);
+        for (size_t j = 0; temporary && j < COUNT_OF(companions); j++) {
+            stpcpy(end, companions[j]);
+            unlink(path);
+        }
+    }
+    (void)raise(number);
+}
+
+static void restore_signals(const sigset_t *mask)
+{
+    sigprocmask(SIG_SETMASK, mask, NULL);
+}
+
+/* Returns the mask as it was. */
+static sigset_t hold_signals(void)
+{
+    sigset_t held, before;
+
+    sigemptyset(&held);
+    for (size_t i = 0; i < COUNT_OF(stopping_signals); i++)
+        sigaddset(&held, stopping_signals[i]);
+    sigprocmask(SIG_BLOCK, &held, &before);
+    return before;
+}
+
+static void guard_temporaries(const struct inputs *inputs)
+{
+    struct sigaction action = {.sa_handler = remove_temporaries, .sa_flags = SA_RESETHAND}, old;
+
+    with_temporaries = inputs;
+    for (size_t i = 0; i < COUNT_OF(stopping_signals); i++)
+        if (sigaction(stopping_signals[i], NULL, &old) == 0 && old.sa_handler != SIG_IGN)
+            sigaction(stopping_signals[i], &action, NULL);
+}
 
 void inputs_free(struct inputs *inputs)
 {
+    CLEANUP(restore_signals) __attribute__((unused)) sigset_t mask = hold_signals();
+
+    with_temporaries = NULL;
     archive_free(inputs->archive);
     array_each (temporary, &inputs->temporaries)
         destination_free(*temporary);
@@ -58,11 +112,13 @@ static int open_archive(struct inputs *inputs, const struct text_list *places, s
 
 static int add_temporary(struct inputs *inputs, struct destination **out, struct error *error)
 {
+    CLEANUP(restore_signals) __attribute__((unused)) sigset_t mask = hold_signals();
     struct destination **slot = array_push(&inputs->temporaries);
     int result = slot ? destination_new(NULL, slot, error) : -ENOMEM;
 
     if (result < 0)
         return result;
+    guard_temporaries(inputs);
     *out = *slot;
     return destination_create(*out, error);
 }
@@ -81,7 +137,7 @@ static int add_input(struct inputs *inputs, const char *name, const char *measur
                      struct error *error)
 {
     bool is_stream = strcmp(name, "-") == 0;
-    struct import_options options = {is_stream ? IMPORT_STANDARD_INPUT : name, measure};
+    const char *label = is_stream ? IMPORT_STANDARD_INPUT : name;
     struct destination *converted = NULL;
 
     if (!is_stream && !import_is_needed(name)) {
@@ -97,9 +153,9 @@ static int add_input(struct inputs *inputs, const char *name, const char *measur
 
     CLEANUP(close_p) int fd = open_input(name);
     if (fd < 0)
-        return error_system(error, errno, "can't read %s", options.name);
+        return error_system(error, errno, "can't read %s", label);
     int result = add_temporary(inputs, &converted, error)
-                     ?: import_file(fd, &options, destination_store(converted), error);
+                     ?: import_file(fd, label, measure, destination_store(converted), error);
     if (result < 0)
         return result;
     destination_close(converted);

@@ -77,7 +77,7 @@ const struct option_row option_rows[] = {
      .help = "delete recordings older than this", .initial = "24h", .needs_unit = true,
      .least = NS_PER_S, .expects = "a time of 1s or more, such as 10m or 7d"},
     {MONITOR, GROUP_FOLDER, 0, "max-size", "SIZE", TAKES_SIZE, INTO(max_size),
-     .help = "delete the oldest to stay under this", .initial = "1G", .needs_unit = true,
+     .help = "thin the oldest, and at last delete them, to stay under this", .initial = "1G", .needs_unit = true,
      .least = MONITOR_SMALLEST_SIZE, .expects = "a size of 1M or more"},
     {MONITOR, GROUP_FOLDER, 0, "rotate", "TIME", TAKES_TIME, INTO(rotate),
      .help = "start a new recording this often (default 1m)",

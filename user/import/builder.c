@@ -26,15 +26,14 @@ int builder_fail(struct builder *builder, const char *format, ...)
     (void)vsnprintf(text, sizeof(text), format, args);
     va_end(args);
     if (!builder->failure)
-        builder->failure = error_set(builder->error, EBADMSG, "%s %s", builder->options.name, text);
+        builder->failure = error_set(builder->error, EBADMSG, "%s %s", builder->name, text);
     return builder->failure;
 }
 
 int builder_out_of_memory(struct builder *builder)
 {
     if (!builder->failure)
-        builder->failure =
-            error_system(builder->error, ENOMEM, "can't read %s", builder->options.name);
+        builder->failure = error_system(builder->error, ENOMEM, "can't read %s", builder->name);
     return builder->failure;
 }
 
@@ -157,17 +156,16 @@ int builder_finish(struct builder *builder, const char *thing)
     if (builder->failure)
         return builder->failure;
     if (builder->skipped) {
-        (void)snprintf(note, sizeof(note),
-                       "%" PRId64
-                       " %s%s of %s couldn't be read, and %s left out; the first is %s %" PRId64,
-                       builder->skipped, thing, builder->skipped == 1 ? "" : "s",
-                       text_basename(builder->options.name), builder->skipped == 1 ? "was" : "were",
-                       thing, builder->first_skipped);
+        (void)snprintf(
+            note, sizeof(note),
+            "%" PRId64 " %s%s of %s couldn't be read, and %s left out; the first is %s %" PRId64,
+            builder->skipped, thing, builder->skipped == 1 ? "" : "s", text_basename(builder->name),
+            builder->skipped == 1 ? "was" : "were", thing, builder->first_skipped);
         store_add_note(builder->store, note);
     }
     store_set_origin(builder->store, &builder->origin);
     store_set_number(builder->store, META_WIDEST_TICK, builder->tick);
-    store_set_text(builder->store, META_TARGET, text_basename(builder->options.name));
+    store_set_text(builder->store, META_TARGET, text_basename(builder->name));
     store_set_text(builder->store, META_WRITER, DWELL_VERSION);
     /* A window ends before its last instant. */
     return store_finish(builder->store,

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "base/strtab.h"
-#include "import/import.h"
+#include "store/writer.h"
 
 /* A weight that one row may have. */
 #define BUILDER_WEIGHT_MAX 0x1p56
 
 struct builder {
-    struct import_options options;
+    const char *name, *measure; /* as import_file() has them */
     struct store_writer *store;
     struct error *error;
     int failure;

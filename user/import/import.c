@@ -70,8 +70,7 @@ static int refuse_other_format(struct builder *builder, const char *start)
         return builder_fail(
             builder,
             "is in perf's own format; pipe it in as text: perf script -i %s | dwell report -",
-            strcmp(builder->options.name, IMPORT_STANDARD_INPUT) == 0 ? "perf.data"
-                                                                      : builder->options.name);
+            strcmp(builder->name, IMPORT_STANDARD_INPUT) == 0 ? "perf.data" : builder->name);
     }
     return 0;
 }
@@ -92,7 +91,7 @@ static int read_all(struct builder *builder, int fd, struct import_buffer *buffe
     int got, code;
 
     if (!file)
-        return error_system(builder->error, errno, "can't read %s", builder->options.name);
+        return error_system(builder->error, errno, "can't read %s", builder->name);
     take_fd(&copy);
     do {
         if (array_reserve(&buffer->bytes, buffer->bytes.len + CHUNK + 1) < 0)
@@ -107,14 +106,14 @@ static int read_all(struct builder *builder, int fd, struct import_buffer *buffe
     } while (got > 0);
     gzerror(file, &code);
     if (code == Z_ERRNO)
-        return error_system(builder->error, errno, "can't read %s", builder->options.name);
+        return error_system(builder->error, errno, "can't read %s", builder->name);
     return code == Z_OK ? 0 : builder_fail(builder, "is a gzip file that is damaged or cut short");
 }
 
 static int read_format(struct builder *builder, const struct import_format *format,
                        struct import_bytes bytes)
 {
-    if (builder->options.measure && !format->has_measures)
+    if (builder->measure && !format->has_measures)
         return builder_fail(builder, "is %s, which measures just one thing; leave out --measure",
                             format->name);
     (void)snprintf(builder->origin.format, sizeof(builder->origin.format), "%s", format->name);
@@ -122,11 +121,11 @@ static int read_format(struct builder *builder, const struct import_format *form
     return builder_finish(builder, format->thing);
 }
 
-int import_file(int fd, const struct import_options *options, struct store_writer *to,
+int import_file(int fd, const char *name, const char *measure, struct store_writer *to,
                 struct error *error)
 {
     CLEANUP(builder_free) struct builder builder = {
-        .options = *options, .store = to, .error = error};
+        .name = name, .measure = measure, .store = to, .error = error};
     CLEANUP(buffer_free) struct import_buffer buffer = {0};
     int result = read_all(&builder, fd, &buffer);
 

@@ -14,14 +14,12 @@
 #define IMPORT_SIZE_MAX (INT64_C(1) << 30) /* also once it is unpacked */
 #define IMPORT_STANDARD_INPUT "standard input"
 
-struct import_options {
-    const char *name;    /* of the file, for messages */
-    const char *measure; /* the event or sample type to read; NULL for the file's usual one */
-};
-
 /* Whether the path is a file or a pipe that holds no recording, so that only this could read it. */
 bool import_is_needed(const char *path);
 
-/* Reads `fd` to its end, and finishes `to`. */
-int import_file(int fd, const struct import_options *options, struct store_writer *to,
+/*
+ * Reads `fd` to its end, and finishes `to`. `name` is for messages. `measure` is the event or the
+ * sample type to read, or NULL for the file's usual one.
+ */
+int import_file(int fd, const char *name, const char *measure, struct store_writer *to,
                 struct error *error);

@@ -227,7 +227,7 @@ static void open_sample(struct perf_reader *reader, const struct perf_heading *h
     struct perf_frame frame;
 
     close_sample(reader);
-    if (!reader->has_event && is_asked_for(heading->event, builder->options.measure))
+    if (!reader->has_event && is_asked_for(heading->event, builder->measure))
         choose_event(reader, heading);
     reader->is_open = true;
     reader->is_wanted =
@@ -287,9 +287,9 @@ static void read_samples(struct builder *builder, struct import_bytes bytes)
     if (lines.out_of_memory)
         builder_out_of_memory(builder);
     if (!reader.has_event)
-        builder_fail(builder, "has no event '%s'; its first is '%s'",
-                     builder->options.measure ?: "", reader.other_event);
-    if (reader.others && !builder->options.measure) {
+        builder_fail(builder, "has no event '%s'; its first is '%s'", builder->measure ?: "",
+                     reader.other_event);
+    if (reader.others && !builder->measure) {
         (void)snprintf(note, sizeof(note),
                        "only the event %s is shown, and not %" PRId64
                        " samples of others, such as %s; choose one with --measure",

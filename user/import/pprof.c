@@ -143,7 +143,7 @@ static void index_file(struct pprof_reader *reader)
 static size_t choose_type(struct pprof_reader *reader)
 {
     const Pprof__Profile *file = reader->file;
-    const char *asked = reader->builder->options.measure;
+    const char *asked = reader->builder->measure;
     const char *wanted = asked ?: TEXT_AT(file->default_sample_type);
     char all[256] = "";
 

@@ -1,9 +1,11 @@
 #include "monitor/folder.h"
 
 #include "base/clock.h"
+#include "base/strtab.h"
 #include "base/text.h"
 #include "base/user.h"
 #include "record/seal.h"
+#include "store/copy.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -154,12 +156,30 @@ static int lock(const struct folder *folder, struct error *error)
     return 0;
 }
 
+/* A thinned file has a dot before its name until it is whole. A run that was killed may leave one.
+ */
+static void delete_if_unfinished(const struct folder *folder, const char *hidden)
+{
+    char name[NAME_SIZE];
+    struct statx status;
+
+    if (strlen(hidden) <= STAMP_LENGTH || look_up(folder->fd, hidden, &status) < 0)
+        return;
+    make_name(hidden + 1, &status, name);
+    if (strcmp(name, hidden + 1) != 0)
+        return;
+    place_remove_companions(&folder->place, hidden);
+    unlinkat(folder->fd, hidden, 0);
+}
+
 static int take_entry(struct folder *folder, const char *name)
 {
     struct folder_file file = {.start_ns = -1};
     size_t length = strlen(name);
 
-    if (!text_ends_with(name, STORE_ENDING))
+    if (*name == '.')
+        delete_if_unfinished(folder, name);
+    if (*name == '.' || !text_ends_with(name, STORE_ENDING))
         return 0;
     if (length > STAMP_LENGTH && length < NAME_SIZE) {
         memcpy(file.name, name, length + 1);
@@ -352,6 +372,98 @@ void folder_delete_newest(struct folder *folder)
 {
     if (folder->files.len && delete_file(folder, &folder->files.items[folder->files.len - 1]) == 0)
         folder->files.len--;
+}
+
+const struct folder_file *folder_describe(struct folder *folder, size_t index)
+{
+    CLEANUP(store_reader_free_p) struct store_reader *reader = NULL;
+    struct folder_file *file = &folder->files.items[index];
+    char path[PATH_MAX];
+    struct error ignored;
+
+    if (file->is_described)
+        return file;
+    file->is_described = true;
+    file->thinned = FOLDER_NOT_TO_THIN;
+    folder_path(folder, file, path);
+    if (store_reader_open(path, &reader, &ignored) == 0) {
+        file->started_unix_ns = store_reader_info(reader)->started_unix_ns;
+        file->duration_ns = store_reader_info(reader)->duration_ns;
+        file->thinned = store_reader_info(reader)->thinned;
+    }
+    return file;
+}
+
+static int write_thinned(const struct folder *folder, const struct folder_file *files, size_t count,
+                         const char *name, struct error *error)
+{
+    CLEANUP(free_p) const char **paths = (const char **)calloc(count, sizeof(*paths));
+    CLEANUP(strtab_free) struct strtab texts = {0};
+    CLEANUP(store_writer_free_p) struct store_writer *store = NULL;
+    char path[PATH_MAX];
+
+    for (size_t i = 0; i < count; i++) {
+        folder_path(folder, &files[i], path);
+        if (!paths || !(paths[i] = strtab_intern(&texts, path)))
+            return -ENOMEM;
+    }
+    (void)snprintf(path, sizeof(path), "%s/%s", folder->path, name);
+
+    int result = store_writer_new(path, path, &store, error)
+                     ?: store_copy_thinned(paths, count, store, error);
+    return result ?: store_stage(store) == STORE_WHOLE ? 0 : -EBUSY;
+}
+
+/* It keeps the time of the last of them, by which it will age. */
+static int make_thinned(struct folder *folder, const struct folder_file *files, size_t count,
+                        struct folder_file *made, struct error *error)
+{
+    int64_t written_ns = files[count - 1].written_unix_ns;
+    struct timespec times[] = {{.tv_nsec = UTIME_OMIT},
+                               {written_ns / NS_PER_S, written_ns % NS_PER_S}};
+    char temporary[NAME_MAX + 1], hidden[NAME_SIZE + 1] = ".";
+    CLEANUP(close_p) int fd = place_create_temporary(&folder->place, 0600, temporary);
+    struct statx status;
+
+    if (fd < 0)
+        return fd;
+    int result = look_up(fd, "", &status) < 0 ? -errno : 0;
+    if (result == 0) {
+        make_name(files[0].name, &status, made->name);
+        memcpy(hidden + 1, made->name, NAME_SIZE);
+        result = place_rename_new(&folder->place, temporary, hidden);
+    }
+    if (result < 0) {
+        unlinkat(folder->fd, temporary, 0);
+        return result;
+    }
+    result = write_thinned(folder, files, count, hidden, error);
+    if (result == 0 && (futimens(fd, times) < 0 || (fsync(fd) < 0 && errno != EINVAL)))
+        result = -errno;
+    result = result ?: place_rename_new(&folder->place, hidden, made->name);
+    delete_if_unfinished(folder, hidden);
+    return result;
+}
+
+int folder_thin(struct folder *folder, size_t first, size_t count, struct error *error)
+{
+    struct folder_file *files = &folder->files.items[first];
+    struct folder_file made = {.start_ns = files[0].start_ns,
+                               .written_unix_ns = files[count - 1].written_unix_ns,
+                               .written_boot_ns = files[count - 1].written_boot_ns};
+    int result = make_thinned(folder, files, count, &made, error);
+
+    for (size_t i = 0; i < count; i++) {
+        files[i].thinned = FOLDER_NOT_TO_THIN;
+        result = result ?: delete_file(folder, &files[i]);
+    }
+    if (result < 0)
+        return result;
+    (void)measure(folder, &made);
+    files[0] = made;
+    memmove(files + 1, files + count, (folder->files.len - first - count) * sizeof(*files));
+    folder->files.len -= count - 1;
+    return 0;
 }
 
 int folder_prune(struct folder *folder, const struct folder_bounds *bounds, struct error *error)

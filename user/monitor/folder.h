@@ -20,7 +20,14 @@ struct folder_file {
     /* Its last write. Ages count on CLOCK_BOOTTIME, so that setting the date deletes nothing. */
     int64_t written_unix_ns, written_boot_ns;
     int64_t start_ns; /* from folder_begin_newest(); -1 for an earlier run's file */
+
+    /* From folder_describe(). */
+    bool is_described;
+    int64_t started_unix_ns, duration_ns;
+    int64_t thinned; /* how many times; FOLDER_NOT_TO_THIN if it can't be */
 };
+
+#define FOLDER_NOT_TO_THIN INT64_MAX
 
 struct folder;
 
@@ -59,6 +66,15 @@ int folder_seal(struct folder *folder, const char *path, struct store_writer *st
                 struct error *error);
 
 void folder_delete_newest(struct folder *folder);
+
+/* Reads what a closed file says of itself, once. */
+const struct folder_file *folder_describe(struct folder *folder, size_t index);
+
+/*
+ * Replaces closed files that follow each other with one that is thinned. After a failure they stay,
+ * and are not to be thinned.
+ */
+int folder_thin(struct folder *folder, size_t first, size_t count, struct error *error);
 
 struct folder_bounds {
     int64_t age_ns, bytes;

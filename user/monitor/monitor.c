@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/strtab.h"
 #include "base/wall_clock.h"
+#include "monitor/thinning.h"
 #include "store/reader.h"
 
 #include <errno.h>
@@ -35,7 +36,7 @@ struct monitor {
     /* On the monitor's clock; the origin is where this recorder's begins. */
     int64_t origin_ns, file_start_ns, committed_ns;
     int64_t samples_before, commits, lost_samples;
-    bool said_outgrown;
+    bool said_outgrown, said_unthinned;
 
     int64_t retry_at_ns, retry_ns;
     struct target_spec running_spec;
@@ -66,6 +67,22 @@ static int prune(struct monitor *monitor, struct error *error)
     };
 
     return folder_prune(monitor->folder, &bounds, error);
+}
+
+/* It starts well before prune() would delete, and leaves the open file room to fill. */
+static void thin(struct monitor *monitor)
+{
+    int64_t limit = file_limit(monitor), most = monitor->options.max_bytes;
+    struct thinning_bounds bounds = {most - 2 * limit - MIN(most / 4, 4 * limit), most - limit,
+                                     monitor->options.keep_ns};
+    struct error error = {""};
+    int result = monitor->store ? thinning_step(monitor->folder, &bounds, &error) : 0;
+
+    if (result < 0 && !monitor->said_unthinned)
+        warn_user(&monitor->options.recorder.warner,
+                  "some history can't be thinned, and will be deleted sooner: %s",
+                  error_text(&error, result));
+    monitor->said_unthinned |= result < 0;
 }
 
 static int add_file(struct monitor *monitor, char path[PATH_MAX], struct store_writer **store,
@@ -328,8 +345,10 @@ int monitor_tend(struct monitor *monitor, struct error *error)
     struct error cause = {0}, ignored;
     int result = was_recording ? keep_recording(monitor, &cause) : try_again(monitor, &cause);
 
-    if (result == 0)
+    if (result == 0) {
+        thin(monitor);
         return prune(monitor, error);
+    }
     /* SQLite doesn't always know that a lack of space was why it failed. */
     if (result != -ENOSPC && result != -EDQUOT && folder_room(monitor->folder) >= LEAST_ROOM) {
         *error = cause;

@@ -12,6 +12,8 @@
 #include <errno.h>
 #include <string.h>
 
+#define TRIES 3
+
 /* Spans arrive in the order of their starts. */
 static int add_span(struct profile *profile, struct profile_span span)
 {
@@ -121,6 +123,11 @@ int profile_load(const char *const *paths, size_t count, const struct view *view
     CLEANUP(profile_free_p) struct profile *profile = NULL;
 
     int result = load(paths, count, view, false, &profile, error);
+    /* A monitor that thins its files replaces them with one of another name. */
+    for (int tries = 1; result == 0 && profile->loader->lost_a_file && tries < TRIES; tries++) {
+        profile_free(TAKE(profile));
+        result = load(paths, count, view, false, &profile, error);
+    }
     if (result == 0 && !profile->threads.len && has_filter(view) && !view->may_be_empty) {
         profile_free(TAKE(profile));
         result = load(paths, count, &(struct view){0}, true, &profile, error);

@@ -37,7 +37,8 @@ struct profile_loader {
 
     /* A first pass, which only finds the threads that ran. */
     bool probing;
-    bool out_of_order;
+    bool out_of_order, has_thinned;
+    bool lost_a_file;  /* from a folder, between listing it and reading it */
     bool may_lack_end; /* the window reaches what an unfinished recording has yet to tell */
     int64_t sampled_ns, ledger_ns;
 

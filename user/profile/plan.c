@@ -46,6 +46,7 @@ int plan_open(struct profile *profile, const struct recording *recording,
         *error = cause;
         return result;
     }
+    profile->loader->lost_a_file |= result == -ENOENT;
     if (result == -ENOENT || result == -ENODATA)
         return 0;
     profile->loader->last_skipped = cause;

@@ -124,7 +124,8 @@ static void review_recording(struct review *review)
                time_words(profile->loader->widest_tick_ns).text, time_words(tick).text);
     if (profile->quality.ledger_estimated)
         remark(review, false,
-               "the window cuts ledger slices (about 1 s each), so times by state are estimated");
+               "the window cuts ledger slices (1 s each, unless thinned), so times by state are "
+               "estimated");
     if (gaps > 0)
         remark(review, false, "%s between the recordings is in no total", time_words(gaps).text);
     if (profile->paused_ns)

@@ -75,7 +75,13 @@ static int take_info(struct source *source, const struct store_info *info)
         return 0;
     if (!profile->recordings++)
         profile->frequency_hz = info->frequency_hz;
-    if (info->frequency_hz != profile->frequency_hz &&
+    if (info->thinned &&
+        quality_add_note(profile, false,
+                         "the monitor has thinned older history, which has fewer samples and "
+                         "longer ledger slices; totals are not biased") < 0)
+        return -ENOMEM;
+    loader->has_thinned |= info->thinned > 0;
+    if (info->frequency_hz != profile->frequency_hz && !loader->has_thinned &&
         quality_add_note(profile, false, "the recordings differ in -F; the lowest is shown") < 0)
         return -ENOMEM;
     profile->frequency_hz = MIN(profile->frequency_hz, info->frequency_hz);

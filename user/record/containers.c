@@ -121,7 +121,8 @@ static bool name_from_logs(const char *id, char name[NAME_SIZE])
     (void)snprintf(ending, sizeof(ending), "-%s.log", id);
     for (int seen = 0; !*stem && seen < KUBELET_LOGS_MAX && (entry = readdir(folder)); seen++)
         if (text_ends_with(entry->d_name, ending))
-            memcpy(stem, entry->d_name, strlen(entry->d_name) - strlen(ending));
+            (void)snprintf(stem, sizeof(stem), "%.*s",
+                           (int)(strlen(entry->d_name) - strlen(ending)), entry->d_name);
     closedir(folder);
 
     const char *pod = strsep(&rest, "_"), *space = strsep(&rest, "_");

@@ -10,3 +10,8 @@
  */
 int store_copy(const char *const *paths, size_t count, const struct function_namer *namer,
                struct store_writer *to, struct error *error);
+
+/* The same, at a quarter of their sampling rate; see thinner.h. They must all have the same rate.
+ */
+int store_copy_thinned(const char *const *paths, size_t count, struct store_writer *to,
+                       struct error *error);

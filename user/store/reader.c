@@ -116,6 +116,7 @@ static int take_meta(struct store_reader *reader, const int64_t *n)
         NUMBER(META_WIDEST_TICK, widest_tick_ns, STORE_TIME_MAX),
         NUMBER(META_FREQUENCY, frequency_hz, NS_PER_S),
         NUMBER(META_CPUS, cpus, INT32_MAX),
+        NUMBER(META_THINNED, thinned, INT32_MAX),
         NUMBER(META_FINISHED, finished, 1),
         NUMBER(META_WAKERS, wakers, 1),
     };

@@ -18,7 +18,7 @@ struct store_reader;
 /* The meta table. What is missing is 0 or "". */
 struct store_info {
     int64_t duration_ns, started_unix_ns, paused_ns, own_cpu_ns, bpf_cpu_ns, widest_tick_ns;
-    int64_t frequency_hz, cpus, finished, wakers;
+    int64_t frequency_hz, cpus, finished, thinned, wakers;
     char target[256], host[256], kernel[256], hook[256];
     struct origin origin;
 };

@@ -146,6 +146,7 @@ struct ongoing_row {
 #define META_OWN_CPU "own_cpu_ns"         /* dwell's userspace threads */
 #define META_BPF_CPU "bpf_cpu_ns"         /* taking snapshots in the kernel */
 #define META_WIDEST_TICK "widest_tick_ns" /* the longest tick that was sampled at */
+#define META_THINNED "thinned"            /* how many times */
 /* A struct origin. */
 #define META_IMPORTED "imported_from"
 #define META_MEASURE "measure"
