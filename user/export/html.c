@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 
 static void add_heading(struct page *page, const struct profile *profile)
 {
@@ -55,6 +56,11 @@ static void add_names(struct page *page, const struct profile *profile)
     }
     yajl_gen_array_close(page->json);
 
+    json_open_array(page->json, "ranks");
+    array_each (frame, &profile->frames)
+        json_integer(page->json, NULL, frame_rank(profile, frame));
+    yajl_gen_array_close(page->json);
+
     json_open_array(page->json, "waitClasses");
     for (int i = 0; i < WAIT_CLASS_COUNT; i++)
         json_text(page->json, NULL, wait_class_name(i));
@@ -69,6 +75,11 @@ static void add_names(struct page *page, const struct profile *profile)
 struct html_lane {
     uint32_t position; /* in the page's list of threads */
     int64_t samples, last_us;
+    /* Its last sampled wait and its last measured one, whose pieces may come mixed. */
+    struct html_wait {
+        const struct profile_sample *first;
+        int64_t place;
+    } waits[2];
 };
 
 static void add_thread(struct page *page, const struct profile *profile,
@@ -104,12 +115,46 @@ static void pack_tree(struct page *page, const struct profile *profile,
     }
 }
 
+/* PROFILE_NONE becomes 0. */
+static void pack_optional(struct page *page, uint32_t index)
+{
+    page_pack(page, index == PROFILE_NONE ? 0 : (uint64_t)index + 1);
+}
+
+/* Only a measured wait has a stretch to mark. The window may have cut it, and so cuts its causes'.
+ */
+static void pack_chain(struct page *page, const struct profile *profile,
+                       const struct profile_sample *sample, const struct html_lane *lanes)
+{
+    page_pack(page, sample->links);
+    for (size_t i = 0; i < sample->links; i++) {
+        const struct profile_link *link = &profile_chain(profile, sample)[i];
+        int64_t start_ns = MAX(link->start_ns, sample->time_ns);
+        int64_t end_ns = MAX(start_ns, MIN(link->end_ns, profile->end_ns));
+
+        pack_optional(page, link->object);
+        page_pack(page, link->cause);
+        pack_optional(page,
+                      link->thread == PROFILE_NONE ? PROFILE_NONE : lanes[link->thread].position);
+        pack_optional(page, link->function);
+        page_pack(page, link->state | link->estimated << 2);
+        page_pack(page, lroundf(100 * link->share));
+        page_pack(page, sample->measured ? (start_ns - sample->time_ns) / NS_PER_US : 0);
+        page_pack(page, sample->measured ? (end_ns - start_ns) / NS_PER_US : 0);
+    }
+}
+
 /* A time is the signed step, in microseconds, from the thread's last. */
 static void pack_samples(struct page *page, const struct profile *profile, struct html_lane *lanes)
 {
+    int64_t links = 0;
+
     array_each (sample, &profile->samples) {
         struct html_lane *lane = &lanes[sample->thread];
         int64_t step = (sample->time_ns - profile->start_ns) / NS_PER_US - lane->last_us;
+        struct html_wait *wait = &lane->waits[sample->measured];
+        bool continues = sample->continues && sample->links && wait->first &&
+                         wait->first->first_link == sample->first_link;
 
         lane->last_us += step;
         lane->samples++;
@@ -117,10 +162,20 @@ static void pack_samples(struct page *page, const struct profile *profile, struc
         page_pack(page, step < 0 ? -2 * step - 1 : 2 * step);
         page_pack(page, sample->weight_ns);
         page_pack(page, sample->node);
-        page_pack(page, sample->state | sample->measured << 2 | sample->wait_class << 3);
+        page_pack(page,
+                  sample->state | sample->measured << 2 | continues << 3 | sample->wait_class << 4);
         page_pack(page, sample->activities);
-        page_pack(page, sample->waker == PROFILE_NONE ? 0 : sample->waker + 1);
+        pack_optional(page, sample->waker);
+        if (continues) {
+            page_pack(page, lane->samples - wait->place);
+        } else if (sample->state != STATE_CPU) {
+            *wait = (struct html_wait){sample, lane->samples};
+            pack_optional(page, sample->object);
+            pack_chain(page, profile, sample, lanes);
+            links += sample->links;
+        }
     }
+    json_integer(page->json, "links", links);
 }
 
 int export_html(const struct profile *profile, const struct export_options *options, FILE *out,
@@ -143,6 +198,7 @@ int export_html(const struct profile *profile, const struct export_options *opti
     json_integer(page->json, NULL, profile->started_unix_ns / NS_PER_S);
     json_integer(page->json, NULL, profile->started_unix_ns % NS_PER_S);
     yajl_gen_array_close(page->json);
+    json_bool(page->json, "causesInTree", profile->view.causes);
     json_bool(page->json, "ledgerEstimated", profile->quality.ledger_estimated);
 
     pack_tree(page, profile, sites);

@@ -50,7 +50,7 @@ static int compare_depth_first(const void *left, const void *right)
 
 static bool starts_foreign(const struct flame_node *node)
 {
-    return node->kind == FRAME_WAKER;
+    return node->kind == FRAME_WAKER || node->kind == FRAME_HOLDER;
 }
 
 static int lay_out(const struct flame *flame, struct layout *layout)
@@ -156,6 +156,7 @@ static void print_box(const struct flame *flame, const struct box *box, FILE *ou
     const char *label = box->node ? node->label : "all";
     const char *mark = box->node && node->kind == FRAME_KERNEL ? " [k]" : "";
     bool is_bar = box->node && starts_foreign(node);
+    bool is_reason = box->node && (node->kind == FRAME_OBJECT || node->kind == FRAME_ENDING);
     double percent = 100.0 / (double)flame->nodes[0].ns, x = 0;
 
     fprintf(out,
@@ -168,10 +169,12 @@ static void print_box(const struct flame *flame, const struct box *box, FILE *ou
             box->foreign ? "in another thread; time spent waiting for it: " : "");
     flame->describe(flame->context, box->node, out);
     fprintf(out, ")</title><rect width=\"100%%\" height=\"100%%\" fill=\"%s\"/>",
-            is_bar ? foreign_colour.fill : flame->colours[node->colour].fill);
-    if (box->foreign && !is_bar)
+            is_bar || is_reason ? foreign_colour.fill : flame->colours[node->colour].fill);
+    if (is_reason)
+        fputs("<rect y=\"1\" width=\"100%\" height=\"15\" fill=\"#fff\"/>", out);
+    else if (box->foreign && !is_bar)
         fputs("<rect y=\"1\" width=\"100%\" height=\"15\" fill=\"url(#hatch)\"/>", out);
-    for (int i = 0; i < FLAME_COLOURS && !box->foreign; i++) {
+    for (int i = 0; i < FLAME_COLOURS && !box->foreign && !is_reason; i++) {
         double share = 100.0 * (double)node->strip[i] / (double)box->ns;
 
         if (node->strip[i] && i != node->colour)

@@ -5,7 +5,7 @@ import { readNumbers } from "./address.js";
 import { CANVAS_FONT, drawRing, hatching, prepareCanvas } from "./canvas.js";
 import { themeColours, writeFitted } from "./canvas.js";
 import { byId, clamp, element, oncePerFrame } from "./dom.js";
-import { frameName } from "./payload.js";
+import { frameName, shortName } from "./payload.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 
 /** @typedef {import("./branches.js").Branch} Branch */
@@ -190,7 +190,7 @@ export class Flame {
     const area = [x, y, inner, height];
     const foreign = this.isForeign(branch);
     pen.globalAlpha = faded ? 0.25 : 1;
-    const ink = foreign
+    const ink = foreign || this.frames[branch.frame]?.kind === "reason"
       ? this.fillForeign(pen, colour, branch, area)
       : this.fillOwn(pen, colour, branch, area, faded);
     pen.globalAlpha = 1;
@@ -235,6 +235,7 @@ export class Flame {
 
   /**
    * Another thread's stack must not pass for callees: it is hatched, under a bar that names it.
+   * A wait's object or ending is only outlined.
    * @param {CanvasRenderingContext2D} pen
    * @param {(name: string) => string} colour
    * @param {Branch} branch
@@ -242,16 +243,18 @@ export class Flame {
    * @returns the colour of its label
    */
   fillForeign(pen, colour, branch, [x, y, width, height]) {
-    if (this.frames[branch.frame].kind === "waker") {
+    const { kind } = this.frames[branch.frame];
+    if (kind === "waker") {
       pen.fillStyle = colour("foreign");
       pen.fillRect(x, y, width, height);
       return "page";
     }
-    const ink = colour(this.style.paint(branch).fill);
+    const ink = colour(kind === "reason" ? "foreign" : this.style.paint(branch).fill);
     const opacity = pen.globalAlpha;
     pen.strokeStyle = ink;
     pen.lineWidth = 1;
     pen.strokeRect(x + 0.5, y + 0.5, width - 1, height - 1);
+    if (kind === "reason") return "foreign";
     pen.globalAlpha = opacity * Number(colour("hatch-opacity"));
     pen.fillStyle = hatching(pen, ink);
     pen.fillRect(x, y, width, height);
@@ -267,8 +270,7 @@ export class Flame {
    */
   drawLabel(pen, branch, x, y, room) {
     const kind = this.frames[branch.frame]?.kind;
-    // A file's folders would crowd out the rest.
-    let name = this.nameOf(branch).replace(/ \(\/[^()]*\/([^/()]+\))$/, " ($1");
+    let name = branch.parent ? shortName(this.frames[branch.frame]) : this.rootName;
     pen.font = `${FONT_OF_KIND[kind] ?? ""} ${CANVAS_FONT}`;
     if (kind === "script" && pen.measureText(name).width > room) name = name.replace(/ \(.*/, "");
     writeFitted(pen, name, x, y, room);

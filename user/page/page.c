@@ -17,7 +17,7 @@ static const unsigned char diff_source[] = {
 static const char *const frame_kinds[] = {
     [FRAME_NATIVE] = "native", [FRAME_KERNEL] = "kernel", [FRAME_SCRIPT] = "script",
     [FRAME_MARKER] = "marker", [FRAME_STATE] = "state",   [FRAME_WAKER] = "waker",
-    [FRAME_OBJECT] = "waker",  [FRAME_HOLDER] = "waker",  [FRAME_ENDING] = "waker",
+    [FRAME_OBJECT] = "reason", [FRAME_HOLDER] = "waker",  [FRAME_ENDING] = "reason",
     [FRAME_HOST] = "root",     [FRAME_PROCESS] = "root",  [FRAME_THREAD] = "root",
 };
 

@@ -6,7 +6,8 @@ import { imported } from "./format.js";
 /**
  * @typedef {object} Frame
  * @property {string} label
- * @property {"native" | "kernel" | "script" | "marker" | "state" | "waker" | "root"} kind
+ * @property {"native" | "kernel" | "script" | "marker" | "state" | "waker" | "reason" | "root"} kind
+ *   a "waker" names a thread that was waited for, and a "reason" is a wait's object or ending
  * @property {string} where its file or module, or ""
  * @property {boolean} [unnamed] its label is a module and an offset
  */
@@ -49,4 +50,9 @@ export async function readIntegers() {
 /** @param {Frame} frame */
 export function frameName(frame) {
   return frame.kind === "kernel" ? `${frame.label} [k]` : frame.label;
+}
+
+/** Without its file's folders, which would crowd out the rest. @param {Frame} frame */
+export function shortName(frame) {
+  return frameName(frame).replace(/ \(\/[^()]*\/([^/()]+\))$/, " ($1");
 }

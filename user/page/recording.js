@@ -1,5 +1,6 @@
 // A profile's samples, in typed arrays, and the sums of those that a filter keeps.
 
+import { Chains } from "./chains.js";
 import { sum } from "./format.js";
 import { readIntegers, readJson } from "./payload.js";
 import { CallTree, CHANNELS } from "./tree.js";
@@ -19,6 +20,9 @@ import { CallTree, CHANNELS } from "./tree.js";
  * @property {number} start of the window; sample times count from here
  * @property {number} length of the window
  * @property {number[]} startedUnix when the recording began, in seconds and nanoseconds; or zeroes
+ * @property {number[]} ranks by frame: how much it says of where a thread is
+ * @property {number} links how many steps there are in all chains of causes
+ * @property {boolean} causesInTree rather than wakers
  * @property {boolean} ledgerEstimated
  * @property {Thread[]} threads busiest first
  * @property {string[]} waitClasses the first stands for no wait
@@ -40,6 +44,16 @@ import { CallTree, CHANNELS } from "./tree.js";
  * @property {number[]} ns by state
  * @property {number[]} waits by class
  * @property {number[]} activities
+ */
+
+/**
+ * A measured wait, whole even if it is several samples.
+ * @typedef {object} Wait
+ * @property {number} sample its first
+ * @property {number} thread
+ * @property {number} from
+ * @property {number} to
+ * @property {import("./chains.js").Link[]} links
  */
 
 const IDLE_SHARE = 0.001;
@@ -76,6 +90,13 @@ export class Recording {
     this.activities = new Int32Array(count);
     /** The frame that names who ended the wait, or -1. */
     this.waker = new Int32Array(count);
+    /** The frame that names what the wait was on, or -1. */
+    this.object = new Int32Array(count).fill(-1);
+    /** The first piece of its wait, which --causes may have split; or itself. */
+    this.head = new Int32Array(count);
+    /** For a first piece, how long the whole wait is. */
+    this.whole = new Float64Array(count);
+    this.chains = new Chains(count, json.links);
     this.readSamples(count, next);
   }
 
@@ -96,10 +117,58 @@ export class Recording {
       const tag = next();
       this.state[i] = tag & 3;
       this.measured[i] = (tag >> 2) & 1;
-      this.waitClass[i] = tag >> 3;
+      this.waitClass[i] = tag >> 4;
       this.activities[i] = next();
       this.waker[i] = next() - 1;
+      const head = (this.head[i] = tag & 8 ? i - next() : i);
+      this.whole[head] += this.weight[i];
+      if (head !== i) {
+        this.object[i] = this.object[head];
+      } else if (this.state[i]) {
+        this.object[i] = next() - 1;
+        this.chains.read(i, next);
+      }
     }
+  }
+
+  /** @param {number} piece @returns {Wait | null} the measured wait that it is a piece of */
+  waitOf(piece) {
+    if (!this.measured[piece] || !this.state[piece]) return null;
+    const sample = this.head[piece];
+    const thread = this.first.findIndex((first) => first > sample) - 1;
+    const from = this.time[sample];
+    return { sample, thread, from, to: from + this.whole[sample], links: this.chains.of(sample, from) };
+  }
+
+  /** How much of the measured wait that a sample is a piece of is in the filter's range; or 0.
+   * @param {Filter} filter @param {number} piece */
+  keptLength({ range }, piece) {
+    const head = this.head[piece];
+    const [from, to] = range ?? [-Infinity, Infinity];
+    const late = Math.max(0, from - this.time[head]);
+    const early = Math.max(0, this.time[head] + this.whole[head] - to);
+    return this.measured[head] && this.state[head] ? this.whole[head] - late - early : 0;
+  }
+
+  /**
+   * The first samples of a thread's measured waits that the filter keeps, longest first.
+   * @param {Filter} filter @param {number} thread
+   */
+  longestWaits(filter, thread) {
+    /** @type {Map<number, number>} */
+    const lengths = new Map();
+    this.eachKept({ ...filter, threads: new Set([thread]) }, (sample) => {
+      const ns = this.keptLength(filter, sample);
+      if (ns) lengths.set(this.head[sample], ns);
+    });
+    return [...lengths].sort((a, b) => b[1] - a[1]).map(([sample]) => sample);
+  }
+
+  /** The state frame of the wait whose time a node has. @param {number} node */
+  stateNode(node) {
+    const { trailing, parent } = this.tree;
+    while (trailing[parent[node]]) node = parent[node];
+    return node;
   }
 
   /**
@@ -200,12 +269,13 @@ export class Recording {
   /**
    * The thread's sample that covers a moment or is nearest to it within `reach`; or -1.
    * @param {number} thread @param {number} moment @param {number} reach
+   * @param {(sample: number) => unknown} [wanted]
    */
-  sampleAt(thread, moment, reach) {
+  sampleAt(thread, moment, reach, wanted = () => true) {
     let best = -1;
     for (let i = this.first[thread]; i < this.first[thread + 1]; i++) {
       const distance = Math.max(0, this.time[i] - moment, moment - this.time[i] - this.weight[i]);
-      if (distance <= reach) [best, reach] = [i, distance];
+      if (distance <= reach && wanted(i)) [best, reach] = [i, distance];
     }
     return best;
   }

@@ -17,6 +17,7 @@ import { STATES_OF_MODE, timeFigure } from "./states.js";
 import { Timeline } from "./timeline.js";
 import { markedTimes } from "./tree.js";
 import { filterFields } from "./view.js";
+import { showWhy } from "./why.js";
 
 /** A box has a state's colour if that state has more than this share of its time. */
 const DOMINANT_SHARE = 2 / 3;
@@ -55,8 +56,10 @@ class Report {
     this.flame = new Flame(this.flameStyle(), this.graph());
     this.refilterMs = 0;
     this.restTimer = 0;
-    const changed = oncePerFrame(() => this.followTimeline());
-    this.timeline = new Timeline(recording, this.filter, this.clock, changed);
+    this.timeline = new Timeline(recording, this.filter, this.clock, {
+      changed: oncePerFrame(() => this.followTimeline()),
+      explained: () => this.showFilter(),
+    });
     this.showRange = setUpRangeBoxes(this.timeline);
     this.updatePanel = setUpPanels(this);
     this.search = new Search(this.flame, () => {
@@ -122,10 +125,10 @@ class Report {
         this.show();
       });
     }
-    for (const kind of ["script", "waker"]) {
-      const { frame, frames } = recording.tree;
-      byId(`if-${kind}`).hidden = !frame.some((index) => frames[index]?.kind === kind);
-    }
+    const { frame, frames, trailing, parent } = recording.tree;
+    byId("if-script").hidden = !frame.some((index) => frames[index]?.kind === "script");
+    byId("if-waker").hidden = !parent.some((node) => trailing[node]);
+    if (recording.json.causesInTree) byId("wakers-name").textContent = "Causes";
     byId("if-clock").hidden = !this.clock.known;
     byId("clock").addEventListener("change", () => this.show());
     byId("clear").addEventListener("click", () => this.clear());
@@ -154,6 +157,7 @@ class Report {
     filter.only = filter.range = null;
     filter.threads.clear();
     timeline.window = [0, timeline.length];
+    timeline.explain(-1);
     this.search.set("");
     this.flame.forgetZoom();
     this.restore();
@@ -251,13 +255,14 @@ class Report {
     const all = formatCount(json.threads.length, "thread");
     const counted = this.scope.threads.size;
     this.showRange();
+    showWhy(this.timeline);
     byId("selection").textContent = counted ? `${counted} of ${all}` : all;
     if (only) byId("selection").append(" · ", element("b", "warning", `only ${only.name}`));
     inputById("pick-busy").checked =
       threads.size === this.busy.length && this.busy.every((index) => threads.has(index));
     Object.assign(byId("selection").dataset, { from, to });
     inputById("magnify").disabled = !range;
-    inputById("clear").disabled = !(range || threads.size || only || this.search.get() || this.flame.zoomAnchor[0]);
+    inputById("clear").disabled = !(range || threads.size || only || this.search.get() || this.flame.zoomAnchor[0] || this.timeline.wait);
   }
 
   showMatched() {

@@ -1,7 +1,9 @@
 // The timeline: an axis, a graph of all picked threads, and a lane a thread. It sets the filter's
-// range and threads.
+// range and threads, and marks a chosen wait's causes. A lane has its thread's number, and is drawn in
+// a row.
 
 import { drawRing, prepareCanvas, themeColours, writeFitted } from "./canvas.js";
+import { unbracketed } from "./chains.js";
 import { byId, clamp, element, oncePerFrame } from "./dom.js";
 import { formatTime } from "./format.js";
 import { paintLane } from "./lanes.js";
@@ -26,25 +28,30 @@ export class Timeline {
    * @param {import("./recording.js").Recording} recording
    * @param {import("./recording.js").Filter} filter
    * @param {import("./clock.js").Clock} clock
-   * @param {() => void} changed
+   * @param {{changed: () => void, explained: () => void}} listeners for the filter, and for `wait`
    */
-  constructor(recording, filter, clock, changed) {
+  constructor(recording, filter, clock, { changed, explained }) {
     this.recording = recording;
     this.clock = clock;
     this.threads = recording.json.threads;
     this.filter = filter;
     this.changed = changed;
+    this.explained = explained;
     this.length = Math.max(recording.json.length, SHORTEST_RANGE);
     /** The part that is in view. */
     this.window = [0, this.length];
     this.oneProcess = this.threads.every((thread) => thread.process === this.threads[0].process);
     this.cursor = 0;
     this.pickedLast = 0;
+    /** The lane in each row. */
+    this.rows = [...this.threads.keys()];
+    /** @type {import("./recording.js").Wait | null} */
+    this.wait = null;
     /** The threads that the rest of the page counts; all, if it is empty. */
     this.counted = filter.threads;
     /** @type {Uint8Array | null} */
     this.marks = null;
-    /** @type {{x: number, fixed: number, moved: boolean} | null} `fixed` is the end that stays */
+    /** @type {{x: number, lane: number, fixed: number, moved: boolean} | null} `fixed` is the end that stays */
     this.drag = null;
     /** @type {Map<number, ReturnType<typeof paintLane>>} */
     this.pictures = new Map();
@@ -69,9 +76,11 @@ export class Timeline {
     canvas.addEventListener("pointermove", (event) => this.onMove(event));
     canvas.addEventListener("lostpointercapture", () => {
       if (this.drag?.moved) this.changed();
+      else if (this.drag) this.explain(this.waitAt(this.drag.lane, this.drag.x));
       this.drag = null;
     });
     canvas.addEventListener("pointerleave", hideTooltip);
+    byId("why-close").addEventListener("click", () => this.explain(-1));
     byId("magnify").addEventListener("click", () => this.magnify());
   }
 
@@ -97,8 +106,50 @@ export class Timeline {
 
   /** @param {number} y */
   laneAt(y) {
-    const lane = Math.floor((y - HEAD + this.scroller.scrollTop) / LANE);
-    return y >= HEAD && lane < this.threads.length ? lane : OVERVIEW;
+    const row = Math.floor((y - HEAD + this.scroller.scrollTop) / LANE);
+    return y >= HEAD && row < this.rows.length ? this.rows[row] : OVERVIEW;
+  }
+
+  /** @param {number} lane @param {number} x @returns {number} a measured wait's sample, or -1 */
+  waitAt(lane, x) {
+    const { recording, filter } = this;
+    /** @param {number} sample */
+    const shown = (sample) => recording.measured[sample] && (filter.states >> recording.state[sample]) & 1;
+    return lane === OVERVIEW ? -1 : recording.sampleAt(lane, this.timeAt(x), this.nsPerPixel, shown);
+  }
+
+  /** Chooses a wait, and brings the lanes of its chain into sight. @param {number} sample or -1 */
+  explain(sample) {
+    const wait = this.recording.waitOf(sample);
+    if (wait?.sample === this.wait?.sample) return;
+    const { scroller } = this;
+    const held = wait?.thread ?? this.wait?.thread ?? 0;
+    const before = this.rows.indexOf(held);
+    const lanes = wait ? [wait.thread, ...wait.links.map((link) => link.thread)] : [];
+    const chain = [...new Set(lanes)].filter((lane) => lane >= 0);
+    const room = Math.floor((scroller.clientHeight - HEAD) / LANE);
+    this.wait = wait;
+    this.rows = [...this.threads.keys()];
+    if (Math.max(...chain) - Math.min(...chain) >= room) {
+      this.rows = this.rows.flatMap((lane) => (lane === held ? chain : chain.includes(lane) ? [] : lane));
+    }
+    scroller.scrollTop += (this.rows.indexOf(held) - before) * LANE;
+    for (const lane of chain.reverse()) this.scrollTo(lane);
+    this.redraw();
+    this.explained();
+  }
+
+  /** Chooses the cursor's thread's longest wait, or if one of its waits is chosen, the next longest. */
+  explainNext() {
+    const waits = this.recording.longestWaits(this.filter, this.cursor);
+    this.explain(waits[waits.indexOf(this.wait?.sample ?? -1) + 1] ?? -1);
+  }
+
+  /** @param {number} lane */
+  scrollTo(lane) {
+    const { scrollTop, clientHeight } = this.scroller;
+    const top = this.rows.indexOf(lane) * LANE;
+    this.scroller.scrollTop = clamp(scrollTop, top + LANE + HEAD - clientHeight, top);
   }
 
   /** @param {Uint8Array | null} marks the nodes whose samples stand out */
@@ -185,11 +236,12 @@ export class Timeline {
     const height = Math.min(clientHeight, this.spacer.offsetHeight);
     const pen = prepareCanvas(this.canvas, width, height);
     const colour = themeColours();
-    for (let lane = Math.floor(scrollTop / LANE); lane < this.threads.length; lane++) {
-      const y = HEAD + lane * LANE - scrollTop;
+    for (let row = Math.floor(scrollTop / LANE); row < this.rows.length; row++) {
+      const y = HEAD + row * LANE - scrollTop;
       if (y >= height) break;
-      this.drawLane(pen, colour, lane, y);
+      this.drawLane(pen, colour, this.rows[row], y);
     }
+    if (this.wait) this.drawChain(pen, colour, this.wait);
     pen.clearRect(0, 0, width, HEAD);
     this.drawHead(pen, colour);
     if (!this.filter.range) return;
@@ -241,6 +293,35 @@ export class Timeline {
     pen.globalAlpha = 1;
   }
 
+  /**
+   * Frames a wait, and the stretch of each thread that held it up, numbered as the steps are.
+   * @param {CanvasRenderingContext2D} pen
+   * @param {(name: string) => string} colour
+   * @param {import("./recording.js").Wait} wait
+   */
+  drawChain(pen, colour, wait) {
+    const { links } = wait;
+    // A thread that was waiting too held it up for the length of that wait. An estimated step comes
+    // from other waits, so nothing after it has a stretch in this one.
+    const stretches = links.map((link, i) => ({ ...(links[i + 1] ?? link), thread: links[i - 1]?.estimated ? -1 : link.thread }));
+    [wait, ...stretches].forEach(({ thread, from, to }, step) => {
+      const outside = to < this.window[0] || from > this.window[1];
+      if (thread < 0 || outside) return;
+      const x = Math.round(this.xOf(from));
+      const width = Math.max(4, Math.round(this.xOf(Math.min(to, this.window[1]))) - x);
+      const y = HEAD + this.rows.indexOf(thread) * LANE - this.scroller.scrollTop;
+      if (!step) return drawRing(pen, colour, [x, y, width, LANE - 1], 2);
+      pen.strokeStyle = pen.fillStyle = colour("foreign");
+      pen.lineWidth = 2;
+      pen.strokeRect(x + 1, y + 1, width - 2, LANE - 3);
+      // Beside a stretch that it would hide.
+      const left = width > 3 * LANE ? x : x - LANE;
+      pen.fillRect(left, y, LANE, LANE - 1);
+      pen.fillStyle = colour("page");
+      pen.fillText(String(step), left + (step > 9 ? 2 : 5), y + LANE / 2);
+    });
+  }
+
   /** @param {CanvasRenderingContext2D} pen @param {(name: string) => string} colour */
   drawHead(pen, colour) {
     const { gutter } = this;
@@ -277,11 +358,11 @@ export class Timeline {
     if (event.button) return;
     const x = event.offsetX;
     if (x >= this.gutter) {
-      this.drag = { x, fixed: this.endAcrossFrom(x) ?? this.timeAt(x), moved: false };
+      this.drag = { x, lane, fixed: this.endAcrossFrom(x) ?? this.timeAt(x), moved: false };
       this.canvas.setPointerCapture(event.pointerId);
     } else if (lane !== OVERVIEW && event.shiftKey) {
-      const [first, last] = [Math.min(lane, this.cursor), Math.max(lane, this.cursor)];
-      this.pick([...this.threads.keys()].slice(first, last + 1), true);
+      const ends = [lane, this.cursor].map((each) => this.rows.indexOf(each));
+      this.pick(this.rows.slice(Math.min(...ends), Math.max(...ends) + 1), true);
     } else if (lane !== OVERVIEW) {
       if (x < NAMES_LEFT || event.ctrlKey || event.metaKey) this.toggle(lane);
       else this.pickAlone(lane);
@@ -313,11 +394,14 @@ export class Timeline {
 
   /** @param {number} sample */
   describeSample(sample) {
-    const { tree, json, time, weight, state, node, measured, waitClass, waker } = this.recording;
-    const when = this.clock.formatInFull(time[sample], 1e6);
+    const { tree, json, time, weight, state, node, waitClass, object, waker } = this.recording;
+    const wait = this.recording.waitOf(sample);
+    const when = this.clock.formatInFull(wait?.from ?? time[sample], 1e6);
     const why = waitClass[sample] ? `, ${json.waitClasses[waitClass[sample]]}` : "";
-    const how = measured[sample] ? `From ${when}` : `Sampled at ${when}`;
-    const lines = [stateFigure(state[sample], weight[sample]), element("div", "muted", how + why)];
+    const how = wait ? `From ${when}${why}. Click to see why.` : `Sampled at ${when}${why}`;
+    const ns = wait ? wait.to - wait.from : weight[sample];
+    const lines = [stateFigure(state[sample], ns), element("div", "muted", how)];
+    if (object[sample] >= 0) lines.push(element("b", "", unbracketed(tree.frames[object[sample]])));
     for (let at = node[sample]; at && lines.length < 12; at = tree.parent[at]) {
       const frame = tree.frames[tree.frame[at]];
       const ownCode = tree.owner[at] === at && frame.kind !== "kernel" && frame.kind !== "root";
@@ -329,10 +413,8 @@ export class Timeline {
 
   /** @param {number} step */
   moveCursor(step) {
-    this.cursor = clamp(this.cursor + step, 0, this.threads.length - 1);
-    const { scrollTop, clientHeight } = this.scroller;
-    const top = this.cursor * LANE;
-    this.scroller.scrollTop = clamp(scrollTop, top + LANE + HEAD - clientHeight, top);
+    this.cursor = this.rows[clamp(this.rows.indexOf(this.cursor) + step, 0, this.rows.length - 1)];
+    this.scrollTo(this.cursor);
     const cpu = formatTime(this.threads[this.cursor].ledger[0]);
     byId("announcement").textContent = `${this.threadTitle(this.cursor)}, ${cpu} on CPU`;
     this.redraw();
@@ -357,6 +439,7 @@ export class Timeline {
       PageDown: () => this.moveCursor(10),
       " ": () => this.toggle(this.cursor),
       s: () => this.pickAlone(this.cursor),
+      y: () => this.explainNext(),
       ArrowLeft: () => this.nudge(-1, -1),
       ArrowRight: () => this.nudge(1, 1),
       "[": () => this.nudge(-1, 0),

@@ -43,7 +43,7 @@ export class CallTree {
 
     /** Whether the node is left out, so that its children hang from its parent. */
     this.hidden = new Uint8Array(size);
-    /** Whether it is a wait's state, or a waker's frame under that, and no part of the stack. */
+    /** Whether it is a wait's state, or what follows that, and no part of the stack. */
     this.trailing = new Uint8Array(size);
     /** Whether it is another thread's: a waker, or a frame under one. */
     this.foreign = new Uint8Array(size);

@@ -51,6 +51,10 @@ export function filterFields(timeline) {
         timeline.pickedLast = lanes.at(-1) ?? 0;
       },
     },
+    wait: {
+      get: () => String(timeline.wait?.sample ?? ""),
+      set: (text) => timeline.explain(readNumbers(text, 1)?.[0] ?? -1),
+    },
     only: {
       get: () => (filter.only ? `${filter.only.field},${filter.only.name}` : ""),
       set(text) {

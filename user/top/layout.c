@@ -5,6 +5,7 @@
 
 /* Below this height the summary gives way, and only the active table is shown. */
 #define FULL_HEIGHT 13
+#define WAITS_LISTED 100
 
 static const struct {
     const char *keys, *meaning;
@@ -12,6 +13,7 @@ static const struct {
     {"Tab", "go between the threads and the functions"},
     {"Up Down j k", "move; also PgUp, PgDn, Home and End"},
     {"Enter", "open the stacks of the selected thread or function"},
+    {"c", "causes: what each wait was on, and who held it up"},
     {"Esc", "go back, or clear the filters"},
     {"s S", "sort by the next or the previous column"},
     {"/", "filter threads by name or id, or functions by name"},
@@ -137,6 +139,9 @@ static void draw_page(struct top *top, struct sheet *sheet, int lines)
     if (top->page == PAGE_STACKS) {
         part_stacks(top, &all);
         sheet_print(sheet, STYLE_HEADING, "Stacks %s, innermost frame first", top->focus_name);
+    } else if (top->page == PAGE_WAITS) {
+        part_waits(top, &all, WAITS_LISTED);
+        sheet_print(sheet, STYLE_HEADING, "Waits, with their main object and cause");
     } else {
         (top->page == PAGE_HELP ? print_help : print_quality)(top, &all);
         sheet_print(sheet, STYLE_HEADING, "%s", top->page == PAGE_HELP ? "Keys" : "Data quality");
@@ -187,7 +192,7 @@ static void draw_footer(const struct top *top, struct sheet *sheet)
         sheet_print(sheet, STYLE_STRONG, "%s", top->message.text);
     else if (top->page == PAGE_TABLES)
         print_keys(sheet,
-                   "h help q quit Enter stacks s sort / filter m mode t time p pause w save");
+                   "h help q quit Enter stacks c causes s sort / filter m mode t time w save");
     else
         print_keys(sheet, "h help q quit Esc back Up/Down scroll m mode t time p pause");
     sheet_end_line(sheet);
@@ -226,4 +231,9 @@ void top_snapshot(const struct top *top, struct sheet *sheet, size_t rows)
     sheet_end_line(sheet);
     part_functions(top, sheet, (struct excerpt){0, MIN(rows, top->tables.functions.len), SIZE_MAX});
     sheet_end_line(sheet);
+    if (top->tables.waits.len) {
+        sheet_wrap(sheet, STYLE_STRONG, "Waits, with their main object and cause");
+        part_waits(top, sheet, rows);
+        sheet_end_line(sheet);
+    }
 }

@@ -147,6 +147,11 @@ static void print_bar(struct sheet *sheet, bool selected, const int64_t *ns, int
     sheet_pad(sheet, selected ? STYLE_SELECTED : STYLE_PLAIN, end);
 }
 
+static const char *label_of(const struct top *top, uint32_t frame)
+{
+    return top->tally.profile->frames.items[frame].label;
+}
+
 static const char *kernel_mark(const struct profile_frame *frame)
 {
     return frame->kind == FRAME_KERNEL ? " [k]" : "";
@@ -232,8 +237,12 @@ static void print_thread(const struct top *top, struct sheet *sheet, struct thre
     if (layout.activities)
         print_activities(top, sheet, style, row->times, layout.activities - 2);
     sheet_pad(sheet, style, end + layout.activities);
-    if (row->heaviest_ns && row->heaviest != PROFILE_NONE)
-        print_frame(top, sheet, style, row->heaviest);
+    if (row->heaviest.ns)
+        print_frame(top, sheet, style, row->heaviest.frame);
+    if (row->object.ns > row->heaviest.ns / 2 && sheet_room(sheet) > NAME_COLUMNS) {
+        sheet_print(sheet, style, " ");
+        sheet_fit(sheet, style, label_of(top, row->object.frame), sheet_room(sheet));
+    }
     sheet_pad(sheet, style, sheet->width);
     sheet_end_line(sheet);
 }
@@ -302,7 +311,7 @@ void part_functions(const struct top *top, struct sheet *sheet, struct excerpt e
     }
 }
 
-/* From `node` outwards, as far as a waker's frame or the root. */
+/* From `node` outwards, as far as the root or a frame that follows a wait. */
 static void print_frames(const struct top *top, struct sheet *sheet, uint32_t node)
 {
     const struct profile *profile = top->tally.profile;
@@ -313,7 +322,7 @@ static void print_frames(const struct top *top, struct sheet *sheet, uint32_t no
         bool kernel = frame->kind == FRAME_KERNEL;
         bool wanted = top->choices.focus == FOCUS_FUNCTION && top->choices.focus_id == index;
 
-        if (frame->kind == FRAME_WAKER)
+        if (frame_follows_wait(frame))
             break;
         if (frame->kind == FRAME_STATE || (kernel && top->choices.no_kernel))
             continue;
@@ -325,11 +334,53 @@ static void print_frames(const struct top *top, struct sheet *sheet, uint32_t no
     }
 }
 
-static void print_stack(const struct top *top, struct sheet *sheet, const struct stack_line *row)
+static void print_reason(struct sheet *sheet, int indent, const char *text, int64_t ns,
+                         int64_t all_ns)
+{
+    sheet_pad(sheet, STYLE_PLAIN, indent);
+    sheet_print(sheet, STYLE_FAINT, "%5s ", share_words((double)ns, (double)all_ns).text);
+    sheet_spill(sheet, STYLE_PLAIN, text);
+    sheet_end_line(sheet);
+}
+
+/* A line for each, with its share of the waits. */
+static void print_reasons(const struct top *top, struct sheet *sheet, int indent,
+                          const struct reasons *reasons, int64_t ns)
+{
+    struct sentence cause = {.used = 0};
+
+    if (reasons->object.ns)
+        print_reason(sheet, indent, label_of(top, reasons->object.frame), reasons->object.ns, ns);
+    if (!reasons->cause.ns)
+        return;
+    if (reasons->holder.ns)
+        sentence_add(&cause, "%s%s in ", label_of(top, reasons->holder.frame),
+                     reasons->holder.ns < reasons->cause.ns ? " and others" : "");
+    sentence_add(&cause, "%s", label_of(top, reasons->cause.frame));
+    print_reason(sheet, indent, cause.text, reasons->cause.ns, ns);
+}
+
+/* The thread's own stack, and then each frame that follows a wait with the stack under it. */
+static void print_segments(const struct top *top, struct sheet *sheet, uint32_t leaf)
 {
     const struct profile *profile = top->tally.profile;
-    const struct profile_node *nodes = profile->nodes.items, *leaf = &nodes[row->node];
-    uint32_t own = row->node, waker = PROFILE_NONE;
+    const struct profile_node *nodes = profile->nodes.items;
+    uint32_t node = leaf;
+
+    while (nodes[node].in_waker && !frame_follows_wait(&profile->frames.items[nodes[node].frame]))
+        node = nodes[node].parent;
+    if (nodes[node].in_waker) {
+        print_segments(top, sheet, nodes[node].parent);
+        sheet_pad(sheet, STYLE_PLAIN, 2);
+        sheet_spill(sheet, STYLE_STRONG, label_of(top, nodes[node].frame));
+        sheet_end_line(sheet);
+    }
+    print_frames(top, sheet, leaf);
+}
+
+static void print_stack(const struct top *top, struct sheet *sheet, const struct stack_line *row)
+{
+    const struct profile_node *leaf = &top->tally.profile->nodes.items[row->node];
 
     sheet_print(sheet, STYLE_STRONG, "%s, %s  ", time_words(row->ns).text,
                 share_words((double)row->ns, (double)top->tables.stacks_ns).text);
@@ -337,14 +388,25 @@ static void print_stack(const struct top *top, struct sheet *sheet, const struct
     if (leaf->wait_class != WAIT_NONE)
         sheet_print(sheet, STYLE_PLAIN, " (%s)", wait_class_name(leaf->wait_class));
     sheet_end_line(sheet);
-    for (; nodes[own].in_waker; own = nodes[own].parent)
-        waker = nodes[own].frame;
-    print_frames(top, sheet, own);
-    if (waker == PROFILE_NONE)
-        return;
-    sheet_print(sheet, STYLE_STRONG, "  %s", profile->frames.items[waker].label);
-    sheet_end_line(sheet);
-    print_frames(top, sheet, row->node);
+    if (!top->tally.profile->view.causes)
+        print_reasons(top, sheet, 2, &row->reasons, row->ns);
+    print_segments(top, sheet, row->node);
+}
+
+void part_waits(const struct top *top, struct sheet *sheet, size_t count)
+{
+    for (size_t i = 0; i < MIN(top->tables.waits.len, count); i++) {
+        const struct wait_line *row = &top->tables.waits.items[i];
+
+        sheet_print(sheet, STYLE_STRONG, "%*s  ", TIME_COLUMNS, time_words(row->ns).text);
+        sheet_print(sheet, STYLE_PLAIN, "%-11s ",
+                    row->wait_class == WAIT_NONE ? "several" : wait_class_name(row->wait_class));
+        print_frame(top, sheet, STYLE_STRONG, row->frame);
+        sheet_end_line(sheet);
+        print_reasons(top, sheet, TIME_COLUMNS + 2, &row->reasons, row->ns);
+    }
+    if (!top->tables.waits.len)
+        sheet_wrap(sheet, STYLE_PLAIN, "No thread was blocked in this time and mode.");
 }
 
 void part_stacks(const struct top *top, struct sheet *sheet)

@@ -21,3 +21,6 @@ void part_threads(const struct top *top, struct sheet *sheet, struct excerpt exc
 void part_functions(const struct top *top, struct sheet *sheet, struct excerpt excerpt);
 
 void part_stacks(const struct top *top, struct sheet *sheet);
+
+/* Where threads were blocked, on what, and who held them up. */
+void part_waits(const struct top *top, struct sheet *sheet, size_t count);

@@ -9,14 +9,29 @@ struct filling {
     const struct call_site *sites;
     const struct choices *choices;
     struct map row_of;     /* the index of each thread that is shown, to its row's place */
-    struct map own_ns;     /* a struct row_frame to its time */
+    struct map votes;      /* a struct vote to its time */
     struct map rows;       /* a thread_line's id to its place, plus one */
     struct map node_ns;    /* the time of the threads that are shown */
     struct map stack_rows; /* a struct stack_look to its row's place, plus one */
+    struct map wait_rows;  /* likewise, with a frame for its node */
+    bool second_round; /* the time has been added up, and what depends on a leader is voted on */
 };
 
-struct row_frame {
-    uint32_t row, frame;
+enum contest {
+    FOR_HEAVIEST,
+    FOR_OBJECT,
+    FOR_CAUSE,
+    FOR_HOLDER,
+};
+
+enum row_kind {
+    ROW_THREAD,
+    ROW_STACK,
+    ROW_WAIT,
+};
+
+struct vote {
+    uint32_t row_kind, row, contest, frame;
 };
 
 struct stack_look {
@@ -26,7 +41,8 @@ struct stack_look {
 static void filling_free(struct filling *filling)
 {
     map_free(&filling->row_of);
-    map_free(&filling->own_ns);
+    map_free(&filling->votes);
+    map_free(&filling->wait_rows);
     map_free(&filling->rows);
     map_free(&filling->node_ns);
     map_free(&filling->stack_rows);
@@ -120,58 +136,138 @@ static uint32_t telling_frame(const struct filling *filling, uint32_t node)
     return profile->nodes.items[call].frame;
 }
 
-static int find_heaviest(struct filling *filling, struct thread_line *row, uint32_t node,
-                         int64_t ns)
+static int cast_vote(struct filling *filling, struct leader *leader, struct vote vote, int64_t ns)
 {
-    struct row_frame key = {row->id, telling_frame(filling, node)};
-    int64_t *sum = map_put(&filling->own_ns, &key, NULL);
-
+    if (vote.frame == PROFILE_NONE)
+        return 0;
+    int64_t *sum = map_put(&filling->votes, &vote, NULL);
     if (!sum)
         return -ENOMEM;
     *sum += ns;
-    if (*sum > row->heaviest_ns) {
-        row->heaviest = key.frame;
-        row->heaviest_ns = *sum;
-    }
+    if (*sum > leader->ns)
+        *leader = (struct leader){vote.frame, *sum};
     return 0;
 }
 
-static int add_stack(struct filling *filling, uint32_t node, int64_t ns)
+/* A pool's threads take turns, so their function says more than any one of them does. */
+static int add_reasons(struct filling *filling, struct reasons *reasons, enum row_kind kind,
+                       size_t row, const struct thread_stack *key, int64_t ns)
 {
-    const struct profile_node *leaf = &filling->profile->nodes.items[node];
-    struct stack_look look = {leaf->in_waker ? node : shown_node(filling, node),
+    struct vote object = {kind, (uint32_t)row, FOR_OBJECT, key->object};
+    struct vote cause = {kind, (uint32_t)row, FOR_CAUSE,
+                         key->function == PROFILE_NONE ? key->cause : key->function};
+    struct vote holder = {kind, (uint32_t)row, FOR_HOLDER, key->cause};
+
+    if (filling->second_round)
+        return key->function == reasons->cause.frame
+                   ? cast_vote(filling, &reasons->holder, holder, ns)
+                   : 0;
+    return cast_vote(filling, &reasons->object, object, ns)
+               ?: cast_vote(filling, &reasons->cause, cause, ns);
+}
+
+static int add_stack(struct filling *filling, const struct thread_stack *key, int64_t ns)
+{
+    const struct profile_node *leaf = &filling->profile->nodes.items[key->node];
+    struct stack_look look = {leaf->in_waker ? key->node : shown_node(filling, key->node),
                               (uint32_t)leaf->state << 8 | leaf->wait_class};
     struct tables *tables = filling->tables;
     size_t *place = map_put(&filling->stack_rows, &look, NULL);
 
-    if (!place || (!*place && array_add(&tables->stacks, (struct stack_line){node, 0}) < 0))
+    if (!place ||
+        (!*place && array_add(&tables->stacks, (struct stack_line){.node = key->node}) < 0))
         return -ENOMEM;
-    if (!*place)
-        *place = tables->stacks.len;
-    tables->stacks.items[*place - 1].ns += ns;
-    tables->stacks_ns += ns;
-    return 0;
+    *place = *place ?: tables->stacks.len;
+
+    struct stack_line *row = &tables->stacks.items[*place - 1];
+    row->ns += filling->second_round ? 0 : ns;
+    tables->stacks_ns += filling->second_round ? 0 : ns;
+    return add_reasons(filling, &row->reasons, ROW_STACK, *place, key, ns);
 }
 
-static int weigh_nodes(struct filling *filling)
+/* A library's function that all its callers wait in gives way to the program's own. */
+static uint32_t waiting_frame(const struct filling *filling, uint32_t node)
+{
+    const struct profile *profile = filling->profile;
+    uint32_t best = telling_frame(filling, node);
+
+    if (best == PROFILE_NONE || profile->frames.items[best].kind != FRAME_SCRIPT)
+        return best;
+    for (uint32_t own = site_of_wait(profile, filling->sites, node)->own; own != PROFILE_ROOT;
+         own = site_caller(profile, filling->sites, own)) {
+        uint32_t frame = profile->nodes.items[own].frame;
+
+        if (frame_rank(profile, &profile->frames.items[frame]) >
+            frame_rank(profile, &profile->frames.items[best]))
+            best = frame;
+    }
+    return best;
+}
+
+static int add_wait(struct filling *filling, const struct thread_stack *key, int64_t ns)
+{
+    struct stack_look look = {waiting_frame(filling, key->node),
+                              filling->profile->nodes.items[key->node].wait_class};
+    struct wait_line fresh = {.frame = look.node, .wait_class = look.state};
+    struct tables *tables = filling->tables;
+    size_t *place = map_put(&filling->wait_rows, &look, NULL);
+
+    if (!place || (!*place && array_add(&tables->waits, fresh) < 0))
+        return -ENOMEM;
+    *place = *place ?: tables->waits.len;
+
+    struct wait_line *row = &tables->waits.items[*place - 1];
+    row->ns += filling->second_round ? 0 : ns;
+    return add_reasons(filling, &row->reasons, ROW_WAIT, *place, key, ns);
+}
+
+static bool is_in_focus(const struct filling *filling, const struct thread_line *row, uint32_t leaf)
+{
+    const struct profile_node *nodes = filling->profile->nodes.items;
+    const struct choices *choices = filling->choices;
+
+    if (choices->focus != FOCUS_FUNCTION)
+        return choices->focus == FOCUS_THREAD && choices->focus_id == row->id;
+    uint32_t node = shown_node(filling, leaf);
+    while (node != PROFILE_ROOT && nodes[node].frame != choices->focus_id)
+        node = shown_node(filling, nodes[node].parent);
+    return node != PROFILE_ROOT ||
+           (choices->focus_id == PROFILE_NONE && shown_node(filling, leaf) == PROFILE_ROOT);
+}
+
+static int add_to_thread(struct filling *filling, struct thread_line *row,
+                         const struct thread_stack *key, int64_t ns)
+{
+    struct vote heaviest = {ROW_THREAD, row->id, FOR_HEAVIEST, telling_frame(filling, key->node)};
+    struct vote object = {ROW_THREAD, row->id, FOR_OBJECT, key->object};
+
+    if (filling->second_round)
+        return heaviest.frame == row->heaviest.frame ? cast_vote(filling, &row->object, object, ns)
+                                                     : 0;
+    int64_t *sum = map_put(&filling->node_ns, &key->node, NULL);
+    if (!sum)
+        return -ENOMEM;
+    *sum += ns;
+    return cast_vote(filling, &row->heaviest, heaviest, ns);
+}
+
+static int weigh_stacks(struct filling *filling)
 {
     const struct map *stacks = &filling->tables->period->stacks;
-    const struct choices *choices = filling->choices;
 
     map_each (int64_t, ns, stacks) {
         const struct thread_stack *key = map_key(stacks, ns);
         const size_t *place = map_get(&filling->row_of, &key->thread);
-        bool on_cpu = filling->profile->nodes.items[key->node].state == STATE_CPU;
+        enum thread_state state = filling->profile->nodes.items[key->node].state;
 
-        if (!place || choices->mode == (on_cpu ? MODE_OFF_CPU : MODE_CPU))
+        if (!place || filling->choices->mode == (state == STATE_CPU ? MODE_OFF_CPU : MODE_CPU))
             continue;
         struct thread_line *row = &filling->tables->threads.items[*place];
-        bool focused = choices->focus == FOCUS_THREAD && choices->focus_id == row->id;
-        int64_t *sum = map_put(&filling->node_ns, &key->node, NULL);
-        if (!sum || find_heaviest(filling, row, key->node, *ns) < 0 ||
-            (focused && add_stack(filling, key->node, *ns) < 0))
+        bool blocked = state != STATE_CPU && state != STATE_RUNQUEUE;
+        if (add_to_thread(filling, row, key, *ns) < 0 ||
+            (blocked && add_wait(filling, key, *ns) < 0) ||
+            (is_in_focus(filling, row, key->node) && add_stack(filling, key, *ns) < 0))
             return -ENOMEM;
-        *sum += *ns;
     }
     return 0;
 }
@@ -198,7 +294,6 @@ static struct function_line *function_line(struct filling *filling, size_t *plac
 static int add_functions(struct filling *filling, size_t *places, uint32_t leaf, int64_t ns)
 {
     const struct profile_node *nodes = filling->profile->nodes.items;
-    const struct choices *choices = filling->choices;
     enum side side = nodes[leaf].state == STATE_CPU ? ON_CPU : OFF_CPU;
     uint32_t node = shown_node(filling, leaf);
     struct function_line *row = function_line(filling, places, owner_frame(filling, leaf));
@@ -214,9 +309,6 @@ static int add_functions(struct filling *filling, size_t *places, uint32_t leaf,
         if (row->last_stack != leaf) {
             row->last_stack = leaf;
             row->total_ns[side] += ns;
-            if (choices->focus == FOCUS_FUNCTION && choices->focus_id == row->frame &&
-                add_stack(filling, leaf, ns) < 0)
-                return -ENOMEM;
         }
         node = node == PROFILE_ROOT ? node : shown_node(filling, nodes[node].parent);
     } while (node != PROFILE_ROOT);
@@ -242,7 +334,10 @@ static int fill_functions(struct filling *filling)
     struct tables *tables = filling->tables;
     size_t kept = 0;
 
-    if (!places || weigh_nodes(filling) < 0)
+    if (!places || weigh_stacks(filling) < 0)
+        return -ENOMEM;
+    filling->second_round = true;
+    if (weigh_stacks(filling) < 0)
         return -ENOMEM;
     map_each (int64_t, ns, &filling->node_ns) {
         const uint32_t *node = map_key(&filling->node_ns, ns);
@@ -318,6 +413,13 @@ static int compare_stacks(const void *a, const void *b)
     return left->ns != right->ns ? COMPARE(right->ns, left->ns) : COMPARE(left->node, right->node);
 }
 
+static int compare_waits(const void *a, const void *b)
+{
+    const struct wait_line *left = a, *right = b;
+
+    return COMPARE(right->ns, left->ns) ?: COMPARE(left->frame, right->frame) ?: COMPARE(left->wait_class, right->wait_class);
+}
+
 static void sort_rows(struct tables *tables, enum thread_sort threads, enum export_sort functions)
 {
     if (tables->threads.len)
@@ -326,6 +428,7 @@ static void sort_rows(struct tables *tables, enum thread_sort threads, enum expo
     if (tables->functions.len)
         qsort_r(tables->functions.items, tables->functions.len, sizeof(struct function_line),
                 compare_functions, &functions);
+    array_sort(&tables->waits, compare_waits);
     array_sort(&tables->stacks, compare_stacks);
 }
 
@@ -337,7 +440,8 @@ int tables_fill(struct tables *tables, const struct tally *tally, const struct c
         .sites = tally->sites,
         .choices = choices,
         .row_of = MAP_OF(uint32_t, size_t),
-        .own_ns = MAP_OF(struct row_frame, int64_t),
+        .votes = MAP_OF(struct vote, int64_t),
+        .wait_rows = MAP_OF(struct stack_look, size_t),
         .rows = MAP_OF(uint32_t, size_t),
         .node_ns = MAP_OF(uint32_t, int64_t),
         .stack_rows = MAP_OF(struct stack_look, size_t),
@@ -361,6 +465,7 @@ void tables_free(struct tables *tables)
 {
     array_free(&tables->threads);
     array_free(&tables->functions);
+    array_free(&tables->waits);
     array_free(&tables->stacks);
     *tables = (struct tables){0};
 }

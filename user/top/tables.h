@@ -34,13 +34,26 @@ struct choices {
     uint32_t focus_id;
 };
 
+/* Of the frames that some time is shared among, the one with the most. None if `ns` is 0. */
+struct leader {
+    uint32_t frame;
+    int64_t ns;
+};
+
+/* What some waits were mostly on, and mostly held up by. */
+struct reasons {
+    struct leader object;
+    struct leader cause;  /* the holder's function; or without one, the holder or the ending */
+    struct leader holder; /* of that function's part */
+};
+
 struct thread_line {
     uint32_t id;     /* the index of the thread or, by process, of its process */
     uint32_t number; /* the tid or the pid */
     const char *name, *process;
     struct thread_times times;
-    uint32_t heaviest; /* the frame with the most own time, if `heaviest_ns` */
-    int64_t heaviest_ns;
+    struct leader heaviest; /* by own time */
+    struct leader object;   /* of that function's waits */
 };
 
 enum side {
@@ -61,6 +74,15 @@ struct function_line {
 struct stack_line {
     uint32_t node; /* one of those that look the same */
     int64_t ns;
+    struct reasons reasons;
+};
+
+/* Blocked time of one class in one of the program's functions. */
+struct wait_line {
+    uint32_t frame; /* or PROFILE_NONE */
+    enum wait_class wait_class;
+    int64_t ns;
+    struct reasons reasons;
 };
 
 struct tables {
@@ -68,6 +90,7 @@ struct tables {
     struct thread_times sum; /* of the rows of `threads` */
     ARRAY(struct thread_line) threads;
     ARRAY(struct function_line) functions;
+    ARRAY(struct wait_line) waits;   /* heaviest first */
     ARRAY(struct stack_line) stacks; /* of the focus, heaviest first */
     int64_t stacks_ns;
 };

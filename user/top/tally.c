@@ -36,17 +36,34 @@ void tally_free(struct tally *tally)
     period_free(&tally->whole);
 }
 
-static int add_time(struct period *period, const struct profile_sample *sample, int64_t ns)
+static int add_to_stack(struct period *period, struct thread_stack key, int64_t ns)
 {
-    struct thread_stack key = {sample->thread, sample->node};
+    int64_t *sum = ns ? map_put(&period->stacks, &key, NULL) : NULL;
+
+    if (sum)
+        *sum += ns;
+    return ns && !sum ? -ENOMEM : 0;
+}
+
+static int add_time(struct period *period, const struct profile *profile,
+                    const struct profile_sample *sample, int64_t ns)
+{
+    const struct profile_link *link = profile_chain(profile, sample);
+    struct thread_stack plain = {sample->thread, sample->node, sample->object, PROFILE_NONE,
+                                 PROFILE_NONE},
+                        explained = plain;
+    int64_t explained_ns = link ? (int64_t)((double)ns * link->share) : 0;
 
     if (ns <= 0)
         return 0;
+    if (link) {
+        explained.cause = link->cause;
+        explained.function = link->function;
+    }
     struct thread_times *times = map_put(&period->threads, &sample->thread, NULL);
-    int64_t *sum = map_put(&period->stacks, &key, NULL);
-    if (!times || !sum)
+    if (!times || add_to_stack(period, explained, explained_ns) < 0 ||
+        add_to_stack(period, plain, ns - explained_ns) < 0)
         return -ENOMEM;
-    *sum += ns;
     times->sampled_wait_ns += sample->state == STATE_CPU ? 0 : ns;
     for (uint32_t left = sample->activities; left; left &= left - 1)
         times->activity_ns[__builtin_ctz(left)] += ns;
@@ -65,7 +82,7 @@ static int64_t time_before(const struct profile_sample *sample, int64_t from_ns)
 static int add_samples(struct period *period, const struct profile *profile, int64_t from_ns)
 {
     array_each (sample, &profile->samples)
-        if (add_time(period, sample, sample->weight_ns - time_before(sample, from_ns)) < 0)
+        if (add_time(period, profile, sample, sample->weight_ns - time_before(sample, from_ns)) < 0)
             return -ENOMEM;
     array_each (sample, &profile->samples) {
         int64_t early_ns = time_before(sample, from_ns);
@@ -73,7 +90,7 @@ static int add_samples(struct period *period, const struct profile *profile, int
             early_ns ? map_get(&period->threads, &sample->thread) : NULL;
         int64_t room_ns = times ? off_cpu_ns(times->ledger_ns) - times->sampled_wait_ns : 0;
 
-        if (add_time(period, sample, MIN(early_ns, room_ns)) < 0)
+        if (add_time(period, profile, sample, MIN(early_ns, room_ns)) < 0)
             return -ENOMEM;
     }
     return 0;

@@ -13,6 +13,8 @@ struct thread_times {
 
 struct thread_stack {
     uint32_t thread, node;
+    /* Of a wait: frames as in its chain's first profile_link, or PROFILE_NONE. */
+    uint32_t object, cause, function;
 };
 
 struct period {

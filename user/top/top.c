@@ -230,6 +230,9 @@ enum top_action top_press(struct top *top, int key)
     case '?':
         turn_to(top, PAGE_HELP);
         break;
+    case 'c':
+        turn_to(top, PAGE_WAITS);
+        break;
     case 'd':
         turn_to(top, PAGE_QUALITY);
         break;

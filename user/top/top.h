@@ -23,6 +23,7 @@ struct pane {
 enum top_page {
     PAGE_TABLES,
     PAGE_STACKS,
+    PAGE_WAITS,
     PAGE_QUALITY,
     PAGE_HELP,
 };
