@@ -84,6 +84,14 @@ def test_a_damaged_address_gives_the_whole_view(page, html):
     assert look(page) == first
 
 
+def test_an_address_cannot_ask_an_imported_file_for_what_it_lacks(tab, tmp_path):
+    rig.dwell("report", "-", "-o", tmp_path / "page.html", input="main;a 7\nmain;b 3\n")
+    tab.do("open", tmp_path / "page.html")
+    first = look(tab)
+    tab.do("open", tmp_path / "page.html", "#mode=off-cpu&shape=order&range=0,1e-6&table=threads")
+    assert look(tab) == first
+
+
 def test_clear_drops_the_search_and_the_zoom(page):
     first = look(page)
     page.drag(page.in_flame(0.2, 3))

@@ -14,7 +14,7 @@ export function choiceField(id) {
     get: () => choices.find((choice) => choice.checked)?.value ?? "",
     set(value) {
       const wanted = choices.find((choice) => choice.value === value && !choice.disabled);
-      if (wanted) wanted.checked = true;
+      if (wanted && !wanted.closest("[hidden]")) wanted.checked = true;
     },
   };
 }

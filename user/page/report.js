@@ -68,7 +68,7 @@ class Report {
     });
     this.fields = {
       ...setUpShell(recording.json, this.flame, this.updatePanel),
-      ...filterFields(this.timeline),
+      ...(imported.measure ? {} : filterFields(this.timeline)),
       shape: choiceField("shape"),
       zoom: this.flame.zoomField(),
       search: this.search,
