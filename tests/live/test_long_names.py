@@ -27,6 +27,10 @@ def test_the_summary(recording):
     assert f"{WAITS} < {CALLS} < main" in text
 
 
+def test_another_profilers_file():
+    assert f"  {RUNS}\n" in rig.dwell("report", "-", input=f"main;{RUNS} 7\n").stdout
+
+
 def test_a_diff_and_an_error(recording):
     text = rig.dwell("diff", recording.path, recording.path).stdout
     assert RUNS in text and WAITS in text

@@ -63,7 +63,7 @@ int page_fit(const struct text_page *page, const char *text, int room)
 {
     int columns;
 
-    room = MAX(room, 4);
+    room = page->options->width ? MAX(room, 4) : UNLIMITED_WIDTH;
     if (!text[bytes_within(text, room, &columns)]) {
         (void)fputs(text, page->out);
         return columns;

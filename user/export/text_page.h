@@ -32,7 +32,7 @@ void page_heading(const struct text_page *page, const char *format, ...) PRINTF_
 /* The columns that UTF-8 text takes on a terminal. */
 int text_columns(const char *text);
 
-/* Writes text, cut with "..." if it takes more than `room` columns. Returns those that it took. */
+/* Writes text, which a terminal gets cut with "..." to `room` columns. Returns those it took. */
 int page_fit(const struct text_page *page, const char *text, int room);
 
 /* Writes lines broken at spaces. The first starts with `lead`, and the rest are indented as far. */
