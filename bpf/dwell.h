@@ -7,6 +7,7 @@
 
 #include "kernel.h"
 #include "ledger.h"
+#include "order.h"
 #include "records.h"
 #include "settings.h"
 
@@ -15,8 +16,6 @@
 #include <bpf/bpf_helpers.h>
 
 #include <bpf/bpf_core_read.h>
-
-#define READ_ONCE(place) (*(const volatile __typeof__(place) *)&(place))
 
 /* What to send. Records are built in the ring, since a program has 512 bytes of stack in all. */
 struct request {
@@ -131,7 +130,10 @@ static __always_inline struct ledger *ledger_of(struct task_struct *task)
     if (!task->bpf_storage)
         return NULL;
     struct ledger *ledger = bpf_task_storage_get(&ledgers, task, NULL, 0);
-    return ledger && ledger->status == LEDGER_ACTIVE ? ledger : NULL;
+    __u32 status = ledger ? ledger->status : LEDGER_UNUSED;
+
+    /* Pairs with begin_ledger. */
+    return status == LEDGER_ACTIVE ? AFTER_LOADING(status, ledger) : NULL;
 }
 
 /* Userspace kills the process that runs a sweep once a target has blocked it, and begins again. */
@@ -147,11 +149,11 @@ static __always_inline struct cpu_state *this_cpu(void)
     return bpf_map_lookup_elem(&cpus, &zero);
 }
 
-/* The limit is read first: resuming moves the offset before it lifts the limit. */
+/* The limit is read first: capture_resume moves the offset before it lifts the limit. */
 static __always_inline __s64 recording_time(__s64 monotonic_ns, bool *running)
 {
     __s64 limit = READ_ONCE(shared.clock.limit_ns);
-    __s64 time = monotonic_ns - READ_ONCE(shared.clock.offset_ns);
+    __s64 time = monotonic_ns - READ_ONCE(*AFTER_LOADING(limit, &shared.clock.offset_ns));
 
     *running = time < limit;
     return *running ? time : limit;

@@ -55,7 +55,8 @@ __noinline int blame_sighting(struct ledger *ledger)
 
     __u32 cpu = is_blocked(ledger->blocked_state) ? bpf_get_smp_processor_id() : ledger->cpu;
     struct sighting *sighting = bpf_map_lookup_percpu_elem(&sightings, &(__u32){0}, cpu);
-    __s64 seen_ns = sighting ? READ_ONCE(sighting->time_ns) : 0;
+    __s64 seen_ns =
+        sighting ? LOAD_IN_ORDER(sighting->time_ns) : 0; /* pairs with note_running_task */
 
     if (!sighting || seen_ns <= ledger->wait_start_ns + ledger->blocked_ns ||
         seen_ns > ledger->since_ns)

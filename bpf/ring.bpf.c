@@ -69,14 +69,13 @@ static __always_inline bool read_ledger(struct ledger *ledger, __s64 time_ns,
                                         struct ledger_record *out)
 {
     for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
-        __u32 sequence = READ_ONCE(ledger->sequence);
-        barrier();
+        /* Both loads pair with begin_change and end_change. */
+        __u32 sequence = LOAD_IN_ORDER(ledger->sequence);
         out->open_ns = time_ns - ledger->since_ns;
         out->totals = ledger->totals;
         out->wait = ledger->wait;
         out->state = ledger->state;
-        barrier();
-        if (!(sequence & 1) && sequence == READ_ONCE(ledger->sequence))
+        if (!(sequence & 1) && sequence == LOAD_IN_ORDER(ledger->sequence))
             return true;
     }
     return false;
@@ -92,9 +91,9 @@ __hidden bool send_ledger(struct task_struct *task, struct ledger *ledger, __s64
     fill_header(&record->header, RECORD_LEDGER);
     identify(task, ledger, &record->identity);
     record->ended = ended;
-    /* Under a sweep, the ledger can end or begin anew. */
+    /* Under a sweep, the ledger can end or begin anew. This pairs with begin_ledger. */
     if (!read_ledger(ledger, time_ns, record) ||
-        (!ended && (READ_ONCE(ledger->status) != LEDGER_ACTIVE ||
+        (!ended && (LOAD_IN_ORDER(ledger->status) != LEDGER_ACTIVE ||
                     READ_ONCE(ledger->identity.id) != record->identity.id))) {
         bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
         return false;

@@ -245,7 +245,8 @@ static __noinline int send_snapshot(const struct job *job, __u32 sequence, int s
     copy_object(job, record);
 
     if (job->other) {
-        if (READ_ONCE(request->ledger->sequence) != sequence || is_abandoned())
+        /* Pairs with begin_change. */
+        if (LOAD_IN_ORDER(request->ledger->sequence) != sequence || is_abandoned())
             return SNAPSHOT_TORN;
         return send_draft(size) ? SNAPSHOT_NO_ROOM : (int)pages;
     }

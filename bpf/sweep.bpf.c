@@ -90,9 +90,8 @@ __noinline int is_stuck(__u32 pid)
 static __noinline int announce_wait(struct task_struct *task, struct ledger *ledger, bool at_edge)
 {
     struct request request = {.task = task, .ledger = ledger, .purpose = PURPOSE_ONGOING};
-    __u32 sequence = READ_ONCE(ledger->sequence);
+    __u32 sequence = LOAD_IN_ORDER(ledger->sequence); /* pairs with end_change */
 
-    barrier();
     if (sequence & 1)
         return SNAPSHOT_TORN;
     if (!is_worth_announcing(ledger, at_edge))

@@ -97,8 +97,7 @@ static __noinline bool begin_ledger(struct task_struct *task, __u32 creator_tid,
     sampler_start(&ledger->by_budget);
     __sync_fetch_and_add(&shared.threads_alive, 1);
     ledger->state = ledger->blocked_state = present_state(task);
-    barrier();
-    ledger->status = LEDGER_ACTIVE;
+    STORE_IN_ORDER(ledger->status, LEDGER_ACTIVE); /* pairs with ledger_of */
     return true;
 }
 
@@ -109,7 +108,7 @@ __hidden void end_ledger(struct task_struct *task, struct ledger *ledger, __s64 
         return;
     if (!send_ledger(task, ledger, now, true))
         count_loss(LOST_LEDGERS);
-    ledger->status = LEDGER_UNUSED;
+    STORE_IN_ORDER(ledger->status, LEDGER_UNUSED); /* pairs with begin_ledger's claim */
     if (__sync_fetch_and_add(&shared.threads_alive, -1) == 1 && settings.target == TARGET_THREADS)
         send_signal(RECORD_NUDGE);
 }
@@ -135,13 +134,12 @@ static __always_inline bool is_in_exec(struct task_struct *task)
 }
 
 /* In this order, since the count rises and the hook runs while `in_execve` is set. */
-static __always_inline bool has_unseen_exec(struct task_struct *task, const struct ledger *ledger)
+static __always_inline bool has_unseen_exec(struct task_struct *task, struct ledger *ledger)
 {
     __u32 exec_id = task->self_exec_id;
 
-    barrier();
-    return exec_id != ledger->identity.process.exec_id && !is_in_exec(task) &&
-           exec_id != READ_ONCE(ledger->identity.process.exec_id);
+    return exec_id != LOAD_IN_ORDER(ledger->identity.process.exec_id) && !is_in_exec(task) &&
+           exec_id != LOAD_IN_ORDER(ledger->identity.process.exec_id);
 }
 
 /* For a task that may be doing anything, on any CPU. Returns whether it is in the target. */

@@ -36,17 +36,16 @@
 /* After any longer, `woken_early` is of an earlier wait, and this one's waker went unseen. */
 #define LONGEST_EARLY_WAKE_NS 1000000
 
-/* x86-64 keeps stores in order, so only the compiler has to be held back. */
+/* These pair with the loads of `sequence` in the waker's hook, read_ledger and a sweep's snapshot.
+ */
 static __always_inline void begin_change(struct ledger *ledger)
 {
-    ledger->sequence++;
-    barrier();
+    STORE_IN_ORDER(ledger->sequence, ledger->sequence + 1);
 }
 
 static __always_inline void end_change(struct ledger *ledger)
 {
-    barrier();
-    ledger->sequence++;
+    STORE_IN_ORDER(ledger->sequence, ledger->sequence + 1);
 }
 
 static __always_inline void enter(struct ledger *ledger, __u32 state, __s64 now)
@@ -143,7 +142,7 @@ static __always_inline void wake(struct ledger *ledger, __s64 now)
 static __always_inline bool wake_if_asleep(struct task_struct *task, struct ledger *ledger)
 {
     /* In this order. Once leave_cpu has finished, nothing changes until this wake-up goes on. */
-    if (!is_blocked(READ_ONCE(ledger->state)) || (READ_ONCE(ledger->sequence) & 1)) {
+    if (!is_blocked(READ_ONCE(ledger->state)) || (LOAD_IN_ORDER(ledger->sequence) & 1)) {
         ledger->woken_early = true;
         return false;
     }

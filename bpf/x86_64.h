@@ -86,10 +86,19 @@ static __always_inline __u64 inside_kernel_callee(__u64 return_address)
     return return_address + (code >> 32) + 1;
 }
 
-/* Where the C library keeps the thread's own data; this is also its pthread_t. */
+/* Where the C library keeps the thread's own data. */
 static __always_inline __u64 thread_pointer(struct task_struct *task)
 {
     return task->thread.fsbase;
+}
+
+/* Where a program's first word of thread-local storage is, from there. */
+#define FIRST_THREAD_WORD (-8)
+
+/* The thread's pthread_t. */
+static __always_inline __u64 posix_thread(struct task_struct *task)
+{
+    return thread_pointer(task);
 }
 
 /*

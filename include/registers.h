@@ -6,3 +6,6 @@
 #else
 #include "x86_64_registers.h"
 #endif
+
+/* Whether a call leaves its return address in a register, DWREG_RETURN, and not on the stack. */
+#define HAS_LINK_REGISTER ((int)DWREG_RETURN != (int)DWREG_PC)

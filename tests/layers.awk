@@ -21,6 +21,7 @@ BEGIN {
     RUNTIMES = "c?python|pypy|greenlet|gevent|golang|goroutines?|hotspot|jvm|java|v8|nodejs|ruby|" \
         "php|julia|dotnet|erlang|perl|lua"
     stage("base", "")
+    stage("package", "")
     stage("capture", "")
     stage("process", "capture")
     stage("unwind", "capture process")

@@ -54,7 +54,10 @@ struct css_set {
 };
 
 struct thread_struct {
-    unsigned long fsbase;
+    unsigned long fsbase; /* x86-64 */
+    struct {
+        unsigned long tp_value;
+    } uw; /* arm64 */
 };
 
 struct sched_info {
@@ -105,6 +108,8 @@ struct task_struct {
     struct css_set *cgroups;
     struct files_struct *files;
     struct bpf_local_storage *bpf_storage;
+    struct robust_list_head *robust_list;
+    int *clear_child_tid;
     struct thread_struct thread;
 };
 

@@ -12,6 +12,34 @@ static volatile size_t size = 100;
 
 /* Assembly without CFI, as in libgmp: it saves registers, loops, and calls back. */
 void without_cfi(void (*callback)(void));
+/* As in video codecs: it aligns its stack, keeps the old pointer, and has a subroutine. */
+void aligned_without_cfi(void);
+
+#ifdef __aarch64__
+__asm__(".text\n"
+        "without_cfi:\n"
+        "    stp x19, x20, [sp, #-48]!\n"
+        "    str x30, [sp, #16]\n"
+        "    mov x20, x0\n"
+        "    mov w19, #2\n"
+        "1:  blr x20\n"
+        "    subs w19, w19, #1\n"
+        "    b.ne 1b\n"
+        "    ldr x30, [sp, #16]\n"
+        "    ldp x19, x20, [sp], #48\n"
+        "    ret\n"
+        "aligned_without_cfi:\n"
+        "    stp x29, x30, [sp, #-16]!\n"
+        "    mov x29, sp\n"
+        "    sub x9, sp, #128\n"
+        "    and sp, x9, #-64\n"
+        "    bl 1f\n"
+        "    mov sp, x29\n"
+        "    ldp x29, x30, [sp], #16\n"
+        "    ret\n"
+        "1:  str xzr, [sp, #8]\n"
+        "    ret\n");
+#else
 __asm__(".text\n"
         "without_cfi:\n"
         "    push %rbx\n"
@@ -27,8 +55,6 @@ __asm__(".text\n"
         "    pop %rbx\n"
         "    ret\n");
 
-/* As in video codecs: it aligns its stack, keeps the old pointer there, and has a subroutine. */
-void aligned_without_cfi(void);
 __asm__(".text\n"
         "aligned_without_cfi:\n"
         "    push %rbx\n"
@@ -43,6 +69,7 @@ __asm__(".text\n"
         "    ret\n"
         "1:  mov %rax, 8(%rsp)\n"
         "    ret\n");
+#endif
 
 static FRAME void use(void *memory)
 {

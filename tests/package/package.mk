@@ -6,7 +6,7 @@ BARE ?= /var/tmp/dwell-bare
 
 .PHONY: test-package test-bare
 
-test-package: installables workloads
+test-package: installables static workloads
 	@$(need_root)
 	$(PYTEST) tests/package
 

@@ -2,7 +2,7 @@
 # Usage: install.sh LIST...
 # Installs the Debian packages that these files list and that the machine lacks. It installs no
 # recommended package, removes nothing, and leaves no service running or enabled. On anything but
-# Debian 12 it only says what is missing.
+# Debian 12 and 13 it only says what is missing.
 set -euo pipefail
 
 export DEBIAN_FRONTEND=noninteractive
@@ -24,9 +24,9 @@ missing_packages() {
         comm -23 - <(! command -v dpkg-query >/dev/null || installed_packages | sort -u)
 }
 
-is_debian_12() {
+is_known_debian() {
     # shellcheck source=/dev/null
-    (. /etc/os-release && [[ $ID == debian && ${VERSION_ID:-} == 12 ]])
+    (. /etc/os-release && [[ $ID == debian && ${VERSION_ID:-} == 1[23] ]])
 }
 
 enabled_services() {
@@ -53,9 +53,9 @@ restore() {
 mapfile -t missing < <(missing_packages "$@")
 ((${#missing[@]} > 0)) || exit 0
 
-if ! is_debian_12; then
+if ! is_known_debian; then
     # The names may differ here, so what follows may work all the same.
-    echo "Packages are installed only on Debian 12. Going on without these, which may have" >&2
+    echo "Packages are installed only on Debian 12 and 13. Going on without these, which may have" >&2
     echo "other names on this system; install them if a step fails:" >&2
     echo "${missing[*]}" | fold -s -w 76 | sed 's/^/    /' >&2
     exit 0

@@ -6,8 +6,16 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#ifdef __aarch64__
+#define INTERRUPT "el1h_64_irq"
+#define GETPID "__arm64_sys_getpid"
+#else
+#define INTERRUPT "asm_sysvec_apic_timer_interrupt"
+#define GETPID "__x64_sys_getpid"
+#endif
+
 static const char listing[] = "1000 T _stext\n"
-                              "1000 T asm_sysvec_apic_timer_interrupt\n"
+                              "1000 T " INTERRUPT "\n"
                               "1100 T do_syscall_64\n"
                               "11f0 T __pfx_pipe_read\n"
                               "1200 t pipe_read.isra.0\n"
@@ -21,7 +29,7 @@ static const char listing[] = "1000 T _stext\n"
                               "1a00 T handle_softirqs\n"
                               "1b00 t __do_sys_getpid\n"
                               "1b00 T __ia32_sys_getpid\n"
-                              "1b00 T __x64_sys_getpid\n"
+                              "1b00 T " GETPID "\n"
                               "2000 T __sched_text_start\n"
                               "2000 t __schedule\n"
                               "2100 T schedule\n"
@@ -91,9 +99,8 @@ Test(kernel_names, only_interrupted_addresses_are_exact)
 {
     open_listing(listing);
     cr_expect_str_eq(RUNNING(0x1200, 0x1200), "pipe_read do_syscall_64");
-    cr_expect_str_eq(RUNNING(0x1a10, 0x1010, 0x1200),
-                     "handle_softirqs asm_sysvec_apic_timer_interrupt pipe_read");
-    cr_expect_str_eq(RUNNING(0x1b00), "__x64_sys_getpid");
+    cr_expect_str_eq(RUNNING(0x1a10, 0x1010, 0x1200), "handle_softirqs " INTERRUPT " pipe_read");
+    cr_expect_str_eq(RUNNING(0x1b00), GETPID);
     cr_expect_str_eq(RUNNING(0x2500), "[unknown]");
     cr_expect_eq(warnings, 0);
 }
@@ -135,7 +142,7 @@ Test(kernel_names, own_hooks_are_cut_back_to_the_traced_function)
     cr_expect_str_eq(RUNNING(0x9010, 0x1910, 0x5000, 0x1305, 0x2010),
                      "finish_task_switch __schedule");
     cr_expect_str_eq(RUNNING(0x1a10, 0x1010, 0x9010, 0x1410, 0x2010),
-                     "handle_softirqs asm_sysvec_apic_timer_interrupt __schedule");
+                     "handle_softirqs " INTERRUPT " __schedule");
 }
 
 Test(kernel_names, other_programs_show)

@@ -199,7 +199,8 @@ bool capture_target_has_gone(struct capture *capture)
 
 int64_t capture_now(const struct capture *capture)
 {
-    int64_t limit = capture->shared->clock.limit_ns;
+    /* Pairs with capture_resume. */
+    int64_t limit = __atomic_load_n(&capture->shared->clock.limit_ns, __ATOMIC_ACQUIRE);
     int64_t time = monotonic_ns() - capture->shared->clock.offset_ns;
 
     return MIN(time, limit);
@@ -211,7 +212,10 @@ void capture_resume(struct capture *capture, int64_t duration_ns)
     int64_t now = monotonic_ns(), time = MIN(now - clock->offset_ns, clock->limit_ns);
 
     clock->offset_ns = now - time;
-    clock->limit_ns = duration_ns > INT64_MAX - time ? INT64_MAX : time + duration_ns;
+    /* Pairs with capture_now, and with recording_time in BPF. */
+    __atomic_store_n(&clock->limit_ns,
+                     duration_ns > INT64_MAX - time ? INT64_MAX : time + duration_ns,
+                     __ATOMIC_RELEASE);
 }
 
 void capture_pause(struct capture *capture)

@@ -1,14 +1,12 @@
 #include "capture/kernel.h"
 
+#include "capture/features.h"
+
 #include <bpf/btf.h>
-#include <bpf/libbpf.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/capability.h>
 #include <sys/utsname.h>
-
-#define BTF_PATH "/sys/kernel/btf/vmlinux"
-#define NEWEST_HELPER BPF_FUNC_ringbuf_reserve_dynptr
 
 const char *hook_name(enum hook hook)
 {
@@ -57,28 +55,24 @@ bool kernel_reserves_events(void)
 
 int kernel_check_btf(struct error *error)
 {
-    if (access(BTF_PATH, R_OK) == 0)
+    if (access(KERNEL_BTF, R_OK) == 0)
         return 0;
     return error_set(error, ENOTSUP,
                      "this kernel has no BTF (%s is missing); boot one built with "
                      "CONFIG_DEBUG_INFO_BTF=y, as the main distributions' are",
-                     BTF_PATH);
+                     KERNEL_BTF);
 }
 
 int kernel_check_features(struct error *error)
 {
-    struct utsname system = {0};
+    const struct kernel_feature *lacking[KERNEL_FEATURES_MAX];
 
-    /* A helper counts as present if no program loads at all, so that is asked first. */
-    if (libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_PERF_EVENT, NULL) != 0 &&
-        libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, NEWEST_HELPER, NULL) != 0)
+    if (kernel_lacks(lacking) == 0 || !lacking[0]->is_needed)
         return 0;
-    uname(&system);
     return error_set(
         error, ENOTSUP,
-        "kernel %s lacks BPF features that dwell needs; boot Linux 6.1 or later, built "
-        "with CONFIG_BPF_EVENTS=y",
-        system.release);
+        "this kernel lacks %s, which comes with %s; 'dwell check' lists all that it lacks",
+        lacking[0]->name, lacking[0]->origin);
 }
 
 bool kernel_keeps_listeners_apart(void)
@@ -91,7 +85,7 @@ bool kernel_keeps_listeners_apart(void)
 /* The first of a list that the kernel has, or NULL. */
 static const char *find_tracepoint(const char *const *names)
 {
-    struct btf *btf = btf__parse_raw(BTF_PATH);
+    struct btf *btf = btf__parse_raw(KERNEL_BTF);
     char type[KERNEL_NAME_MAX];
 
     for (; *names; names++) {

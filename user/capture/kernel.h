@@ -15,6 +15,7 @@ enum hook {
 
 #define HOOK_COUNT 4
 #define KERNEL_NAME_MAX 128
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 #define KERNEL_KPROBES "/sys/bus/event_source/devices/kprobe"
 
 /* As DWELL_HOOK and recordings spell them. */

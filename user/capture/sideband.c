@@ -12,7 +12,7 @@
 #include <sys/epoll.h>
 #include <sys/mman.h>
 
-#define HEADER_PAGE_SIZE 4096
+#define HEADER_PAGE_SIZE ((size_t)getpagesize())
 #define BUFFER_SIZE ((size_t)256 * 1024) /* some 200 execs of a program with a few libraries */
 #define RECORD_MAX (PATH_MAX + 256)
 

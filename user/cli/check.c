@@ -1,6 +1,8 @@
 /* dwell check */
+#include "base/linkage.h"
 #include "capture/broker.h"
 #include "capture/capture.h"
+#include "capture/features.h"
 #include "capture/privileges.h"
 #include "cli/cli.h"
 #include "symbols/sandbox.h"
@@ -31,6 +33,30 @@ static bool require(const char *subject, int result, const struct error *error, 
 static void prefer(const char *subject, bool present, const char *fine, const char *lacking)
 {
     say(present ? "ok" : "limited", subject, present ? fine : lacking);
+}
+
+/* Whether recording works is left to the attempt, which is better evidence than a type's name. */
+static void list_features(void)
+{
+    const struct kernel_feature *lacking[KERNEL_FEATURES_MAX];
+    size_t count = kernel_lacks(lacking);
+    char text[256];
+
+    for (size_t i = 0; i < count; i++) {
+        (void)snprintf(text, sizeof(text), "lacks %s, so %s; %s brings it", lacking[i]->name,
+                       lacking[i]->loss, lacking[i]->origin);
+        say(lacking[i]->is_needed ? "MISSING" : "limited", "kernel", text);
+    }
+    if (count == 0)
+        say("ok", "kernel", "has every feature that dwell looks for");
+}
+
+static void list_what_static_lacks(void)
+{
+    say("limited", "debuginfod",
+        "this static file can't fetch debug files; those on disk are read");
+    say("limited", "user lookup",
+        "under sudo, a command gets the home and groups in /etc alone, not LDAP's");
 }
 
 static bool try_dropping(void)
@@ -119,10 +145,14 @@ int command_check(const struct arguments *arguments)
     uname(&system);
     printf("dwell " DWELL_VERSION " on Linux %s\n", system.release);
     bool ready = require("BTF", kernel_check_btf(&error), &error, "the kernel describes its types");
+    if (ready)
+        list_features();
     ready &= require("privileges", kernel_check_privileges(&error), &error, "enough to record");
     ready = ready && try_sandbox() && try_capture() && try_dropping();
     if (ready)
         list_extras();
+    if (linkage_is_static())
+        list_what_static_lacks();
     puts(ready ? "Recording will work."
                : "Recording won't work until that is mended. 'dwell report' needs none of it.");
     return ready ? EXIT_SUCCESS : EXIT_FAILURE;

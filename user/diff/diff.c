@@ -74,12 +74,13 @@ static bool starts_foreign_work(const struct diff *diff, uint32_t parent, uint32
 {
     const char *name = diff->frames.items[frame].label;
     const char *caller = parent ? diff->frames.items[diff->nodes.items[parent].frame].label : "";
-    bool returning =
-        text_starts_with(caller, "exit_to_user_mode") || text_starts_with(caller, "irqentry_exit");
+    bool returning = text_starts_with(caller, "exit_to_user_mode") ||
+                     text_starts_with(caller, "irqentry_exit") ||
+                     strcmp(caller, "do_notify_resume") == 0;
 
     return diff->frames.items[frame].kind == FRAME_KERNEL &&
            (text_starts_with(name, "asm_sysvec_") || strcmp(name, "asm_common_interrupt") == 0 ||
-            (returning && strstr(name, "schedule")));
+            text_ends_with(name, "_64_irq") || (returning && strstr(name, "schedule")));
 }
 
 /* Returns the diff's node, or 0 without memory. */

@@ -58,12 +58,33 @@ enum frame_rank frame_rank(const struct profile *profile, const struct profile_f
 bool is_interrupt_plumbing(const char *kernel_function)
 {
     static const char *const starts[] = {
-        "asm_sysvec_",          "sysvec_",         "asm_common_interrupt",
-        "common_interrupt",     "asm_fred_entry",  "fred_entry_",
-        "fred_extint",          "fred_sysvec_",    "irqentry_",
-        "raw_irqentry_",        "irq_enter",       "irq_exit",
-        "do_softirq",           "handle_softirqs", "exit_to_user_mode",
+        "asm_sysvec_",
+        "sysvec_",
+        "asm_common_interrupt",
+        "common_interrupt",
+        "asm_fred_entry",
+        "fred_entry_",
+        "fred_extint",
+        "fred_sysvec_",
+        "irqentry_",
+        "raw_irqentry_",
+        "irq_enter",
+        "irq_exit",
+        "do_softirq",
+        "handle_softirqs",
+        "exit_to_user_mode",
         "preempt_schedule_irq",
+        "el1h_64_irq",
+        "el0t_64_irq",
+        "el0_irq",
+        "el0_interrupt",
+        "el1_interrupt",
+        "do_interrupt_handler",
+        "call_on_irq_stack",
+        "gic_handle_irq",
+        "do_notify_resume",
+        "arm64_preempt_schedule_irq",
+        "arm64_exit_to_",
     };
     const char *name = kernel_function + strspn(kernel_function, "_");
 

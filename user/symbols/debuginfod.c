@@ -2,6 +2,7 @@
 
 #include "base/child.h"
 #include "base/clock.h"
+#include "base/linkage.h"
 #include "capture/privileges.h"
 
 #include <dlfcn.h>
@@ -141,7 +142,9 @@ static const char *cause_of(int error)
 {
     switch (-error) {
     case ELIBACC:
-        return LIBRARY " can't be loaded; install libdebuginfod1";
+        return linkage_is_static()
+                   ? "a static dwell has no client for them; fetch the files with debuginfod-find"
+                   : LIBRARY " can't be loaded; install libdebuginfod1";
     case EROFS:
         return "neither their cache nor TMPDIR can be written; set " CACHE_VARIABLE
                " to a folder that has room";

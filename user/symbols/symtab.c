@@ -53,6 +53,10 @@ static int add_symbol(struct symtab *table, const Elf64_Sym *symbol)
     offset = symbol->st_value - section->sh_addr;
     if (!(section->sh_flags & SHF_EXECINSTR) || offset >= section->sh_size)
         return 0;
+    /* arm64 marks where code and data start with such symbols, named $x and $d. */
+    if (type == STT_NOTYPE && binding == STB_LOCAL && !symbol->st_size &&
+        table->file->elf.header.e_machine == EM_AARCH64)
+        return 0;
     /* GHC lists some of its code as data. */
     if (type == STT_OBJECT && !symtab_is_ghcs(table))
         return 0;

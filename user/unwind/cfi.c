@@ -67,7 +67,7 @@ static bool read_slot(Dwarf_Frame *frame, int number, int16_t *slot)
     return offset == *slot && *slot != SLOT_SAME && *slot != SLOT_UNKNOWN;
 }
 
-static bool read_offsets(Dwarf_Frame *frame, struct rule *rule)
+static bool read_offsets(Dwarf_Frame *frame, int column, struct rule *rule)
 {
     static const uint8_t numbers[RULE_SLOTS] = SLOT_REGISTERS;
     Dwarf_Op *ops;
@@ -79,10 +79,11 @@ static bool read_offsets(Dwarf_Frame *frame, struct rule *rule)
     rule->cfa_register = (uint8_t)ops[0].number;
     rule->cfa_offset = (int32_t)ops[0].number2;
     for (int i = 0; i < RULE_SLOTS; i++) {
-        if (!read_slot(frame, numbers[i], &rule->slots[i]))
+        if (!read_slot(frame, i == SLOT_PC ? column : numbers[i], &rule->slots[i]))
             return false;
     }
-    return rule->slots[SLOT_PC] != SLOT_SAME;
+    rule->pc_register = (uint8_t)column;
+    return HAS_LINK_REGISTER || rule->slots[SLOT_PC] != SLOT_SAME;
 }
 
 static int read_frame(Dwarf_Frame *frame, struct rule *rule)
@@ -92,16 +93,19 @@ static int read_frame(Dwarf_Frame *frame, struct rule *rule)
     size_t count;
     int column = dwarf_frame_info(frame, NULL, NULL, &is_signal_frame);
 
-    /* Another register may stand for the return address, but only to say that there is none. */
-    if (column < 0 || dwarf_frame_register(frame, column, memory, &ops, &count) != 0 ||
-        (count == 0 ? !ops : column != DWREG_PC))
+    if (column < 0 || dwarf_frame_register(frame, column, memory, &ops, &count) != 0)
+        return -ENOENT;
+
+    /* Where calls push it, another register may stand for it only to say that there is none. */
+    bool is_last = count == 0 && ops;
+    if (!is_last && (HAS_LINK_REGISTER ? column >= DWREG_SP : count == 0 || column != DWREG_PC))
         return -ENOENT;
     rule->is_signal_frame = rule->interrupts = is_signal_frame;
-    if (count == 0) {
+    if (is_last) {
         rule->kind = RULE_LAST;
         return 0;
     }
-    if (!is_signal_frame && read_offsets(frame, rule)) {
+    if (!is_signal_frame && read_offsets(frame, column, rule)) {
         rule->kind = RULE_OFFSETS;
         return 0;
     }

@@ -11,6 +11,8 @@
 
 #define MAX_SECTION_SIZE (64U << 20) /* of one that has to be read whole */
 #define MAX_ENTRY_SIZE (1U << 20)
+#define CFA_TOGGLE_SIGNED 0x2d
+#define CFA_TOGGLE_SIGNED_WITH_PC 0x2c
 #define MAX_REGISTER 255
 #define MAX_REMEMBERED_STATES 64
 #define INDEX_BLOCK 256     /* rows that cost about as much to read as one does */
@@ -78,7 +80,7 @@ static bool parse_common(const uint8_t *bytes, size_t size, bool is_eh, struct c
             read_pointer(&cursor, (uint8_t)cursor_fixed(&cursor, 1), 0);
         else if (*letter == 'L')
             cursor_skip(&cursor, 1);
-        else if (*letter != 'S')
+        else if (!strchr("SBG", *letter)) /* a signal's frame; arm64's second key; its tags */
             return false;
     }
     return !cursor.failed && cie->initial_instructions <= cie->initial_instructions_end;
@@ -133,12 +135,20 @@ static const char *operands_of(uint8_t opcode)
     return opcode < COUNT_OF(operands) ? operands[opcode] : NULL;
 }
 
-/* libdw allocates a row as wide as the highest register, for each state that is remembered. */
-static bool is_modest(struct cursor cursor)
+/*
+ * Makes a copy's instructions fit for libdw, or refuses them: it allocates a row as wide as the
+ * highest register, for each state that is remembered.
+ */
+static bool tame(struct cursor cursor)
 {
     int remembered = 0;
 
     while (cursor.at < cursor.end) {
+        /* Older versions misread these. Every return address is stripped of its signature anyway.
+         */
+        if (*cursor.at == CFA_TOGGLE_SIGNED || *cursor.at == CFA_TOGGLE_SIGNED_WITH_PC)
+            *(uint8_t *)cursor.at = DW_CFA_nop;
+
         uint8_t opcode = (uint8_t)cursor_fixed(&cursor, 1);
         const char *operand = operands_of(opcode);
 
@@ -351,10 +361,9 @@ int cfi_table_find(const struct cfi_table *table, const struct elf_file *file, u
     if (code < 0)
         return code;
     entry->address = table->base + (uint64_t)at - split;
-    if (!parse_common(entry->bytes.items, split, true, &common) ||
-        !is_modest(common.instructions) ||
-        !is_modest(parse_function(entry->bytes.items + split, entry->bytes.len - split,
-                                  entry->address + split, &common, range)))
+    if (!parse_common(entry->bytes.items, split, true, &common) || !tame(common.instructions) ||
+        !tame(parse_function(entry->bytes.items + split, entry->bytes.len - split,
+                             entry->address + split, &common, range)))
         return -ENOENT;
     entry->start = range[0];
     entry->end = range[1];

@@ -8,13 +8,11 @@
 
 #define CODE_RULES 3
 
+#ifdef __aarch64__
+#define MACHINE_ELF EM_AARCH64
+#else
 #define MACHINE_ELF EM_X86_64
-/* The register in which a system call returns its result. */
-#define MACHINE_RESULT DWREG_RAX
-/* Those that a callee need not preserve, a bit each. */
-#define MACHINE_SCRATCH_REGISTERS                                                              \
-    (1U << DWREG_RAX | 1U << DWREG_RDX | 1U << DWREG_RCX | 1U << DWREG_RSI | 1U << DWREG_RDI | \
-     1U << DWREG_R8 | 1U << DWREG_R9 | 1U << DWREG_R10 | 1U << DWREG_R11)
+#endif
 
 enum call_kind {
     CALL_NONE,
@@ -26,6 +24,9 @@ enum call_kind {
 extern const struct rule machine_frame_pointer_rule;
 
 bool machine_runs(const struct elf_file *file);
+
+/* A return address without the signature that a processor may have added. */
+uint64_t machine_plain_address(uint64_t address);
 
 /* The call that ends at `pc`, if any, and a direct one's target. */
 enum call_kind machine_call_before(const struct elf_file *file, uint64_t pc, uint64_t *target);
@@ -43,6 +44,9 @@ int machine_read_rules(const struct elf_file *file, uint64_t pc, enum position p
                        struct rule rules[CODE_RULES]);
 int machine_read_generated_rules(struct memory *memory, uint64_t pc, enum position position,
                                  struct rule rules[CODE_RULES]);
+
+/* Corrects what the tables say, if anything, of an instruction at which a thread was stopped. */
+void machine_amend_rule(const struct elf_file *file, uint64_t pc, struct rule *rule);
 
 /* Whether `pc` is in the code that a signal handler returns to. */
 bool machine_is_sigreturn(const struct elf_file *file, uint64_t pc);

@@ -41,13 +41,15 @@ int program_new(Dwarf_Frame *frame, struct program **out)
 {
     struct operation operations[MAX_OPERATIONS];
     uint8_t ends[DWREG_COUNT + 1];
+    int column = dwarf_frame_info(frame, NULL, NULL, NULL);
     size_t count = 0;
 
     for (int i = 0; i <= CFA_EXPRESSION; i++) {
         Dwarf_Op memory[3], *ops;
         size_t length;
         int code = i == CFA_EXPRESSION ? dwarf_frame_cfa(frame, &ops, &length)
-                                       : dwarf_frame_register(frame, i, memory, &ops, &length);
+                                       : dwarf_frame_register(frame, i == DWREG_PC ? column : i,
+                                                              memory, &ops, &length);
 
         if (code != 0 || length > MAX_OPERATIONS - count)
             return -EINVAL;
@@ -190,11 +192,10 @@ bool program_run(const struct program *program, const struct snapshot *snapshot,
     machine.cfa = *cfa;
     registers_set(caller, DWREG_SP, *cfa);
     for (unsigned slot = 0; slot < RULE_SLOTS; slot++) {
-        unsigned i = preserved[slot];
+        unsigned i = preserved[slot], from = slot == SLOT_PC ? DWREG_RETURN : i;
 
-        if (slot != SLOT_PC && expression_start(program, i) == program->ends[i] &&
-            registers_know(callee, i))
-            registers_set(caller, i, callee->values[i]);
+        if (expression_start(program, i) == program->ends[i] && registers_know(callee, from))
+            registers_set(caller, i, callee->values[from]);
     }
     for (unsigned i = 0; i < DWREG_COUNT; i++) {
         if (evaluate(&machine, program, i, &value))

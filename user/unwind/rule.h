@@ -30,10 +30,10 @@ enum rule_source {
 };
 
 /* The registers that a callee preserves, and the return address. */
-#define RULE_SLOTS 7
+#define RULE_SLOTS (2 + DWREG_PRESERVED_COUNT)
 #define SLOT_FP 0
 #define SLOT_PC 1
-#define SLOT_REGISTERS {DWREG_FP, DWREG_PC, DWREG_RBX, DWREG_R12, DWREG_R13, DWREG_R14, DWREG_R15}
+#define SLOT_REGISTERS {DWREG_FP, DWREG_PC, DWREG_PRESERVED}
 
 #define SLOT_SAME 0
 #define SLOT_UNKNOWN INT16_MIN
@@ -45,7 +45,8 @@ struct rule {
     /* The CFA is the caller's stack pointer: this far from cfa_register. */
     int32_t cfa_offset;
     int32_t cfa_addend;        /* if `cfa_is_saved`, it is this much more than the word there */
-    int16_t slots[RULE_SLOTS]; /* where each was saved, from the CFA */
+    int32_t slot_base;         /* from the CFA; mostly 0 */
+    int16_t slots[RULE_SLOTS]; /* where each was saved, from that */
     uint8_t cfa_register;
     uint8_t pc_register; /* holds the return address, if its slot is SLOT_SAME */
     uint8_t kind, source;
@@ -53,12 +54,13 @@ struct rule {
     bool cfa_is_saved : 1;
     bool is_signal_frame : 1; /* no call led here */
     bool interrupts : 1;      /* the caller made no call */
+    bool pushed_link : 1;     /* the caller's link register is at the CFA, in 16 bytes */
     bool last_in_child : 1;   /* just after clone: RULE_LAST if the call's result is zero */
 };
 
 struct registers {
     uint64_t values[DWREG_COUNT];
-    uint32_t known; /* a bit each */
+    uint64_t known; /* a bit each */
 };
 
 static inline bool registers_know(const struct registers *registers, uint64_t number)
@@ -69,7 +71,7 @@ static inline bool registers_know(const struct registers *registers, uint64_t nu
 static inline void registers_set(struct registers *registers, unsigned number, uint64_t value)
 {
     registers->values[number] = value;
-    registers->known |= 1U << number;
+    registers->known |= UINT64_C(1) << number;
 }
 
 /* Where a function can get to without a call, and so what can be running under its caller. */

@@ -170,6 +170,8 @@ static int read_rule(struct sites *sites, struct site_module *module, const stru
     } else if (code < 0) {
         site->rule = (struct rule){0};
     }
+    if (site->position != AFTER_CALL)
+        machine_amend_rule(&module->file, pc, &site->rule);
     /* No call led to a signal's return address, so the byte before it is other code. */
     if (site->rule.is_signal_frame && site->position == AFTER_CALL) {
         site->address = pc;

@@ -76,9 +76,11 @@ void unwinder_expire(struct unwinder *unwinder)
 static bool locate(struct native_walk *walk, struct stack_place *place, enum position position,
                    bool check_caller, const struct binary *callee)
 {
-    uint64_t pc = place->registers.values[DWREG_PC], inside = pc - (position != AT_INSTRUCTION);
+    uint64_t pc = machine_plain_address(place->registers.values[DWREG_PC]);
+    uint64_t inside = pc - (position != AT_INSTRUCTION);
     const struct mapping *mapping = walk->mapping;
 
+    place->registers.values[DWREG_PC] = pc;
     place->frame =
         (struct native_frame){.address = inside, .sp = place->registers.values[DWREG_SP]};
     place->rule = (struct rule){0};
@@ -137,10 +139,15 @@ static bool apply_offsets(const struct rule *rule, const struct snapshot *snapsh
             if (registers_know(callee, from))
                 registers_set(caller, numbers[i], callee->values[from]);
         } else if (rule->slots[i] != SLOT_UNKNOWN &&
-                   snapshot_read(snapshot, *cfa + (uint64_t)rule->slots[i], &value,
-                                 sizeof(value))) {
+                   snapshot_read(snapshot,
+                                 *cfa + (uint64_t)rule->slot_base + (uint64_t)rule->slots[i],
+                                 &value, sizeof(value))) {
             registers_set(caller, numbers[i], value);
         }
+    }
+    if (rule->pushed_link) {
+        registers_set(caller, DWREG_RETURN, snapshot_word(snapshot, *cfa));
+        registers_set(caller, DWREG_SP, *cfa + 2 * sizeof(uint64_t));
     }
     return true;
 }
@@ -173,7 +180,8 @@ static bool may_hold_frames(const struct native_walk *walk, uint64_t start, uint
         if (!snapshot_read(walk->snapshot, start, &word, sizeof(word)))
             return true;
 
-        const struct mapping *mapping = image_find(walk->image, word, walk->snapshot->taken_ns);
+        const struct mapping *mapping =
+            image_find(walk->image, machine_plain_address(word), walk->snapshot->taken_ns);
         if (mapping && mapping->binary->kind != BINARY_ANONYMOUS)
             return true;
     }
@@ -210,7 +218,7 @@ static bool skips_generated_code(const struct native_walk *walk, const struct st
 static bool uses_scratch_register(const struct rule *rule, const struct registers *registers)
 {
     return rule->kind == RULE_OFFSETS && !registers_know(registers, rule->cfa_register) &&
-           (MACHINE_SCRATCH_REGISTERS >> rule->cfa_register & 1);
+           (DWREG_SCRATCH >> rule->cfa_register & 1);
 }
 
 bool step_by_rule(struct step *step, const struct rule *rule, uint64_t sp)
@@ -313,8 +321,7 @@ static enum outcome follow_code(struct native_walk *walk, struct stack_place *ca
         return NO_CALLER;
     memcpy(rules, read, sizeof(rules));
     callee->rule = rules[0];
-    if (rules->kind == RULE_LAST ||
-        (rules->last_in_child && callee->registers.values[MACHINE_RESULT] == 0))
+    if (rules->kind == RULE_LAST)
         return IS_LAST;
     for (size_t i = 0; i < CODE_RULES; i++) {
         if (!try_rule(walk, &rules[i], callee, caller))
@@ -350,7 +357,8 @@ static enum outcome step(struct native_walk *walk, struct stack_place *callee,
     enum rule_kind kind = callee->rule.kind;
     enum outcome outcome = NO_CALLER;
 
-    if (kind == RULE_LAST)
+    if (kind == RULE_LAST ||
+        (callee->rule.last_in_child && callee->registers.values[DWREG_RESULT] == 0))
         return IS_LAST;
     if (kind != RULE_UNKNOWN && kind != RULE_OTHER_STACK)
         return try_rule(walk, &callee->rule, callee, caller) ? CALLER_FOUND
@@ -409,7 +417,7 @@ int unwind(struct unwinder *unwinder, const struct image *image, const struct sn
     if (stack->complete)
         return 0;
     memcpy(places[0].registers.values, snapshot->regs, sizeof(snapshot->regs));
-    places[0].registers.known = (1U << DWREG_COUNT) - 1;
+    places[0].registers.known = (UINT64_C(1) << DWREG_COUNT) - 1;
 
     bool can_step = locate(&walk, &places[0], snapshot->in_syscall ? AFTER_SYSCALL : AT_INSTRUCTION,
                            false, NULL) &&

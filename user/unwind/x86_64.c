@@ -23,6 +23,11 @@ bool machine_runs(const struct elf_file *file)
     return file->is_64bit && file->header.e_machine == MACHINE_ELF;
 }
 
+uint64_t machine_plain_address(uint64_t address)
+{
+    return address;
+}
+
 static bool clears_fp(struct code *code, uint64_t address)
 {
     return CODE_IS(code, address, "\x31\xed") || CODE_IS(code, address, "\x48\x31\xed");
@@ -161,6 +166,14 @@ static bool is_leaving_clone(struct code *code, uint64_t pc)
     return false;
 }
 
+void machine_amend_rule(const struct elf_file *file, uint64_t pc, struct rule *rule)
+{
+    struct code code;
+
+    code_init(&code, file);
+    rule->last_in_child = is_leaving_clone(&code, pc);
+}
+
 int machine_read_rules(const struct elf_file *file, uint64_t pc, enum position position,
                        struct rule rules[CODE_RULES])
 {
@@ -188,7 +201,6 @@ int machine_read_rules(const struct elf_file *file, uint64_t pc, enum position p
                                  .cfa_register = DWREG_SP,
                                  .cfa_offset = WORD,
                                  .slots[SLOT_PC] = -WORD};
-    rules->last_in_child = position != AFTER_CALL && is_leaving_clone(&code, pc);
     return result;
 }
 

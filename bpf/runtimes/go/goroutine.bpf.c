@@ -4,7 +4,7 @@
 
 /* Until userspace has read the program. A wrong guess is seen, since the structs point both ways.
  */
-#define USUAL_CURRENT (-8)
+#define USUAL_CURRENT FIRST_THREAD_WORD
 #define USUAL_PROGRAM 184
 #define EARLIER_PROGRAM 192 /* before Go 1.25 */
 
@@ -18,6 +18,18 @@ struct {
 __hidden struct go_stack *go_stack_in(int slot)
 {
     return bpf_map_lookup_elem(&go_scratch, &slot);
+}
+
+static __always_inline bool read_system(struct task_struct *other, struct go_stack *stack,
+                                        __u64 current)
+{
+    __u64 thread =
+        current ? read_target_word(other, current + offsetof(struct go_goroutine, thread)) : 0;
+
+    if (!thread)
+        return false;
+    read_target(other, &stack->system, sizeof(stack->system), read_target_word(other, thread));
+    return stack->system.thread == thread;
 }
 
 static __always_inline bool read_program(struct task_struct *other, struct go_stack *stack,
@@ -40,15 +52,14 @@ static __always_inline int walk_stack(struct task_struct *other, struct task_str
     const struct walked_process *walked = walked_by(WALKER_go, ledger);
     stack->header = (struct section_header){.tag = WALKER_go};
 
-    __u64 current = read_target_word(other, thread_pointer(task) +
-                                                (walked ? walked->go.current : USUAL_CURRENT));
-    __u64 thread =
-        current ? read_target_word(other, current + offsetof(struct go_goroutine, thread)) : 0;
-    if (!thread)
-        return 0;
-    read_target(other, &stack->system, sizeof(stack->system), read_target_word(other, thread));
-    if (stack->system.thread != thread)
-        return 0;
+#ifdef __TARGET_ARCH_arm64
+    /* Go keeps it in this register, and in thread-local storage only for while C code runs. */
+    if (!read_system(other, stack, saved_registers(task)->words[DWREG_X28]))
+#endif
+        if (!read_system(other, stack,
+                         read_target_word(other, thread_pointer(task) + (walked ? walked->go.current
+                                                                                : USUAL_CURRENT))))
+            return 0;
     stack->header.size = sizeof(*stack);
     if (!read_program(other, stack, walked ? walked->go.thread_program : USUAL_PROGRAM) && !walked)
         read_program(other, stack, EARLIER_PROGRAM);

@@ -1,6 +1,7 @@
 /* What the walker is told about a Go program, and what it sends back. */
 #pragma once
 
+#include "registers.h"
 #include "section.h"
 
 /* The start of runtime.g, which has been the same since before Go 1.18. */
@@ -9,6 +10,7 @@ struct go_goroutine {
     __u64 unused[4];
     __u64 thread; /* its runtime.m, which starts with a pointer to the thread's own runtime.g */
     __u64 sp, pc; /* where it last left its stack */
+    __u64 rest[HAS_LINK_REGISTER ? 4 : 0]; /* of that place; see go_arch_resume */
 };
 
 struct go_process {

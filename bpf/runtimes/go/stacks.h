@@ -8,7 +8,6 @@
 #define GO_UNSEEN_GROWTH (32ULL << 10)
 /* A thread that has left its own stack no deeper than this has no C code on it. */
 #define GO_SCHEDULER_DEPTH 256
-#define GO_THREAD_SIZE 4096
 
 static __always_inline void go_choose_stacks(struct task_struct *task,
                                              const struct saved_registers *saved, int slot,
@@ -20,9 +19,8 @@ static __always_inline void go_choose_stacks(struct task_struct *task,
         return;
 
     const struct go_goroutine *system = &stack->system, *program = &stack->program;
-    /* Without the C library, the thread pointer is inside runtime.m. */
-    bool is_bare =
-        task->pid != task->tgid && thread_pointer(task) - system->thread < GO_THREAD_SIZE;
+    /* The C libraries ask to be told when a thread of theirs ends, and Go doesn't. */
+    bool is_bare = task->pid != task->tgid && !BPF_CORE_READ(task, clear_child_tid);
     __u64 home = is_bare ? system->high : parts->home;
 
     __u64 size = program->high - program->low;

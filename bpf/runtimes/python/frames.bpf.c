@@ -236,7 +236,7 @@ static __always_inline int walk_stack(struct task_struct *other, struct task_str
     struct python_stack *stack = &scratch->stack;
     const struct walked_process *walked = walked_by(WALKER_python, ledger);
     stack->header = (struct section_header){.tag = WALKER_python};
-    scratch->thread_id = thread_pointer(task);
+    scratch->thread_id = posix_thread(task);
     if (!walked || !scratch->thread_id)
         return 0;
 

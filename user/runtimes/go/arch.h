@@ -10,6 +10,15 @@
 /* Fills in the offsets of a zeroed rule, where the table gives this size for the frame. */
 void go_arch_frame(int32_t size, struct rule *rule);
 
+/* Answers by the frame pointer, which stays on the stack that the frame began on. */
+bool go_arch_step_by_fp(struct step *step);
+
+/* Adds what else a goroutine kept when it left its stack, besides `sp` and `pc`. */
+void go_arch_resume(const struct go_goroutine *goroutine, struct registers *out);
+
+/* Where the callback whose frame is at `sp`, on the thread's own stack, keeps the next one's. */
+uint64_t go_arch_callback_link(uint64_t sp);
+
 /* Where C code that was called with no change of stack keeps the caller's stack pointer. */
 uint64_t go_arch_kept_sp(const struct step *step);
 

@@ -50,6 +50,7 @@ bool go_frames_rule(const void *table, uint64_t pc, unsigned position, struct ru
     }
     rule->tag = special->tag;
     rule->interrupts = special->interrupts;
+    rule->pushed_link = HAS_LINK_REGISTER && special->interrupts;
     *function_start = function.start;
     return true;
 }

@@ -6,7 +6,6 @@
 
 #include "go/arch.h"
 #include "go/frames.h"
-#include "unwind/machine.h"
 #include "walker_table.h"
 
 static bool is_on(const struct go_goroutine *goroutine, uint64_t sp)
@@ -17,7 +16,12 @@ static bool is_on(const struct go_goroutine *goroutine, uint64_t sp)
 static enum step_result offer(struct step *step, const struct rule *rule, uint64_t sp,
                               enum step_result proof)
 {
-    return step_by_rule(step, rule, sp) ? proof : STEP_NEXT;
+    if (!step_by_rule(step, rule, sp))
+        return STEP_NEXT;
+
+    /* One that makes calls without saving its link register then finds its own address in it. */
+    uint64_t back = step->registers->values[DWREG_PC] - step->caller.values[DWREG_PC];
+    return back <= step->frame->address - step->frame->function_start ? STEP_NEXT : proof;
 }
 
 static enum step_result resume(struct step *step, uint64_t pc, uint64_t sp, enum step_result proof)
@@ -43,6 +47,7 @@ static enum step_result step_leaving(struct step *step, const struct go_goroutin
             return STEP_LAST;
     if (step->attempt > !has_left)
         return has_left ? STEP_LAST : STEP_LOST;
+    go_arch_resume(program, &step->caller);
     return resume(step, program->pc, program->sp, STEP_IF_CALL);
 }
 
@@ -53,7 +58,7 @@ static enum step_result step_callback(struct go_switches *switches, struct step 
     uint64_t sp = switches->system_sp;
 
     switches->program_sp = step->frame->sp + (uint64_t)step->rule->cfa_offset;
-    switches->system_sp = snapshot_word(step->snapshot, sp);
+    switches->system_sp = snapshot_word(step->snapshot, go_arch_callback_link(sp));
     return offer(step, step->rule, sp, STEP_IF_CALL);
 }
 
@@ -84,7 +89,7 @@ enum step_result go_switches_step(struct go_switches *switches, struct step *ste
     case 0:
         return offer(step, step->rule, sp, STEP_IF_CALLED);
     case 1:
-        return offer(step, &machine_frame_pointer_rule, 0, STEP_IF_CALLED);
+        return go_arch_step_by_fp(step) ? STEP_IF_CALLED : STEP_NEXT;
     case 2:
         return is_on(&stack->program, sp)
                    ? STEP_NEXT

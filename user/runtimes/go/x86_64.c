@@ -1,5 +1,6 @@
 #include "go/arch.h"
 
+#include "unwind/machine.h"
 #include "unwind/x86_64_code.h"
 
 #define WORD 8
@@ -15,6 +16,21 @@ void go_arch_frame(int32_t size, struct rule *rule)
         rule->slots[i] = SLOT_UNKNOWN;
     rule->slots[SLOT_PC] = -WORD;
     rule->slots[SLOT_FP] = size ? -2 * WORD : SLOT_SAME;
+}
+
+bool go_arch_step_by_fp(struct step *step)
+{
+    return step_by_rule(step, &machine_frame_pointer_rule, 0);
+}
+
+void go_arch_resume(const struct go_goroutine *goroutine, struct registers *out)
+{
+    (void)goroutine, (void)out;
+}
+
+uint64_t go_arch_callback_link(uint64_t sp)
+{
+    return sp;
 }
 
 uint64_t go_arch_kept_sp(const struct step *step)

@@ -1,20 +1,17 @@
-/*
- * Single-steps real programs, and replays a snapshot of each instruction through the unwinder. The
- * truth is a shadow stack, kept by watching the calls, returns and signals go by.
- */
+#include "stepping.h"
+
 #include "base/clock.h"
 #include "base/map.h"
 #include "unwind/unwind.h"
 
-#include <Zydis/Zydis.h>
 #include <criterion/criterion.h>
+#include <elf.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 
 #define COPY_PAGES 64
@@ -24,9 +21,8 @@ struct tracee {
     uint64_t shadow[MAX_DEPTH]; /* an address inside each call, or the one that was interrupted */
     size_t depth;
     uint64_t interrupted_sp;
-    struct user_regs_struct regs; /* before the step that it is taking */
-    ZydisMnemonic mnemonic;
-    uint64_t next_pc;
+    struct stepped_state state; /* before the step that it is taking */
+    struct stepped_instruction instruction;
     bool takes_signal;
 };
 
@@ -34,8 +30,8 @@ struct run {
     struct processes *processes;
     struct unwinder *unwinder;
     struct native_stack stack;
-    struct map tracees, mnemonics, visits;
-    struct tracee forked; /* the caller of vfork */
+    struct map tracees, instructions, visits;
+    struct tracee forked; /* the first thread, at its latest system call */
     pid_t leader;
     uint64_t first_sp;
     size_t checked, truncated;
@@ -66,15 +62,13 @@ static struct stack_copy copy_stack(pid_t tid, uint64_t sp, int index)
 
 static struct snapshot take_snapshot(pid_t tid, const struct tracee *tracee)
 {
-    const struct user_regs_struct *r = &tracee->regs;
     struct snapshot snapshot = {
         .taken_ns = monotonic_ns(),
         .user = USER_64BIT,
-        .regs = {r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi, r->rbp, r->rsp, r->r8, r->r9,
-                 r->r10, r->r11, r->r12, r->r13, r->r14, r->r15, r->rip},
-        .stacks = {copy_stack(tid, r->rsp, 0)},
+        .stacks = {copy_stack(tid, tracee->state.regs[DWREG_SP], 0)},
     };
 
+    memcpy(snapshot.regs, tracee->state.regs, sizeof(snapshot.regs));
     if (tracee->interrupted_sp)
         snapshot.stacks[1] = copy_stack(tid, tracee->interrupted_sp, 1);
     return snapshot;
@@ -118,25 +112,25 @@ static void shadow_push(struct tracee *tracee, uint64_t address)
 }
 
 /* Brings the shadow stack past the step that led to `now`. */
-static void follow_step(struct run *run, pid_t tid, struct tracee *tracee,
-                        const struct user_regs_struct *now)
+static void follow_step(struct run *run, pid_t tid, struct tracee *tracee, const uint64_t *now)
 {
-    uint64_t restorer = 0, call = tracee->regs.rax;
+    uint64_t restorer = now[DWREG_RETURN], call = tracee->state.call;
+    enum stepped_kind kind = tracee->instruction.kind;
 
     if (tracee->takes_signal) {
-        read_memory(tid, now->rsp, &restorer, sizeof(restorer));
-        shadow_push(tracee, tracee->regs.rip);
+        if (!HAS_LINK_REGISTER)
+            read_memory(tid, now[DWREG_SP], &restorer, sizeof(restorer));
+        shadow_push(tracee, tracee->state.regs[DWREG_PC]);
         shadow_push(tracee, restorer);
-        tracee->interrupted_sp = tracee->regs.rsp;
+        tracee->interrupted_sp = tracee->state.regs[DWREG_SP];
         tracee->takes_signal = false;
-    } else if (tracee->mnemonic == ZYDIS_MNEMONIC_CALL) {
-        shadow_push(tracee, tracee->next_pc - 1);
-    } else if (tracee->mnemonic == ZYDIS_MNEMONIC_RET ||
-               (tracee->mnemonic == ZYDIS_MNEMONIC_SYSCALL && call == SYS_rt_sigreturn)) {
+    } else if (kind == STEPPED_CALL) {
+        shadow_push(tracee, tracee->state.regs[DWREG_PC] + tracee->instruction.length - 1);
+    } else if (kind == STEPPED_RETURN || (kind == STEPPED_SYSCALL && call == SYS_rt_sigreturn)) {
         tracee->depth--;
-    } else if (tid == run->leader && now->rsp == run->first_sp) {
+    } else if (!HAS_LINK_REGISTER && tid == run->leader && now[DWREG_SP] == run->first_sp) {
         tracee->depth = 0; /* musl's dynamic linker drops its frames without returning */
-    } else if (tracee->mnemonic == ZYDIS_MNEMONIC_SYSCALL && call == SYS_mmap) {
+    } else if (kind == STEPPED_SYSCALL && call == SYS_mmap) {
         /* With no side-band here, a loss is the way to have the mappings read again. */
         struct sideband_event lost = {.kind = SIDEBAND_LOST, .time_ns = monotonic_ns()};
         cr_assert_eq(processes_apply(run->processes, &lost), 0);
@@ -146,19 +140,16 @@ static void follow_step(struct run *run, pid_t tid, struct tracee *tracee,
 static void decode_next(struct run *run, pid_t tid, struct tracee *tracee)
 {
     bool is_new;
-    ZydisDecodedInstruction *instruction = map_put(&run->mnemonics, &tracee->regs.rip, &is_new);
+    uint64_t pc = tracee->state.regs[DWREG_PC];
+    struct stepped_instruction *instruction = map_put(&run->instructions, &pc, &is_new);
 
     if (is_new) {
-        uint8_t bytes[ZYDIS_MAX_INSTRUCTION_LENGTH];
-        size_t size = read_memory(tid, tracee->regs.rip, bytes, sizeof(bytes));
-        ZydisDecoder decoder;
+        uint8_t bytes[16];
 
-        ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-        ZydisDecoderDecodeInstruction(&decoder, NULL, bytes, size, instruction);
+        *instruction = stepped_decode(bytes, read_memory(tid, pc, bytes, sizeof(bytes)));
     }
-    tracee->mnemonic = instruction->mnemonic;
-    tracee->next_pc = tracee->regs.rip + instruction->length;
-    if (tracee->mnemonic == ZYDIS_MNEMONIC_SYSCALL && tracee->regs.rax == SYS_vfork)
+    tracee->instruction = *instruction;
+    if (tid == run->leader && instruction->kind == STEPPED_SYSCALL)
         run->forked = *tracee;
 }
 
@@ -167,20 +158,24 @@ static int handle_stop(struct run *run, pid_t tid, int status)
 {
     bool is_new;
     struct tracee *tracee = map_put(&run->tracees, &tid, &is_new);
-    struct user_regs_struct now;
+    struct user_regs_struct raw;
 
-    if (status >> 16 || ptrace(PTRACE_GETREGS, tid, NULL, &now) < 0)
+    if (status >> 16 ||
+        ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS, &(struct iovec){&raw, sizeof(raw)}) < 0)
         return 0;
-    if (is_new && now.orig_rax == SYS_vfork)
+
+    struct stepped_state now = stepped_state(tid, &raw);
+    /* Only the child of vfork begins on its parent's stack. */
+    if (is_new && now.regs[DWREG_SP] == run->forked.state.regs[DWREG_SP])
         *tracee = run->forked;
-    run->first_sp = run->first_sp ?: now.rsp;
-    if (now.rip != tracee->regs.rip)
-        follow_step(run, tid, tracee, &now);
-    tracee->regs = now;
+    run->first_sp = run->first_sp ?: now.regs[DWREG_SP];
+    if (now.regs[DWREG_PC] != tracee->state.regs[DWREG_PC])
+        follow_step(run, tid, tracee, now.regs);
+    tracee->state = now;
     decode_next(run, tid, tracee);
 
     /* Loops add nothing, so each instruction is checked once at each depth in each thread. */
-    uint64_t visit[2] = {now.rip, (uint64_t)tid << 32 | tracee->depth};
+    uint64_t visit[2] = {now.regs[DWREG_PC], (uint64_t)tid << 32 | tracee->depth};
     if (map_put(&run->visits, visit, &is_new) && is_new)
         check_step(run, tid, tracee);
     tracee->takes_signal = WSTOPSIG(status) == SIGUSR1;
@@ -221,11 +216,11 @@ static void stay_on_this_cpu(void)
     sched_setaffinity(0, sizeof(cpus), &cpus);
 }
 
-static void step_through(const char *variant, double complete_share)
+void step_through(const char *variant, double complete_share)
 {
     struct run run = {
         .tracees = MAP_OF(pid_t, struct tracee),
-        .mnemonics = MAP_OF(uint64_t, ZydisDecodedInstruction),
+        .instructions = MAP_OF(uint64_t, struct stepped_instruction),
         .visits = MAP_OF(uint64_t[2], char),
     };
     int status = W_STOPCODE(SIGTRAP);
@@ -245,50 +240,9 @@ static void step_through(const char *variant, double complete_share)
     cr_assert_leq(run.truncated, (1 - complete_share) * run.checked, "%zu of %zu are truncated",
                   run.truncated, run.checked);
     map_free(&run.tracees);
-    map_free(&run.mnemonics);
+    map_free(&run.instructions);
     map_free(&run.visits);
     array_free(&run.stack.frames);
     unwinder_free(run.unwinder);
     processes_free(run.processes);
-}
-
-Test(unwind, every_step_linked_by_bfd)
-{
-    step_through("bfd", 1);
-}
-
-Test(unwind, every_step_linked_by_lld)
-{
-    step_through("lld", 1);
-}
-
-Test(unwind, every_step_linked_by_mold)
-{
-    step_through("mold", 1);
-}
-
-Test(unwind, every_step_static)
-{
-    step_through("static", 1);
-}
-
-Test(unwind, every_step_with_only_debug_frame)
-{
-    step_through("debug", 1);
-}
-
-Test(unwind, every_step_without_cfi)
-{
-    step_through("no-cfi", 1);
-}
-
-/* musl has no CFI, and its _exit() has neither a prologue nor a return to go by. */
-Test(unwind, every_step_with_musl)
-{
-    step_through("musl", 0.995);
-}
-
-Test(unwind, every_step_with_static_musl)
-{
-    step_through("musl-static", 0.995);
 }

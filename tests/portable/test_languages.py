@@ -1,0 +1,74 @@
+"""Each language's frames, against its program's own clock, in a guest with no compiler."""
+
+import platform
+import re
+from pathlib import Path
+
+import pytest
+
+import rig
+
+HZ = 999
+HERE = Path(__file__).parent
+WORKLOADS = rig.BUILD / "workloads"
+JAVA = (next(Path("/usr/lib/jvm").glob("java-17-*/bin/java")), "-XX:-UsePerfData", "-cp", WORKLOADS)
+
+# The command, and how a function's label starts.
+PROGRAMS = {
+    "python": (("/usr/bin/python3", HERE / "paths.py"), "{} "),
+    "go": ((WORKLOADS / "paths-go",), r"main\.{}$"),
+    "java": ((*JAVA, "Paths"), r"Paths\.{}\b"),
+    "java-interpreted": ((*JAVA, "-Xint", "Paths"), r"Paths\.{}\b"),
+}
+
+
+def largest(stacks: rig.Stacks) -> str:
+    """For a failure's message."""
+    rows = sorted(stacks.items(), key=lambda row: -row[1])[:15]
+    return "\n".join(f"{seconds:.4f} {';'.join(stack)}" for stack, seconds in rows)
+
+
+def test_the_guest_has_no_library_for_bpf_or_dwarf() -> None:
+    folder = Path(f"/usr/lib/{platform.machine()}-linux-gnu")
+    assert list(folder.glob("libc.so*"))
+    for name in ("bpf", "dw", "elf", "Zydis", "microhttpd", "yajl", "protobuf-c"):
+        assert not list(folder.glob(f"lib{name}.so*"))
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_each_function_has_its_time(tmp_path: Path, name: str) -> None:
+    command, label = PROGRAMS[name]
+    main, compute, recurse, nap = (
+        re.compile("^" + label.format(word)) for word in ("main", "compute", "recurse", "nap")
+    )
+    recording = rig.record(tmp_path, "-F", HZ, "--", *command, timeout=900)
+    stacks = recording.stacks("--no-kernel")
+    truncated = stacks.under("[truncated]")
+    print(recording.stderr, f"{truncated.time()} s truncated:", largest(truncated), sep="\n")
+    rig.assert_sampled(stacks.time(main, compute), recording.measured["compute"], HZ)
+    rig.assert_sampled(stacks.time(main, nap), recording.measured["nap"], HZ, stretches=2)
+    assert stacks.under(main, compute, recurse, recurse, recurse)
+    assert stacks.under(recurse) == stacks.under(main, compute, recurse) | truncated.under(recurse)
+    on_cpu = recording.json("--mode", "cpu")["quality"]["on_cpu"]
+    assert on_cpu["complete_ns"] >= 0.99 * on_cpu["sampled_ns"]
+    if name == "python":
+        assert recording.thread("a name too long for the kernel")
+
+
+@pytest.mark.parametrize("toolchain", ["debian", "newest"])
+def test_go_across_its_stacks(tmp_path: Path, toolchain: str) -> None:
+    recording = rig.record(tmp_path, "-F", HZ, "--", WORKLOADS / f"switches-{toolchain}", 300)
+    stacks = recording.stacks("--mode", "cpu", "--no-kernel")
+    truncated = stacks.under("[truncated]")
+    print(f"{truncated.time()} of {stacks.time()} s truncated:", largest(truncated), sep="\n")
+    assert truncated.time() <= 0.01 * stacks.time()
+    for part in ("callC", "nested", "onSystemStack", "readsClock"):
+        found = stacks.time("runtime.goexit", "main.main", f"main.{part}")
+        rig.assert_sampled(found, recording.measured[part], HZ)
+    assert stacks.under("main.grow", "main.grow", "runtime.morestack", "runtime.copystack")
+    assert stacks.under("main.signalled", "runtime.sigtramp")
+    assert stacks.under("main.onSystemStack", "runtime.Callers", "runtime.systemstack")
+    assert stacks.under("runtime.cgocallback", "main.goCallback", "main.spin")
+    there_and_back = ("runtime.asmcgocall", "call_back", "crosscall2", "main.goCallback") * 2
+    nested = stacks.under("main.nested", "crunch")
+    assert nested and nested.under(*there_and_back, "runtime.asmcgocall", "crunch") == nested
