@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 import rig
-from synthetic import Builder
+from synthetic import SLEEP, Builder
 
 # Midnight here is 23:00 UTC. A rule in the variable needs no zone files.
 ENV = os.environ | {"TZ": "CET-1CEST,M3.5.0,M10.5.0/3"}
@@ -79,6 +79,15 @@ def test_a_time_outside_names_the_range(history, option, text):
 def test_what_is_no_time(history, text):
     result = rig.dwell("report", history, "--from", text, env=ENV, check=False)
     assert result.returncode == 2 and "--from takes a time" in result.stderr
+
+
+def test_a_long_wait_has_its_clock_time(tmp_path):
+    builder = Builder(tmp_path / "long.dwell")
+    thread = builder.thread(1, "a", 1, "a")
+    builder.spend(thread, 125, ("main",))
+    builder.spend(thread, 3, ("main", "nap"), SLEEP)
+    path = builder.finish(started_unix_ns=int(START.timestamp()) * 10**9).path
+    assert "3.00 s 23:52:05" in rig.dwell("report", path, env=ENV).stdout
 
 
 def test_a_paused_recording_has_no_clock(tmp_path):

@@ -174,3 +174,13 @@ struct clock_words clock_range_words(int64_t start_unix_ns, int64_t end_unix_ns)
     (void)strftime(words.text + used, sizeof(words.text) - used, "%T %Z", &end);
     return words;
 }
+
+struct clock_words clock_time_words(int64_t unix_ns)
+{
+    struct clock_words words = {""};
+    struct tm local = {0};
+
+    localtime_r(&(time_t){unix_ns / NS_PER_S}, &local);
+    (void)strftime(words.text, sizeof(words.text), "%T", &local);
+    return words;
+}

@@ -27,3 +27,6 @@ struct clock_words {
 
 /* In local time: "2026-03-01 10:42:07 to 10:43:00 CET". */
 struct clock_words clock_range_words(int64_t start_unix_ns, int64_t end_unix_ns);
+
+/* In local time: "10:42:07". */
+struct clock_words clock_time_words(int64_t unix_ns);

@@ -1,5 +1,6 @@
 /* The summary's tables of waits: those that took the most time in all, and the longest. */
 #include "export/text_page.h"
+#include "profile/query.h"
 #include "profile/wait_table.h"
 
 #include <errno.h>
@@ -191,7 +192,7 @@ static void put_longest(const struct wait_page *waits, const struct wait_table *
     for (const struct listed_wait *listed = table->longest.items; count-- > 0; listed++) {
         char tid[16];
         int used = fprintf(page->out, "%9s%9s  ", time_words(listed->wait.length_ns).text,
-                           time_words(listed->wait.time_ns).text);
+                           profile_moment_words(page->profile, listed->wait.time_ns).text);
         int size = snprintf(tid, sizeof(tid), " %u", listed->wait.tid);
 
         size += page_fit(page, listed->wait.thread, 20 - size);

@@ -73,7 +73,8 @@ static int prune(struct monitor *monitor, struct error *error)
 static void thin(struct monitor *monitor)
 {
     int64_t limit = file_limit(monitor), most = monitor->options.max_bytes;
-    struct thinning_bounds bounds = {most - 2 * limit - MIN(most / 4, 4 * limit), most - limit,
+    int64_t pruned_at = most - 2 * limit, lead = MIN(most / 4, 4 * limit);
+    struct thinning_bounds bounds = {pruned_at - lead, pruned_at - lead / 2, most - limit,
                                      monitor->options.keep_ns};
     struct error error = {""};
     int result = monitor->store ? thinning_step(monitor->folder, &bounds, &error) : 0;

@@ -71,11 +71,12 @@ int thinning_step(struct folder *folder, const struct thinning_bounds *bounds, s
     size_t old_files = count_old_files(folder, bounds);
     for (int thinned = 0; thinned < MOST_THINNINGS; thinned++) {
         struct thinning_run run = find_run(folder, old_files, thinned, bounds);
-        bool is_whole = run.first + run.count < old_files;
+        size_t end = run.first + run.count;
+        bool is_whole = end < old_files && folder_describe(folder, end)->thinned >= thinned;
 
         if (!run.count)
             continue;
-        if (is_whole || !chosen.count)
+        if (is_whole || (!chosen.count && folder_bytes(folder) >= bounds->urgent_bytes))
             chosen = run;
         if (is_whole)
             break;

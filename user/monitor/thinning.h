@@ -4,8 +4,9 @@
 #include "monitor/folder.h"
 
 struct thinning_bounds {
-    int64_t start_bytes; /* nothing is thinned while the folder is smaller */
-    int64_t most_bytes;  /* that it may hold while a thinned copy is being written */
+    int64_t start_bytes;  /* nothing is thinned while the folder is smaller */
+    int64_t urgent_bytes; /* from here on, even a few files are */
+    int64_t most_bytes;   /* that it may hold while a thinned copy is being written */
     int64_t keep_ns;
 };
 

@@ -1,7 +1,9 @@
 #include "profile/query.h"
 
+#include "base/clock.h"
 #include "base/macros.h"
 #include "base/map.h"
+#include "profile/words.h"
 
 #include <errno.h>
 
@@ -79,4 +81,14 @@ struct clock_words profile_clock_words(const struct profile *profile)
         return (struct clock_words){""};
     return clock_range_words(profile->started_unix_ns + profile->start_ns,
                              profile->started_unix_ns + profile->end_ns);
+}
+
+struct clock_words profile_moment_words(const struct profile *profile, int64_t ns)
+{
+    struct clock_words words;
+
+    if (profile->started_unix_ns && !profile->paused_ns && profile->end_ns > 60 * NS_PER_S)
+        return clock_time_words(profile->started_unix_ns + ns);
+    (void)snprintf(words.text, sizeof(words.text), "%s", time_words(ns).text);
+    return words;
 }

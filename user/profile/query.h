@@ -29,3 +29,7 @@ bool thread_is_idle(const struct profile_thread *thread);
 
 /* The window by the local clock; "" if that is unknown, as when the recording was paused. */
 struct clock_words profile_clock_words(const struct profile *profile);
+
+/* A moment: by the clock once it is too far from the start to be told in seconds, if that is known.
+ */
+struct clock_words profile_moment_words(const struct profile *profile, int64_t ns);
