@@ -9,6 +9,7 @@ from pathlib import Path
 
 import footprint
 import hosts
+import jvms
 import overhead
 import pythons
 import turnaround
@@ -22,6 +23,8 @@ BENCHES = {
         overhead.loop,
         pythons.threads,
         pythons.own_cpu,
+        jvms.java,
+        jvms.java_unloading,
         footprint.system,
         footprint.storm,
         footprint.sample,

@@ -2,6 +2,7 @@
 
 import contextlib
 import http.client
+import shutil
 import socket
 import subprocess
 from collections.abc import Iterator
@@ -28,6 +29,15 @@ PAGE = """<%@ page session="false" %><% for (int i = 0; i < 40; i++) { %>
 
 def home(version: int) -> Path:
     return rig.conda(f"java{version}") / "lib/jvm"
+
+
+def unreadable(folder: Path) -> tuple[str | Path, ...]:
+    """Before a command, makes the system's JVM one whose version dwell can't tell."""
+    library = Path(shutil.which("java") or "").resolve().parents[1] / "lib/server/libjvm.so"
+    copy = folder / "libjvm.so"
+    copy.write_bytes(library.read_bytes().replace(b"_vm_major_version\0", b"_vm_other_version\0"))
+    script = 'mount --bind "$1" "$2"; shift 2; exec "$@"'
+    return ("unshare", "--mount", "sh", "-ec", script, "-", copy, library)
 
 
 @dataclass

@@ -151,19 +151,3 @@ def test_node_by_frame_pointers(tmp_path):
     stacks = on_cpu(recording).under(re.compile(r"inner "))
     assert stacks.time() > 0
     assert stacks.time("_start", re.compile(r"outer ")) >= 0.98 * stacks.time(), stacks
-
-
-@pytest.mark.real_machine
-def test_jvm_by_frame_pointers(tmp_path):
-    source = tmp_path / "Busy.java"
-    source.write_text("""class Busy {
-        public static void main(String[] arguments) {
-            long sum = 0;
-            for (long i = 0; i < 500_000_000L; i++) sum = sum * 31 + i;
-            System.out.println(sum);
-        }
-    }""")
-    command = ("java", "-XX:+PreserveFramePointer", "-XX:-UsePerfData", source)
-    stacks = on_cpu(rig.record(tmp_path, "--", *command))
-    assert stacks.time("JavaMain", re.compile("JavaCalls::call_helper")) > 0.2
-    assert stacks.time(TRUNCATED) <= 0.1 * stacks.time(), stacks.under(TRUNCATED)

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+import javas
 import rig
 import synthetic
 
@@ -36,11 +37,11 @@ def complete_share(side):
 
 @pytest.fixture(scope="module")
 def jvm(tmp_path_factory):
-    """With no flags to help dwell, and beside a program whose stacks are all whole."""
+    """One that dwell can't read, beside a program whose stacks are all whole."""
     folder = tmp_path_factory.mktemp("jvm")
     rig.run("javac", "-d", folder, SOURCES / "Waits.java")
     script = 'java -XX:-UsePerfData -XX:-Inline -cp . Waits & /usr/bin/python3 -c "$1"; wait'
-    return record(folder, "bash", "-c", script, "-", SPIN, cwd=folder)
+    return record(folder, *javas.unreadable(folder), "bash", "-c", script, "-", SPIN, cwd=folder)
 
 
 def test_idle_threads_and_other_processes_do_not_flatter_a_jvm(jvm):
@@ -48,7 +49,9 @@ def test_idle_threads_and_other_processes_do_not_flatter_a_jvm(jvm):
     pid = next(process["pid"] for process in profile["processes"] if process["name"] == "java")
     by_name = {process["title"]: process for process in profile["quality"]["processes"]}
     on_cpu = jvm.stacks("--mode", "cpu").under("java")
-    in_java_code = on_cpu.time("[JIT code]") / on_cpu.time()
+    in_java_code = (
+        on_cpu.time(re.compile(r"^\[truncated|^JavaCalls::"), "[JIT code]") / on_cpu.time()
+    )
     assert in_java_code > 0.5
     assert complete_share(by_name["java"]["on_cpu"]) <= 1 - in_java_code + 1e-3
     assert re.search(rf"java \(pid {pid}\), on-CPU: complete stacks for", all_said(jvm))
@@ -56,10 +59,9 @@ def test_idle_threads_and_other_processes_do_not_flatter_a_jvm(jvm):
     assert complete_share(python["on_cpu"]) > 0.9
 
 
-def test_a_jvm_is_told_once_of_each_flag_that_it_needs(jvm):
-    unnamed, skipped = warnings(jvm)
-    assert "Compiler.perfmap" in unnamed
-    assert re.match(r"frames were skipped .* of java, pid .*-XX:\+PreserveFramePointer", skipped)
+def test_an_unread_jvm_is_told_once_of_each_thing_that_it_needs(jvm):
+    for advice in ("its stacks are native only", "-XX:+PreserveFramePointer and a perf map"):
+        assert sum(advice in warning for warning in warnings(jvm)) == 1
 
 
 def test_a_jvms_waits_are_classed_without_its_methods_names(jvm):
@@ -132,4 +134,4 @@ def test_a_clean_run_warns_of_nothing(tmp_path):
 def test_several_outputs_share_one_warning(jvm, tmp_path):
     outputs = [word for end in ("svg", "html", "json") for word in ("-o", tmp_path / f"a.{end}")]
     lines = rig.dwell("report", jvm.path, "-q", *outputs).stderr.splitlines()
-    assert len(set(lines)) == len(lines) == 2
+    assert len(set(lines)) == len(lines) == len(warnings(jvm))

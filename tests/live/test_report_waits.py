@@ -120,15 +120,7 @@ def test_pythons_waits(tmp_path):
 def test_a_jvms_waits(tmp_path):
     """Only a method's name tells a ReentrantLock from a pool, or a join from Object.wait."""
     rig.run("javac", "-d", tmp_path, SOURCES / "Waits.java")
-    compiled = ("java.util.concurrent.locks.*::*", "java.lang.Thread::join", "Waits::*")
-    flags = (
-        *("-XX:-UsePerfData", "-XX:+PreserveFramePointer", "-Xcomp", "-XX:TieredStopAtLevel=1"),
-        *("-XX:-Inline", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit"),
-        *(f"-XX:CompileCommand=compileonly,{pattern}" for pattern in compiled),
-    )
-    recording = rig.record(tmp_path, "--", "java", *flags, "-cp", tmp_path, "Waits")
-    for process in recording.json()["processes"]:
-        Path(f"/tmp/perf-{process['pid']}.map").unlink(missing_ok=True)
+    recording = rig.record(tmp_path, "--", "java", "-XX:-UsePerfData", "-cp", tmp_path, "Waits")
     names = ("timer", "lock", "lock:reentrant", "join", "condition", "condition:pool")
     found = {name: longest_class(recording.thread(name)) for name in names}
     assert found == {name: class_in(name) for name in names}

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+import javas
 import node_rig
 import rig
 import symbols_rig as sym
@@ -70,11 +71,22 @@ def test_jvm_named_by_jcmd_after_its_samples_were_taken(tmp_path, classes):
         exec 3>&-
         wait
     """
-    command = (*CONTAINER, "sh", "-ec", script, "-", *JAVA, "-cp", ".", "Program")
+    command = (
+        *javas.unreadable(tmp_path),
+        *CONTAINER,
+        "sh",
+        "-ec",
+        script,
+        "-",
+        *JAVA,
+        "-cp",
+        ".",
+        "Program",
+    )
     assert_java_is_named(rig.record(tmp_path, "-F", HZ, "--", *command, cwd=classes))
 
 
 def test_jvm_named_by_the_map_that_it_writes_as_its_container_ends(tmp_path, classes):
     at_exit = ("-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit")
-    command = (*CONTAINER, *JAVA, *at_exit, "-cp", ".", "Program")
+    command = (*javas.unreadable(tmp_path), *CONTAINER, *JAVA, *at_exit, "-cp", ".", "Program")
     assert_java_is_named(rig.record(tmp_path, "-F", HZ, "--", *command, cwd=classes))

@@ -23,7 +23,7 @@ def save(folder: Path, command: list[str]) -> Path:
         tid = line.split()[1]
         rig.wait_until(lambda: rig.process_state(tid) == "S")
         record = ("record", "-q", "-p", process.pid, "-d", "200ms", "-o", folder / "profile.dwell")
-        environment = {**os.environ, "DWELL_CASES": str(folder)}
+        environment = {**os.environ, "DWELL_CASES": str(folder), "DWELL_CASE_TID": tid}
         rig.run(rig.BUILD / "replay/dwell", *record, env=environment)
     case = max(folder.glob(f"{tid}-*.case"))
     case.write_text("".join(truth) + case.read_text())

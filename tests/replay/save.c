@@ -161,6 +161,13 @@ WRAP(const struct raw_stack *, stacks_unwind, struct stacks *stacks,
 {
     char name[64];
 
+    /* What was read for another thread would be cached, and then missing from this one's case. */
+    const char *only = getenv("DWELL_CASE_TID");
+    if (only && strtoul(only, NULL, 10) != snapshot->tid) {
+        struct snapshot bare = {.kernel = snapshot->kernel, .user = USER_NONE};
+
+        return REAL(stacks_unwind)(stacks, &bare);
+    }
     saver.image = NULL;
     const struct raw_stack *stack = REAL(stacks_unwind)(stacks, snapshot);
     if (!saver.image || saver.cases == MAX_CASES)

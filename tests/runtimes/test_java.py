@@ -148,6 +148,29 @@ def on_cpu_of(recording, name):
     return stacks.time(named("acme.Shapes.spend"))
 
 
+@pytest.fixture(scope="module", params=[11, 25])
+def contended(request, tmp_path_factory, classes):
+    command = java(request.param, classes, "-Xint", "-Xss4m", "acme.Contended")
+    return rig.record(tmp_path_factory.mktemp("contended"), "--", *command)
+
+
+@pytest.mark.parametrize("lock", ["Monitor", "Lock"])
+def test_a_wait_for_a_lock_is_charged_to_what_its_holder_did(contended, lock):
+    stacks = contended.stacks("--causes", "--mode", "off-cpu")
+    waits, holds = (named(f"acme.Contended.{verb}{lock}") for verb in ("await", "hold"))
+    assert stacks.time(waits, holds, named("acme.Virtual.spin")) > 0.2
+
+
+def test_a_stack_too_deep_to_copy_keeps_its_inner_frames(contended):
+    deep = contended.stacks().under(
+        named("acme.Contended.recurse"), named("java.lang.Thread.sleep")
+    )
+    stack = max(deep, key=deep.get)
+    assert "[truncated]" in stack
+    assert len(methods(stack)) > 4000
+    assert contended.json()["quality"]["reasons"]["too_deep"]["samples"] > 0
+
+
 def test_a_virtual_thread_runs_under_its_carrier(tmp_path, classes):
     stacks = on_cpu(rig.record(tmp_path, "-F", HZ, "--", *java(25, classes, "acme.Virtual")))
     carrier = named("jdk.internal.vm.Continuation.run")

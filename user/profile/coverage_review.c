@@ -214,12 +214,17 @@ static struct cause explain(const struct profile *profile, const struct gap_key 
     else if (gap <= STOP_NO_CALLER)
         runtime = explaining(key->runtimes, false);
 
+    const char *told = generated ? runtime->generated_stop : runtime->own_stop;
+    if (gap == GAP_SKIPPED && runtime->skip_cause &&
+        !(key->module && is_generated(&profile->modules.items[key->module - 1])))
+        told = runtime->skip_cause;
+
     runtime_set nameless = nameless_runtime(signs);
     return (struct cause){
         .verb = gap == GAP_SKIPPED   ? "frames were skipped"
                 : gap == GAP_GUESSED ? "callers were guessed"
                                      : "unwinding stopped",
-        .advice = (gap == GAP_SKIPPED ? runtime->skip_cause : NULL) ?: (generated ? runtime->generated_stop : runtime->own_stop) ?: advice[gap],
+        .advice = told ?: advice[gap],
         .harmless = runtime->stops_lose_nothing || (gap == GAP_GUESSED && nameless) ||
                     (generated && runtime_first(nameless)->frames == FRAMES_UNREAD),
     };

@@ -197,7 +197,7 @@ struct runtime {
     const char *warning;        /* unless FRAMES_READ: what is missing, and any remedy */
     const char *own_stop;       /* why unwinding stops under its own code */
     const char *generated_stop; /* why it stops in, or skips, the code that it generates */
-    const char *skip_cause;     /* why frames are skipped there, if that differs */
+    const char *skip_cause;     /* why it skips frames where it can read them */
     bool stops_lose_nothing;    /* its programs' frames are all there even then */
     struct runtime_waits waits;
 };

@@ -395,7 +395,11 @@ static enum stop_cause stop_at(const struct native_walk *walk, const struct stac
     if (is_past_the_copy(walk, place))
         return walk->snapshot->stacks[0].size >= MAX_COPIED ? STOP_TOO_DEEP : STOP_UNCOPIED;
     if (binary->kind == BINARY_ANONYMOUS)
-        return STOP_GENERATED;
+        return place->frame.sp - walk->snapshot->stacks[0].address >=
+                           MAX_COPIED - STACK_PAGE_SIZE &&
+                       walk->snapshot->stacks[0].size >= MAX_COPIED
+                   ? STOP_TOO_DEEP
+                   : STOP_GENERATED;
     if (binary->fd < 0)
         return STOP_UNREADABLE;
     if (place->rule.kind != RULE_UNKNOWN && place->rule.source == FROM_TABLES)

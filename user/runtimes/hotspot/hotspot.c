@@ -169,10 +169,10 @@ static bool confirm(void *self, const struct snapshot *snapshot)
 
     if (!guest->walk.number)
         return true;
-    hotspot_confirm(vm, &vm->blobs);
-    hotspot_confirm(vm, &vm->methods);
     vm->is_wary |=
         hotspot_unloading_look(&vm->unloading, vm->memory, &vm->layout, snapshot->taken_ns);
+    hotspot_confirm(vm, &vm->blobs);
+    hotspot_confirm(vm, &vm->methods);
     return !vm->is_wary;
 }
 
@@ -208,12 +208,12 @@ static int merge(void *self, const struct snapshot *snapshot, const struct nativ
     if (!has_walked)
         return 0;
     /* A guess is believed only if the stack's bottom is reached as well. */
-    if (!native->complete)
+    if (!native->complete && native->stop != STOP_TOO_DEEP)
         believed.frames.len = MIN(native->frames.len, walk->certain);
     if ((walk->frames.len && mark_pause(guest, native) < 0) ||
         merged_stack_replace(&believed, walk->frames.items, walk->frames.len, out) < 0)
         return -ENOMEM;
-    out->faults[FAULT_TORN] = walk->is_torn;
+    out->faults[FAULT_TORN] = walk->is_torn && native->stop != STOP_TOO_DEEP;
     out->faults[FAULT_UNNAMED] = walk->has_unnamed;
     return 1;
 }

@@ -44,8 +44,8 @@ const struct runtime hotspot_runtime = {
     .process = &hotspot_process_hooks,
     .activities = activities,
     .files = {"libjvm.so", "java"},
-    .generated_stop =
-        "the JVM was rebuilding those frames, had exited, or is of a version that dwell can't read",
+    .generated_stop = "the JVM had exited or was moving those frames; one that dwell can't read "
+                      "needs -XX:+PreserveFramePointer and a perf map",
     .skip_cause = "a virtual thread that has waited keeps its outer frames on the heap",
     /* The outermost counts, so the ways to park only keep what their callers said. */
     .waits =

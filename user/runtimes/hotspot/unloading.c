@@ -6,6 +6,7 @@
 
 #define COUNTER_NAME "java.cls.unloadedClasses"
 #define MAX_COUNTERS 1024
+#define TRUSTED_NS (100 * NS_PER_MS)
 #define SEARCH_NS (5 * NS_PER_S)
 
 /* The format that jstat reads, which is the same in every version. */
@@ -71,4 +72,12 @@ bool hotspot_unloading_look(struct hotspot_unloading *unloading, struct memory *
     if (was_known)
         unloading->seen_ns = monotonic_ns();
     return was_known;
+}
+
+/* Otherwise code is freed only once it has been replaced, and a later sweep finds it unused. */
+int64_t hotspot_unloading_horizon(const struct hotspot_unloading *unloading, int64_t taken_ns)
+{
+    if (!unloading->counter)
+        return taken_ns;
+    return MAX(taken_ns - TRUSTED_NS, MIN(taken_ns, unloading->seen_ns));
 }

@@ -46,7 +46,7 @@ static inline void hotspot_vm_free(struct hotspot_vm *vm)
 /* Checks what has been taken from one of the caches. */
 static inline void hotspot_confirm(struct hotspot_vm *vm, struct stamped_cache *cache)
 {
-    if (stamped_confirm(cache, vm->memory, vm->taken_ns))
+    if (stamped_confirm(cache, vm->memory, hotspot_unloading_horizon(&vm->unloading, vm->taken_ns)))
         return;
     vm->is_wary = true;
     hotspot_unloading_note_stale(&vm->unloading);

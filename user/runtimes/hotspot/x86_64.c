@@ -358,6 +358,10 @@ uint32_t hotspot_arch_leave_compiled(struct hotspot_vm *vm, struct hotspot_blob 
     struct hotspot_point first = hotspot_point_from(vm, blob, pc), point = first;
     struct course course = {0};
 
+    if (blob->kind == BLOB_NATIVE && step->position == AFTER_CALL) {
+        add_by_frame_pointer(ways, step);
+        return 0;
+    }
     for (int i = 0; i < MAX_FOLLOWED + course.is_copying && course.end == GOES_ON; i++) {
         if (pc == point.pc && is_safepoint(vm, blob, pc))
             break;
