@@ -10,6 +10,7 @@ from pathlib import Path
 import footprint
 import hosts
 import jvms
+import nodes
 import overhead
 import pythons
 import turnaround
@@ -25,6 +26,7 @@ BENCHES = {
         pythons.own_cpu,
         jvms.java,
         jvms.java_unloading,
+        nodes.node,
         footprint.system,
         footprint.storm,
         footprint.sample,

@@ -40,6 +40,11 @@ REPLAY_COMMAND_python3.14t = "$$(tests/setup/conda.sh python3.14t)/bin/python3" 
 JAVA_READING = -Xbatch tests/replay/programs/Reading.java
 REPLAY_COMMAND_java17 = /usr/bin/java $(JAVA_READING)
 REPLAY_COMMAND_java21 = $(JAVA21) $(JAVA_READING)
+NODE_TIERS = "$$(tests/setup/conda.sh $(1))/bin/node" --allow-natives-syntax \
+	-e "$$(cat tests/replay/programs/tiers.cjs)"
+REPLAY_COMMAND_node22 = $(call NODE_TIERS,node22)
+REPLAY_COMMAND_node24 = $(call NODE_TIERS,node24)
+REPLAY_COMMAND_node25 = $(call NODE_TIERS,node25)
 replay-signal: $(REPLAY)/signal
 replay-goroutine: $(REPLAY)/goroutine
 

@@ -143,7 +143,7 @@ def test_workers_and_addons_in_a_running_container(tmp_path: Path, node: Path) -
     assert images.time(*relayed) == images.time(named("calledBack"))
     search = thread("search")
     assert search.time(named("matchText"), "(regular expression)") > 0.5 * search.time() > 0
-    assert thread("worker 3").time(named("awaitSignal"), "wait") > 0.9
+    assert thread("worker 3").time(named("awaitSignal"), "[sleep]") > 0.9
     waits = recording.report("--comm", "worker 3")
     assert re.search(r"blocked on: condition", waits), waits
     assert re.search(r"blocked on: poll", recording.report("--tid", pid))

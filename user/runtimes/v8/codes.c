@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#define CODES_LIMIT (16 << 20)
+#define CODES_LIMIT (8 << 20)
 #define CODE_ALIGNMENT 32
 #define MAX_CODE_SIZE (1 << 20)
 #define WRAPPER_SHARED 8

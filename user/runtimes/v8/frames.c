@@ -34,6 +34,9 @@ static uint64_t copied_from(struct v8_guest *guest, const struct mapping *mappin
 
     if (room + PAGE - (mapping->end - mapping->start) > MAX_LEAD)
         return 0;
+    if (guest->copies.len > MAX_REMEMBERED)
+        map_clear(&guest->copies);
+
     uint64_t *known = map_put(&guest->copies, &mapping->start, &added);
     if (!known || !added || !memory_read(guest->heap.memory, mapping->start, copy, sizeof(copy)))
         return known ? *known : 0;

@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 
-#define FUNCTIONS_LIMIT (8 << 20)
-#define SCRIPTS_LIMIT (16 << 20)
+#define FUNCTIONS_LIMIT (4 << 20)
+#define SCRIPTS_LIMIT (8 << 20)
 #define DEBUG_INFO_SCRIPT 24
 #define INTERPRETER_DATA_BYTECODE 8
 

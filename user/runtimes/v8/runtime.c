@@ -123,4 +123,10 @@ const struct runtime v8_runtime = {
     .process = &hooks,
     .activities = activities,
     .files = {"libnode.so*", "node", "nodejs"},
+    /* From Node 24, V8's locks and conditions are Abseil's. */
+    .waits =
+        {
+            .lock = "*::Mutex::LockSlow*",
+            .condition = "v8::internal::FutexEmulation::Wait*|*::CondVar::WaitCommon*",
+        },
 };

@@ -1,0 +1,57 @@
+"""TypeScript's compiler in Node, beside V8's own profiler."""
+
+import re
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from measure import (
+    ROUNDS,
+    Row,
+    Series,
+    cpu_seconds,
+    dwell,
+    interleave,
+    percent_slower,
+    served,
+    with_children,
+)
+
+import rig
+
+PROGRAM = Path(__file__).parent / "checking.mjs"
+CHECKS = 9
+
+
+def node(folder: Path) -> Iterator[Row]:
+    program = rig.conda("node26") / "bin/node"
+    own_cpu = Series()
+
+    def ours() -> float:
+        with dwell(folder, "-p", target.pid) as run:
+            ask(CHECKS)
+            pids = with_children(run.process.pid)
+            own, busy = sum(map(cpu_seconds, pids)), cpu_seconds(target.pid)
+            seconds = ask(CHECKS)
+            own, busy = sum(map(cpu_seconds, pids)) - own, cpu_seconds(target.pid) - busy
+        time.sleep(0.1)
+        slower = percent_slower(seconds, ask(CHECKS))
+        assert run.recording.stacks().time(re.compile(r"^checkSourceFile \(")) > 0
+        own_cpu.append(own / busy * 100)
+        return slower
+
+    with (
+        served(program, PROGRAM) as (target, ask),
+        served(program, "--cpu-prof", f"--cpu-prof-dir={folder}", PROGRAM) as (_, ask_profiled),
+    ):
+        slower = interleave(
+            ROUNDS, dwell=ours, theirs=lambda: percent_slower(ask_profiled(CHECKS), ask(CHECKS))
+        )
+    verdicts = {slower["dwell"].at_most(1), own_cpu.at_most(1)}
+    yield Row(
+        "Node, checking types with tsc",
+        f"{slower['dwell']:.1f}% slower; {own_cpu:.2f}% of a core for each busy CPU",
+        f"--cpu-prof {slower['theirs']:.1f}%",
+        "at most 1%, 1%",
+        False if False in verdicts else None if None in verdicts else True,
+    )
