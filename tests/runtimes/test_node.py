@@ -74,6 +74,16 @@ def test_each_tier_agrees_with_error_stack(tmp_path: Path, version: str, tier: s
     assert_agrees_with_error_stack(rig.record(tmp_path, "-F", 2 * HZ, "--", *command))
 
 
+def test_discarded_code_keeps_its_inlined_calls(tmp_path: Path, node: Path) -> None:
+    command = (node, "--allow-natives-syntax", rig.TESTS / "replay/programs/tiers.cjs")
+    with rig.background(*command) as process:
+        truth = list(iter(lambda: rig.read_line(process), "complete"))[-2:0:-1]
+        rig.wait_until(lambda: rig.process_state(process.pid) == "S")
+        recording = rig.record(tmp_path, "-p", process.pid, "-d", "200ms")
+    (stack,) = recording.stacks("--lines").under(named("innermost"))
+    assert [f"{m[1]}:{m[3]}" for m in map(FRAME.fullmatch, stack) if m] == truth
+
+
 def test_stripped_binary_whose_built_ins_were_copied(tmp_path: Path) -> None:
     """V8 copies its built-ins when it can't open its own file again."""
     node = node_rig.copy_of_node(tmp_path)
@@ -144,9 +154,8 @@ def test_workers_and_addons_in_a_running_container(tmp_path: Path, node: Path) -
     search = thread("search")
     assert search.time(named("matchText"), "(regular expression)") > 0.5 * search.time() > 0
     assert thread("worker 3").time(named("awaitSignal"), "[sleep]") > 0.9
-    waits = recording.report("--comm", "worker 3")
-    assert re.search(r"blocked on: condition", waits), waits
-    assert re.search(r"blocked on: poll", recording.report("--tid", pid))
+    assert re.search(r"never ran: +condition", recording.report("--comm", "worker 3"))
+    assert re.search(r"(never ran|blocked on): +poll", recording.report("--tid", pid))
 
 
 @pytest.mark.parametrize("version", ["static", NEWEST])

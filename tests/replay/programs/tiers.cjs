@@ -1,4 +1,5 @@
-// Waits under a function of each tier. The truth is V8's own trace. It needs --allow-natives-syntax.
+// Waits under a function of each tier, and one whose code has been discarded. The truth is V8's own
+// trace. It needs --allow-natives-syntax.
 const { writeSync } = require("node:fs");
 const { runInThisContext } = require("node:vm");
 
@@ -14,8 +15,26 @@ function tell(sites) {
 }
 
 /** @param {boolean} waits */
+function innermost(waits) {
+  if (!waits) return;
+  order("DeoptimizeFunction", discarded);
+  Atomics.wait(never, 0, 0, tell(/** @type {any} */ (new Error().stack)));
+}
+
+/** @param {boolean} waits */
+function inDiscarded(waits) {
+  return innermost(waits);
+}
+
+/** @param {boolean} waits */
+function discarded(waits) {
+  return inDiscarded(waits);
+}
+
+/** @param {boolean} waits */
 function interpreted(waits) {
-  if (waits) Atomics.wait(never, 0, 0, tell(/** @type {any} */ (new Error().stack)));
+  if (waits) order("OptimizeFunctionOnNextCall", discarded);
+  return discarded(waits);
 }
 
 /** @param {boolean} waits */
@@ -36,7 +55,8 @@ function baseline() {
 
 Error.prepareStackTrace = (_, sites) => sites;
 Error.stackTraceLimit = Infinity;
-order("NeverOptimizeFunction", interpreted);
-for (const f of [inlined, optimised, baseline]) order("PrepareFunctionForOptimization", f);
+for (const f of [interpreted, innermost]) order("NeverOptimizeFunction", f);
+for (const f of [inDiscarded, discarded, inlined, optimised, baseline])
+  order("PrepareFunctionForOptimization", f);
 order("CompileBaseline", baseline);
 Promise.resolve().then(baseline);

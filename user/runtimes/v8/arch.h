@@ -25,6 +25,7 @@ enum v8_call_meaning {
 };
 
 extern const bool v8_arch_is_read;
+extern const unsigned v8_arch_exit_size; /* of each call to the deoptimiser in optimised code */
 
 /* The registers with a closure as it is entered, and with a bytecode handler's array and offset. */
 extern const unsigned v8_arch_closure, v8_arch_bytecode, v8_arch_bytecode_offset;

@@ -2,7 +2,7 @@
 #include "v8/arch.h"
 
 const bool v8_arch_is_read = false;
-const unsigned v8_arch_closure, v8_arch_bytecode, v8_arch_bytecode_offset;
+const unsigned v8_arch_exit_size, v8_arch_closure, v8_arch_bytecode, v8_arch_bytecode_offset;
 
 struct v8_frame_state v8_arch_frame_state(const struct elf_file *file, struct memory *memory,
                                           uint64_t pc, enum v8_call_meaning calls)

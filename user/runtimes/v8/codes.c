@@ -1,6 +1,7 @@
 #include "v8/codes.h"
 
 #include "process/cursor.h"
+#include "v8/arch.h"
 
 #include <string.h>
 
@@ -9,6 +10,9 @@
 #define MAX_CODE_SIZE (1 << 20)
 #define WRAPPER_SHARED 8
 #define MAX_INLININGS 4096
+/* In deoptimisation data, after the first exit's offset: two counts, and three items for each. */
+#define FIRST_EXIT_PC 5
+#define EXIT_ITEMS 3
 
 /* As V8 stores it. */
 struct packed_inlining {
@@ -190,6 +194,27 @@ bool v8_code_is_of(struct v8_codes *codes, struct v8_code *code, struct v8_share
     return true;
 }
 
+/* 0 if the Code object has moved. */
+static uint64_t data_of(struct v8_heap *heap, const struct v8_code *code)
+{
+    return v8_field(heap, code->object, V8_CODE_START) == code->start
+               ? v8_field(heap, code->object, heap->layout->at->code_data)
+               : 0;
+}
+
+uint32_t v8_code_before_exit(struct v8_codes *codes, struct v8_code *code, uint64_t offset)
+{
+    uint32_t past = (uint32_t)offset - code->body_end;
+    uint32_t item =
+        codes->heap->layout->at->first_exit + FIRST_EXIT_PC + past / v8_arch_exit_size * EXIT_ITEMS;
+
+    if (code->exit != offset)
+        code->before_exit =
+            (uint32_t)v8_small(v8_item(codes->heap, data_of(codes->heap, code), item));
+    code->exit = (uint32_t)offset;
+    return past % v8_arch_exit_size || code->before_exit > code->body_end ? 0 : code->before_exit;
+}
+
 struct v8_shared v8_code_inlined(struct v8_codes *codes, const struct v8_code *code,
                                  struct v8_inlining *inlining)
 {
@@ -197,9 +222,8 @@ struct v8_shared v8_code_inlined(struct v8_codes *codes, const struct v8_code *c
 
     if (inlining->literal == UINT32_MAX)
         return code->shared;
-    if (!inlining->shared.address && v8_field(heap, code->object, V8_CODE_START) == code->start) {
-        uint64_t data = v8_field(heap, code->object, heap->layout->at->code_data);
-        uint64_t literals = v8_item(heap, data, heap->layout->at->literals);
+    if (!inlining->shared.address) {
+        uint64_t literals = v8_item(heap, data_of(heap, code), heap->layout->at->literals);
 
         inlining->shared = identify(heap, v8_item(heap, literals, inlining->literal));
     }

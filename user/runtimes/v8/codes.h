@@ -29,6 +29,7 @@ struct v8_code {
     struct v8_shared shared;       /* baseline code doesn't say, so a frame must */
     v8_positions positions;
     ARRAY(struct v8_inlining) inlinings;
+    uint32_t exit, before_exit; /* the latest that was asked for */
 };
 
 struct v8_codes {
@@ -46,6 +47,12 @@ struct v8_code *v8_codes_find(struct v8_codes *codes, uint64_t address, uint64_t
 
 /* Whether the code was compiled from this function. */
 bool v8_code_is_of(struct v8_codes *codes, struct v8_code *code, struct v8_shared shared);
+
+/*
+ * When V8 discards optimised code, it makes the code's frames return to its exits. Gives the offset
+ * that a frame returned to before that; or 0.
+ */
+uint32_t v8_code_before_exit(struct v8_codes *codes, struct v8_code *code, uint64_t offset);
 
 struct v8_shared v8_code_inlined(struct v8_codes *codes, const struct v8_code *code,
                                  struct v8_inlining *inlining);

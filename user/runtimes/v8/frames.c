@@ -5,6 +5,7 @@
 
 #define MAX_REMEMBERED 65536
 #define MAX_ADRIFT 1024
+#define MAX_VAIN_SEARCHES 16
 #define PAGE 4096
 /* The built-ins start on a page within this much of the last function before them. */
 #define MAX_LEAD (16UL * PAGE)
@@ -25,27 +26,34 @@ struct v8_shared v8_snapshot_shared(const struct snapshot *snapshot, uint64_t cl
  * V8 maps its built-ins again beside its generated code, or copies them there if it can't, as on
  * some containers' filesystems. Gives the binary's address for the start of such a copy, or 0.
  */
-static uint64_t copied_from(struct v8_guest *guest, const struct mapping *mapping)
+static uint64_t copied_from(const struct v8_guest *guest, const struct mapping *mapping)
 {
     const struct v8_program *program = guest->program;
     uint64_t room = program->builtins_end - program->builtins_start;
     uint8_t copy[256], original[sizeof(copy)];
-    bool added;
 
-    if (room + PAGE - (mapping->end - mapping->start) > MAX_LEAD)
+    if (room + PAGE - (mapping->end - mapping->start) > MAX_LEAD ||
+        !memory_read(guest->heap.memory, mapping->start, copy, sizeof(copy)))
         return 0;
-    if (guest->copies.len > MAX_REMEMBERED)
-        map_clear(&guest->copies);
-
-    uint64_t *known = map_put(&guest->copies, &mapping->start, &added);
-    if (!known || !added || !memory_read(guest->heap.memory, mapping->start, copy, sizeof(copy)))
-        return known ? *known : 0;
     for (uint64_t at = (program->builtins_start | (PAGE - 1)) + 1;
-         !*known && at - program->builtins_start < MAX_LEAD; at += PAGE)
+         at - program->builtins_start < MAX_LEAD; at += PAGE)
         if (elf_file_read_loaded(&program->elf, at, original, sizeof(original)) == sizeof(copy) &&
             memcmp(copy, original, sizeof(copy)) == 0)
-            *known = at;
-    return *known;
+            return at;
+    return 0;
+}
+
+static struct v8_region *region_of(struct v8_guest *guest, const struct mapping *mapping)
+{
+    bool added;
+
+    if (guest->regions.len > MAX_REMEMBERED)
+        map_clear(&guest->regions);
+
+    struct v8_region *region = map_put(&guest->regions, &mapping->start, &added);
+    if (region && added)
+        region->builtins = copied_from(guest, mapping);
+    return region;
 }
 
 static struct v8_frame_state builtin_state(struct v8_program *program, uint64_t pc)
@@ -190,12 +198,44 @@ static bool may_be_function(const struct step *step)
              is_code(step, snapshot_word(step->snapshot, sp + V8_WORD))));
 }
 
+/* Code with no Code object may be some other compiler's, which need keep no frame pointer. */
+static bool has_known_frame(const struct v8_layout *layout, const struct step *step)
+{
+    uint64_t marker = slot_of(step, step->registers->values[DWREG_FP], V8_FRAME_CONTEXT);
+
+    return V8_IS_OBJECT(marker) || marker == 2UL * layout->regexp_frame ||
+           (marker % 2 == 0 && marker / 2 - layout->wasm_frame < V8_WASM_FRAME_TYPES);
+}
+
+static enum step_result leave_generated(struct v8_guest *guest, struct step *step,
+                                        struct v8_frame *frame)
+{
+    const struct mapping *mapping = image_find(step->image, frame->pc, step->snapshot->taken_ns);
+    struct v8_region *region = mapping ? region_of(guest, mapping) : NULL;
+
+    if (!region)
+        return STEP_NOT_MINE;
+    if (region->builtins) {
+        frame->builtin = region->builtins + frame->pc - mapping->start;
+        return leave(
+            step, frame,
+            builtin_state(guest->program, frame->builtin + (step->position != AT_INSTRUCTION)));
+    }
+
+    bool searches =
+        may_be_function(step) && (region->has_code || region->vain_searches++ < MAX_VAIN_SEARCHES);
+    frame->code = v8_codes_find(&guest->codes, frame->pc, searches ? mapping->start : frame->pc);
+    region->has_code |= frame->code != NULL;
+    if (!frame->code && !has_known_frame(guest->heap.layout, step))
+        return STEP_NOT_MINE;
+    return leave(step, frame, generated_state(guest, step, frame));
+}
+
 enum step_result v8_step(void *self, struct step *step)
 {
     struct v8_guest *guest = self;
     struct v8_program *program = guest->program;
     const struct native_frame *native = step->frame;
-    bool is_past = step->position != AT_INSTRUCTION;
     bool is_builtin = native->binary == program->binary &&
                       native->address >= program->builtins_start &&
                       native->address < program->builtins_end;
@@ -207,21 +247,16 @@ enum step_result v8_step(void *self, struct step *step)
     guest->frames.len -= step->attempt && guest->frames.len;
 
     struct v8_frame *frame = array_push(&guest->frames);
-    if (!frame || !registers_know(step->registers, DWREG_FP))
+    if (!frame)
         return STEP_LOST;
     frame->place = (uint32_t)step->stack->frames.len;
     frame->pc = native->address;
-    if (is_builtin)
-        return leave(step, frame, builtin_state(program, frame->pc + is_past));
+    if (!registers_know(step->registers, DWREG_FP))
+        return STEP_LOST;
 
-    const struct mapping *mapping = image_find(step->image, frame->pc, step->snapshot->taken_ns);
-    uint64_t original = mapping ? copied_from(guest, mapping) : 0;
-    if (original) {
-        frame->builtin = original + frame->pc - mapping->start;
-        return leave(step, frame, builtin_state(program, frame->builtin + is_past));
-    }
-    if (mapping)
-        frame->code = v8_codes_find(&guest->codes, frame->pc,
-                                    may_be_function(step) ? mapping->start : frame->pc);
-    return leave(step, frame, generated_state(guest, step, frame));
+    uint64_t next = frame->pc + (step->position != AT_INSTRUCTION);
+    enum step_result result = is_builtin ? leave(step, frame, builtin_state(program, next))
+                                         : leave_generated(guest, step, frame);
+    guest->frames.len -= result == STEP_NOT_MINE;
+    return result;
 }

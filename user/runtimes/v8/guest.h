@@ -15,13 +15,20 @@ struct v8_frame {
     uint64_t builtin; /* its address in the binary, if it is in a copy of the built-ins; else 0 */
 };
 
+/* An anonymous mapping. */
+struct v8_region {
+    uint64_t builtins; /* the binary's address for its start, if it is a copy of those; else 0 */
+    unsigned vain_searches;
+    bool has_code; /* a Code object's */
+};
+
 struct v8_guest {
     struct v8_program *program;
     struct v8_process walker;
     struct v8_heap heap;
     struct v8_functions functions;
     struct v8_codes codes;
-    struct map copies;  /* an anonymous mapping's start to the built-ins' address in it, or 0 */
+    struct map regions; /* by their starts */
     struct map workers; /* a thread's id to its struct v8_worker */
     struct script_function *regexp;
 

@@ -31,6 +31,7 @@ enum {
     V8_FRAME_BYTECODE_OFFSET = -40,
     V8_ENTRY_FRAME = 1,
     V8_CONSTRUCT_ENTRY_FRAME = 2,
+    V8_WASM_FRAME_TYPES = 11, /* at most, from the first */
 };
 
 struct v8_offsets {

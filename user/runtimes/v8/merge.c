@@ -56,13 +56,28 @@ static struct v8_shared read_late(struct v8_heap *heap, uint64_t closure)
                                                                       : (struct v8_shared){0};
 }
 
+static struct v8_position position_of(struct v8_merger *merger, const struct v8_frame *frame)
+{
+    struct v8_code *code = frame->code;
+    int64_t offset = (int64_t)(frame->pc - code->start);
+    /* Otherwise it has taken an exit already: the deoptimiser's entry makes no frame. */
+    bool awaits_return = frame > merger->guest->frames.items
+                             ? frame[-1].fp || frame[-1].place + 1 != frame->place
+                             : frame->place > 0;
+
+    if (code->tier == V8_OPTIMISED && awaits_return && offset + 1 >= code->body_end)
+        offset =
+            (int64_t)v8_code_before_exit(&merger->guest->codes, code, (uint64_t)offset + 1) - 1;
+    return v8_positions_find(&code->positions,
+                             offset >= 0 && offset < code->body_end ? offset : INT32_MIN);
+}
+
 static void add_compiled(struct v8_merger *merger, const struct v8_frame *frame)
 {
     struct v8_codes *codes = &merger->guest->codes;
     struct v8_code *code = frame->code;
     uint64_t closure = frame->closure ?: merger->snapshot->regs[v8_arch_closure];
     struct v8_shared shared = v8_snapshot_shared(merger->snapshot, frame->closure);
-    uint64_t offset = frame->pc - code->start;
 
     /* If they differ, other code has taken the place of the frame's. */
     if (shared.address && !v8_code_is_of(codes, code, shared)) {
@@ -74,8 +89,7 @@ static void add_compiled(struct v8_merger *merger, const struct v8_frame *frame)
     if (!code->shared.address)
         v8_code_is_of(codes, code, read_late(codes->heap, closure));
 
-    struct v8_position position =
-        v8_positions_find(&code->positions, offset < code->body_end ? (int64_t)offset : INT32_MIN);
+    struct v8_position position = position_of(merger, frame);
     for (int depth = 0; position.inlining != V8_NOT_INLINED; depth++) {
         if (depth == MAX_INLINED || (size_t)position.inlining >= code->inlinings.len) {
             add_function(merger, NULL, 0);

@@ -40,7 +40,7 @@ static void leave(void *self)
 
     v8_functions_free(&guest->functions);
     v8_codes_free(&guest->codes);
-    map_free(&guest->copies);
+    map_free(&guest->regions);
     map_free(&guest->workers);
     script_function_unref(guest->regexp);
     array_free(&guest->frames);
@@ -61,7 +61,7 @@ static int enter(void *state, const struct host *host, void **out)
         .program = program,
         .walker = {program->layout->at->closure_shared, program->layout->at->shared_script, 0},
         .heap = {services->memory, .layout = program->layout},
-        .copies = MAP_OF(uint64_t, uint64_t),
+        .regions = MAP_OF(uint64_t, struct v8_region),
         .workers = MAP_OF(uint32_t, struct v8_worker),
         .regexp = script_function_new(&v8_language, "(regular expression)", "", 0),
     };

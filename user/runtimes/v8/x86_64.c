@@ -13,6 +13,7 @@
 #define REGISTER_COUNT 16
 
 const bool v8_arch_is_read = true;
+const unsigned v8_arch_exit_size = 4;
 const unsigned v8_arch_closure = DWREG_RDI, v8_arch_bytecode = DWREG_R12,
                v8_arch_bytecode_offset = DWREG_R9;
 
