@@ -1,10 +1,12 @@
 """TypeScript's compiler in Node, beside V8's own profiler."""
 
 import re
+import statistics
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from jvms import MINUTES
 from measure import (
     ROUNDS,
     Row,
@@ -12,6 +14,7 @@ from measure import (
     cpu_seconds,
     dwell,
     interleave,
+    memory_mb,
     percent_slower,
     served,
     with_children,
@@ -54,4 +57,22 @@ def node(folder: Path) -> Iterator[Row]:
         f"--cpu-prof {slower['theirs']:.1f}%",
         "at most 1%, 1%",
         False if False in verdicts else None if None in verdicts else True,
+    )
+
+
+def node_unloading(folder: Path) -> Iterator[Row]:
+    command = (rig.conda("node26") / "bin/node", "--expose-gc", rig.TESTS / "node/churn.mjs", 10**6)
+    peaks = []
+    with rig.background(*command) as target, dwell(folder, "-p", target.pid) as run:
+        for _ in range(15):
+            time.sleep(MINUTES * 4)
+            peaks.append(memory_mb(run.process.pid))
+    middle, last = statistics.mean(peaks[6:9]), peaks[-1]
+    scripts = run.recording.query("SELECT count(*) FROM function WHERE name LIKE 'outer%'")
+    yield Row(
+        f"Node, {scripts[0][0]} scripts compiled and freed in {MINUTES:g} minutes",
+        f"{middle:.0f} MB at half time, {last:.0f} MB at the end",
+        "",
+        "at most 25% more",
+        last <= 1.25 * middle,
     )

@@ -27,6 +27,7 @@ BENCHES = {
         jvms.java,
         jvms.java_unloading,
         nodes.node,
+        nodes.node_unloading,
         footprint.system,
         footprint.storm,
         footprint.sample,
