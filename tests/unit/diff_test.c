@@ -28,11 +28,12 @@ Test(diff, more_comparisons_need_more_deviations)
 
 Test(diff, only_measured_sleeps_are_trusted_to_repeat)
 {
+    struct profile own = {0};
     struct profile_sample sample = {.weight_ns = 1000000000, .state = STATE_SLEEP};
 
-    cr_expect_float_eq(noise_of_sample(&sample), 1e18, 1e3);
+    cr_expect_float_eq(noise_of_sample(&own, &sample), 1e18, 1e3);
     sample.measured = true;
-    cr_expect_float_eq(noise_of_sample(&sample), 5e6 * 5e6, 1);
+    cr_expect_float_eq(noise_of_sample(&own, &sample), 5e6 * 5e6, 1);
     sample.state = STATE_UNINTERRUPTIBLE;
-    cr_expect_float_eq(noise_of_sample(&sample), 1e18, 1e3);
+    cr_expect_float_eq(noise_of_sample(&own, &sample), 1e18, 1e3);
 }
