@@ -95,7 +95,10 @@ function mergedRoot(expand, times, total, idle) {
 
 /** @param {number[]} nodes @param {Float64Array} times @returns {number} an index in `nodes` */
 function heaviestOf(nodes, times) {
-  return nodes.reduce((best, node, i) => (wallTime(times, node) > wallTime(times, nodes[best]) ? i : best), 0);
+  return nodes.reduce(
+    (best, node, i) => (wallTime(times, node) > wallTime(times, nodes[best]) ? i : best),
+    0,
+  );
 }
 
 /**
@@ -109,7 +112,7 @@ export function topDown(tree, total, idle = () => false) {
   /** @type {Expand} */
   const expand = (branch, add) => {
     for (const parent of branch.nodes) {
-      for (let node = parent + 1; node < tree.end[parent]; ) {
+      for (let node = parent + 1; node < tree.end[parent];) {
         if (!tree.hidden[node] && wallTime(total, node)) add(tree.frame[node], node, node);
         node = tree.hidden[node] ? node + 1 : tree.end[node];
       }

@@ -46,7 +46,7 @@ export function writeFitted(pen, text, x, y, room) {
   const narrowestLetter = 3;
   let length = Math.min(text.length, Math.floor(room / narrowestLetter));
   let shown = text.slice(0, length);
-  for (let width; length > 1 && (width = pen.measureText(shown).width) > room; ) {
+  for (let width; length > 1 && (width = pen.measureText(shown).width) > room;) {
     length = Math.min(length - 1, Math.floor((length * room) / width));
     shown = `${text.slice(0, length).replace(/[\ud800-\udbff]$/, "")}…`;
   }
@@ -73,14 +73,16 @@ export function drawRing(pen, colour, [x, y, width, height], thickness) {
 /** @type {Map<string, CanvasPattern | null>} */
 const hatchings = new Map();
 
-/** @param {CanvasRenderingContext2D} pen @param {string} ink @returns slanting lines to fill with */
+/** @param {CanvasRenderingContext2D} pen @param {string} ink @returns slanting lines */
 export function hatching(pen, ink) {
   if (!hatchings.has(ink)) {
     const side = 6;
     const tile = Object.assign(document.createElement("canvas"), { width: side, height: side });
     const small = /** @type {CanvasRenderingContext2D} */ (tile.getContext("2d"));
     small.fillStyle = ink;
-    for (let i = 0; i < 2 * side; i++) small.fillRect((side + (i % 2) - (i >> 1)) % side, i >> 1, 1, 1);
+    for (let i = 0; i < 2 * side; i++) {
+      small.fillRect((side + (i % 2) - (i >> 1)) % side, i >> 1, 1, 1);
+    }
     hatchings.set(ink, pen.createPattern(tile, "repeat"));
   }
   return hatchings.get(ink) ?? ink;

@@ -40,18 +40,34 @@ export class Chains {
     }
   }
 
-  /** @param {number} sample @param {number} start of its wait @returns {Link[]} */
+  /**
+   * @param {number} sample @param {number} step @param {number} start of its wait
+   * @returns {Link}
+   */
+  link(sample, step, start) {
+    const { fields } = this;
+    const at = this.first[sample] + step * LINK_FIELDS;
+    const from = start + 1000 * fields[at + 6];
+    return {
+      object: fields[at] - 1,
+      cause: fields[at + 1],
+      thread: fields[at + 2] - 1,
+      doing: fields[at + 3] - 1,
+      state: fields[at + 4] & 3,
+      estimated: fields[at + 4] > 3,
+      share: fields[at + 5] / 100,
+      from,
+      to: from + 1000 * fields[at + 7],
+    };
+  }
+
+  /** @param {number} sample @param {number} start of its wait */
   of(sample, start) {
-    return Array.from({ length: this.count[sample] }, (_, step) => {
-      const at = this.first[sample] + step * LINK_FIELDS;
-      const [object, cause, thread, doing, tag, percent, lateUs, lengthUs] = this.fields.subarray(at);
-      const from = start + 1000 * lateUs;
-      return {
-        ...{ object: object - 1, cause, thread: thread - 1, doing: doing - 1 },
-        ...{ state: tag & 3, estimated: tag > 3, share: percent / 100 },
-        ...{ from, to: from + 1000 * lengthUs },
-      };
-    });
+    const links = [];
+    for (let step = 0; step < this.count[sample]; step++) {
+      links.push(this.link(sample, step, start));
+    }
+    return links;
   }
 }
 

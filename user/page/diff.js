@@ -123,7 +123,8 @@ class DiffPage {
     /** @param {DiffRow} row */
     const change = (row) => row.after - row.before;
     /** @param {DiffRow} row */
-    const names = (row) => this.pathOf(row, depth + row.callers).map((frame) => frameName(this.json.frames[frame]));
+    const names = (row) =>
+      this.pathOf(row, depth + row.callers).map((frame) => frameName(this.json.frames[frame]));
     /** @type {import("./table.js").Column<DiffRow>[]} */
     const columns = [
       {
@@ -191,7 +192,8 @@ class DiffPage {
     /** @param {DiffRow} row */
     const inMode = (row) => mode === "wall" || (mode === "cpu") === (row.kind === "on-CPU");
     /** @param {DiffRow} row */
-    const names = (row) => !matches || this.pathOf(row, 1 + row.callers).some((frame) => matches[frame]);
+    const names = (row) =>
+      !matches || this.pathOf(row, 1 + row.callers).some((frame) => matches[frame]);
     /** @param {DiffRow} row */
     const passes = (row) => !matches || this.pathOf(row, Infinity).some((frame) => matches[frame]);
     this.functions.show(json.functions.filter(inMode).filter(names));

@@ -89,7 +89,8 @@ export class Flame {
       /** @param {string} text */
       set: (text) => {
         const anchor = readNumbers(text, 2) ?? [0, 0];
-        const known = anchor.every((n) => Number.isInteger(n) && n >= 0) && anchor[0] < this.style.tree.size;
+        const known =
+          anchor.every((n) => Number.isInteger(n) && n >= 0) && anchor[0] < this.style.tree.size;
         this.zoomAnchor = this.cursorAnchor = known ? anchor : [0, 0];
       },
     };
@@ -190,9 +191,10 @@ export class Flame {
     const area = [x, y, inner, height];
     const foreign = this.isForeign(branch);
     pen.globalAlpha = faded ? 0.25 : 1;
-    const ink = foreign || this.frames[branch.frame]?.kind === "reason"
-      ? this.fillForeign(pen, colour, branch, area)
-      : this.fillOwn(pen, colour, branch, area, faded);
+    const ink =
+      foreign || this.frames[branch.frame]?.kind === "reason"
+        ? this.fillForeign(pen, colour, branch, area)
+        : this.fillOwn(pen, colour, branch, area, faded);
     pen.globalAlpha = 1;
 
     if (width > 22) {
@@ -305,7 +307,10 @@ export class Flame {
   describe(branch) {
     const figures = this.style.describe(branch, this.root);
     if (!this.isForeign(branch)) return figures;
-    return [element("span", "figure foreign", "In another thread. Time spent waiting for it:"), ...figures];
+    return [
+      element("span", "figure foreign", "In another thread. Time spent waiting for it:"),
+      ...figures,
+    ];
   }
 
   describeCursor() {
@@ -349,7 +354,9 @@ export class Flame {
   /** @param {number} step 1 for the next match in view, by falling width; -1 for the one before */
   nextMatch(step) {
     const found = this.rows.flat().filter((box) => this.matches?.[box.branch.frame]);
-    found.sort((a, b) => +this.isForeign(a.branch) - +this.isForeign(b.branch) || b.width - a.width);
+    found.sort(
+      (a, b) => +this.isForeign(a.branch) - +this.isForeign(b.branch) || b.width - a.width,
+    );
     const now = found.findIndex((box) => box.branch === this.cursor);
     const next = found.at((now < 0 && step < 0 ? -1 : now + step) % found.length)?.branch;
     this.moveCursor(next);

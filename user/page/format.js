@@ -7,13 +7,14 @@ const TIME_UNITS = [
   [1e3, "µs"],
 ];
 
-/** What the figures measure, if the page is of another profiler's file. All of it counts as on-CPU. */
+/** What the figures measure, in another profiler's file. All of it counts as on-CPU. */
 export const imported = { measure: "", unit: "nanoseconds" };
 
 /** @param {number} amount a count, or bytes */
 function formatAmount(amount) {
   const step = imported.unit === "bytes" ? 1024 : 1000;
-  if (Math.abs(amount) < (step === 1024 ? step : 1e7)) return `${Math.round(amount)}${step === 1024 ? " B" : ""}`;
+  if (Math.abs(amount) < (step === 1024 ? step : 1e7))
+    return `${Math.round(amount)}${step === 1024 ? " B" : ""}`;
   const power = Math.min(6, Math.floor(Math.log(Math.abs(amount)) / Math.log(step)));
   return `${Number((amount / step ** power).toPrecision(3))} ${"KMGTPE"[power - 1]}${step === 1024 ? "iB" : ""}`;
 }

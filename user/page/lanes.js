@@ -14,6 +14,8 @@ import { STATE_ORDER, STATES, STATES_OF_MODE } from "./states.js";
  * @property {import("./recording.js").Filter["only"]} only and so is that of other kinds
  */
 
+/** A lane's height, with the gap under it. */
+export const LANE = 18;
 /** A strong and a faded band for each state. */
 const BANDS = 8;
 /** A sampled tick is spread over up to so many pixels and ticks, or chance would hide the shape. */

@@ -2,8 +2,8 @@
 
 PAGE_SHARED := dom address canvas format payload tree branches tooltip flame matching search table \
 	shell states
-PAGE_SCRIPTS_report := $(PAGE_SHARED) chains recording clock runs functions lanes timeline range view \
-	waits why panels report
+PAGE_SCRIPTS_report := $(PAGE_SHARED) chains recording clock runs functions lanes annotations \
+	timeline range view waits why panels report
 PAGE_SCRIPTS_diff := $(PAGE_SHARED) diff
 
 PAGE_FILES := $(addprefix $(BUILD)/generated/,report.html diff.html svg.js)

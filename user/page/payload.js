@@ -4,10 +4,13 @@ import { byId } from "./dom.js";
 import { imported } from "./format.js";
 
 /**
+ * A "waker" names a thread that was waited for, and a "reason" is a wait's object or ending.
+ * @typedef {"state" | "waker" | "reason"} WaitKind
+ */
+/**
  * @typedef {object} Frame
  * @property {string} label
- * @property {"native" | "kernel" | "script" | "marker" | "state" | "waker" | "reason" | "root"} kind
- *   a "waker" names a thread that was waited for, and a "reason" is a wait's object or ending
+ * @property {"native" | "kernel" | "script" | "marker" | "root" | WaitKind} kind
  * @property {string} where its file or module, or ""
  * @property {boolean} [unnamed] its label is a module and an offset
  */

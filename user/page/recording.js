@@ -137,11 +137,19 @@ export class Recording {
     const sample = this.head[piece];
     const thread = this.first.findIndex((first) => first > sample) - 1;
     const from = this.time[sample];
-    return { sample, thread, from, to: from + this.whole[sample], links: this.chains.of(sample, from) };
+    return {
+      sample,
+      thread,
+      from,
+      to: from + this.whole[sample],
+      links: this.chains.of(sample, from),
+    };
   }
 
-  /** How much of the measured wait that a sample is a piece of is in the filter's range; or 0.
-   * @param {Filter} filter @param {number} piece */
+  /**
+   * How much of the measured wait that a sample is a piece of is in the filter's range; or 0.
+   * @param {Filter} filter @param {number} piece
+   */
   keptLength({ range }, piece) {
     const head = this.head[piece];
     const [from, to] = range ?? [-Infinity, Infinity];

@@ -49,7 +49,7 @@ class Report {
     this.scope = this.filter;
     this.selected = recording.select(this.scope);
     this.clock = new Clock(recording.json);
-    /** @type {{own: Uint8Array, foreign: Uint8Array} | null} the nodes under the search's matches */
+    /** @type {{own: Uint8Array, foreign: Uint8Array} | null} the nodes under matches */
     this.marks = null;
     this.ranUnder = recording.nodesOfBusyThreads();
     /** @type {Flame} */
@@ -262,7 +262,14 @@ class Report {
       threads.size === this.busy.length && this.busy.every((index) => threads.has(index));
     Object.assign(byId("selection").dataset, { from, to });
     inputById("magnify").disabled = !range;
-    inputById("clear").disabled = !(range || threads.size || only || this.search.get() || this.flame.zoomAnchor[0] || this.timeline.wait);
+    inputById("clear").disabled = !(
+      range ||
+      threads.size ||
+      only ||
+      this.search.get() ||
+      this.flame.zoomAnchor[0] ||
+      this.timeline.wait
+    );
   }
 
   showMatched() {
@@ -274,13 +281,19 @@ class Report {
     const share = formatShare(matched, sum(total.subarray(0, 4)));
     byId("matched").append(timeFigure(matched), ` (${share}) matches`);
     if (waited) {
-      byId("matched").append(element("span", "foreign", " · others waited ", timeFigure(waited), " for it"));
+      byId("matched").append(
+        element("span", "foreign", " · others waited ", timeFigure(waited), " for it"),
+      );
     }
   }
 
   showFigures() {
-    const states = imported.measure ? [0] : STATE_ORDER.filter((state) => (this.filter.states >> state) & 1);
-    byId("totals").replaceChildren(...states.map((state) => stateFigure(state, this.selected.total[state])));
+    const states = imported.measure
+      ? [0]
+      : STATE_ORDER.filter((state) => (this.filter.states >> state) & 1);
+    byId("totals").replaceChildren(
+      ...states.map((state) => stateFigure(state, this.selected.total[state])),
+    );
     this.showFilter();
     this.showMatched();
     // The tables cost more than the graph, and nobody reads them in the middle of a drag.

@@ -10,7 +10,7 @@ import { Branch } from "./branches.js";
  * @param {number} to
  */
 function stepTowards(tree, from, to) {
-  for (let node = from + 1; node <= to; ) {
+  for (let node = from + 1; node <= to;) {
     if (tree.end[node] <= to) node = tree.end[node];
     else if (tree.hidden[node]) node++;
     else return node;
@@ -85,7 +85,7 @@ export function momentsAcross(recording, filter, run, count) {
   for (const sample of run.sources) {
     const start = Math.max(recording.time[sample], filter.range?.[0] ?? 0);
     const end = offset + recording.keptTime(filter, sample);
-    for (let at; moments.length < count && (at = (run.total * moments.length) / count) < end; ) {
+    for (let at; moments.length < count && (at = (run.total * moments.length) / count) < end;) {
       moments.push(start + at - offset);
     }
     offset = end;

@@ -20,11 +20,15 @@ function showHeading({ title, facts, remarks }) {
 
 /** Another profiler's file has no states, ledger or timeline to show. */
 function hideWhatImportsLack() {
-  const parts = "#mode, #range, #selection, #magnify, #timeline, [aria-controls=timeline], label:has([value=order])";
+  const parts = [
+    "#mode, #range, #selection, #magnify, #timeline",
+    "[aria-controls=timeline], label:has([value=order])",
+  ];
   const tabs = ["threads", "waits", "activities"].map((name) => `[aria-controls=panel-${name}]`);
-  for (const part of document.querySelectorAll([parts, ...tabs].join())) {
+  for (const part of document.querySelectorAll([...parts, ...tabs].join())) {
     part.toggleAttribute("hidden", true);
-    for (const control of [part, ...part.querySelectorAll("input")]) control.removeAttribute("aria-keyshortcuts");
+    for (const control of [part, ...part.querySelectorAll("input")])
+      control.removeAttribute("aria-keyshortcuts");
   }
 }
 
@@ -76,7 +80,13 @@ function setUpTabs(changed) {
   });
   return {
     get: () => names[tabs.findIndex((tab) => tab.ariaSelected === "true")],
-    set: (name) => open(Math.max(0, names.findIndex((each, i) => each === name && !tabs[i].hidden))),
+    set: (name) =>
+      open(
+        Math.max(
+          0,
+          names.findIndex((each, i) => each === name && !tabs[i].hidden),
+        ),
+      ),
   };
 }
 

@@ -23,7 +23,13 @@ export function offCpu(ns) {
  */
 export function stateFigure(state, ns) {
   const swatch = element("i", `swatch ${STATES[state]}`);
-  const figure = element("span", "figure", swatch, `${imported.measure || STATE_TITLES[state]} `, timeFigure(ns));
+  const figure = element(
+    "span",
+    "figure",
+    swatch,
+    `${imported.measure || STATE_TITLES[state]} `,
+    timeFigure(ns),
+  );
   figure.dataset.state = STATES[state];
   return figure;
 }
@@ -43,6 +49,8 @@ export function timeFigure(ns) {
 export function describeTimes(ns, whole) {
   return [
     element("span", "figure total", timeFigure(sum(ns)), ` (${formatShare(sum(ns), whole)})`),
-    ...STATE_ORDER.filter((state) => ns[state] && !imported.measure).map((state) => stateFigure(state, ns[state])),
+    ...STATE_ORDER.filter((state) => ns[state] && !imported.measure).map((state) =>
+      stateFigure(state, ns[state]),
+    ),
   ];
 }

@@ -69,7 +69,10 @@ import { matchNames } from "./matching.js";
     query = text;
     let found = frames;
     try {
-      const matches = matchNames(query, frames.map((box) => box.name));
+      const matches = matchNames(
+        query,
+        frames.map((box) => box.name),
+      );
       found = frames.filter((_, i) => matches[i]);
       part("matched").textContent = query && describe(found);
     } catch {

@@ -1,17 +1,14 @@
 // The timeline: an axis, a graph of all picked threads, and a lane a thread. It sets the filter's
-// range and threads, and marks a chosen wait's causes. A lane has its thread's number, and is drawn in
-// a row.
+// range and threads, and marks a chosen wait's causes. A lane has its thread's number, and is drawn
+// in a row.
 
+import { describeSample, drawChain } from "./annotations.js";
 import { drawRing, prepareCanvas, themeColours, writeFitted } from "./canvas.js";
-import { unbracketed } from "./chains.js";
 import { byId, clamp, element, oncePerFrame } from "./dom.js";
 import { formatTime } from "./format.js";
-import { paintLane } from "./lanes.js";
-import { frameName } from "./payload.js";
-import { stateFigure } from "./states.js";
+import { LANE, paintLane } from "./lanes.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 
-const LANE = 18;
 const AXIS = 18;
 /** The axis and the graph of all threads, which don't scroll. */
 const HEAD = AXIS + 30;
@@ -51,7 +48,8 @@ export class Timeline {
     this.counted = filter.threads;
     /** @type {Uint8Array | null} */
     this.marks = null;
-    /** @type {{x: number, lane: number, fixed: number, moved: boolean} | null} `fixed` is the end that stays */
+    // `fixed` is the range's end that stays.
+    /** @type {{x: number, lane: number, fixed: number, moved: boolean} | null} */
     this.drag = null;
     /** @type {Map<number, ReturnType<typeof paintLane>>} */
     this.pictures = new Map();
@@ -104,6 +102,11 @@ export class Timeline {
     return Math.max(this.gutter, this.gutter + (ns - this.window[0]) / this.nsPerPixel);
   }
 
+  /** @param {number} lane */
+  yOf(lane) {
+    return HEAD + this.rows.indexOf(lane) * LANE - this.scroller.scrollTop;
+  }
+
   /** @param {number} y */
   laneAt(y) {
     const row = Math.floor((y - HEAD + this.scroller.scrollTop) / LANE);
@@ -114,8 +117,11 @@ export class Timeline {
   waitAt(lane, x) {
     const { recording, filter } = this;
     /** @param {number} sample */
-    const shown = (sample) => recording.measured[sample] && (filter.states >> recording.state[sample]) & 1;
-    return lane === OVERVIEW ? -1 : recording.sampleAt(lane, this.timeAt(x), this.nsPerPixel, shown);
+    const shown = (sample) =>
+      recording.measured[sample] && (filter.states >> recording.state[sample]) & 1;
+    return lane === OVERVIEW
+      ? -1
+      : recording.sampleAt(lane, this.timeAt(x), this.nsPerPixel, shown);
   }
 
   /** Chooses a wait, and brings the lanes of its chain into sight. @param {number} sample or -1 */
@@ -131,7 +137,9 @@ export class Timeline {
     this.wait = wait;
     this.rows = [...this.threads.keys()];
     if (Math.max(...chain) - Math.min(...chain) >= room) {
-      this.rows = this.rows.flatMap((lane) => (lane === held ? chain : chain.includes(lane) ? [] : lane));
+      this.rows = this.rows.flatMap((lane) =>
+        lane === held ? chain : chain.includes(lane) ? [] : lane,
+      );
     }
     scroller.scrollTop += (this.rows.indexOf(held) - before) * LANE;
     for (const lane of chain.reverse()) this.scrollTo(lane);
@@ -139,7 +147,7 @@ export class Timeline {
     this.explained();
   }
 
-  /** Chooses the cursor's thread's longest wait, or if one of its waits is chosen, the next longest. */
+  /** Chooses the longest wait in the cursor's lane, or the next longest after the chosen one. */
   explainNext() {
     const waits = this.recording.longestWaits(this.filter, this.cursor);
     this.explain(waits[waits.indexOf(this.wait?.sample ?? -1) + 1] ?? -1);
@@ -241,7 +249,7 @@ export class Timeline {
       if (y >= height) break;
       this.drawLane(pen, colour, this.rows[row], y);
     }
-    if (this.wait) this.drawChain(pen, colour, this.wait);
+    if (this.wait) drawChain(this, pen, colour, this.wait);
     pen.clearRect(0, 0, width, HEAD);
     this.drawHead(pen, colour);
     if (!this.filter.range) return;
@@ -291,35 +299,6 @@ export class Timeline {
     const { picture } = this.picture(lane, LANE - 3, colour);
     pen.drawImage(picture, gutter, y + 1, this.scroller.clientWidth - gutter, LANE - 3);
     pen.globalAlpha = 1;
-  }
-
-  /**
-   * Frames a wait, and the stretch of each thread that held it up, numbered as the steps are.
-   * @param {CanvasRenderingContext2D} pen
-   * @param {(name: string) => string} colour
-   * @param {import("./recording.js").Wait} wait
-   */
-  drawChain(pen, colour, wait) {
-    const { links } = wait;
-    // A thread that was waiting too held it up for the length of that wait. An estimated step comes
-    // from other waits, so nothing after it has a stretch in this one.
-    const stretches = links.map((link, i) => ({ ...(links[i + 1] ?? link), thread: links[i - 1]?.estimated ? -1 : link.thread }));
-    [wait, ...stretches].forEach(({ thread, from, to }, step) => {
-      const outside = to < this.window[0] || from > this.window[1];
-      if (thread < 0 || outside) return;
-      const x = Math.round(this.xOf(from));
-      const width = Math.max(4, Math.round(this.xOf(Math.min(to, this.window[1]))) - x);
-      const y = HEAD + this.rows.indexOf(thread) * LANE - this.scroller.scrollTop;
-      if (!step) return drawRing(pen, colour, [x, y, width, LANE - 1], 2);
-      pen.strokeStyle = pen.fillStyle = colour("foreign");
-      pen.lineWidth = 2;
-      pen.strokeRect(x + 1, y + 1, width - 2, LANE - 3);
-      // Beside a stretch that it would hide.
-      const left = width > 3 * LANE ? x : x - LANE;
-      pen.fillRect(left, y, LANE, LANE - 1);
-      pen.fillStyle = colour("page");
-      pen.fillText(String(step), left + (step > 9 ? 2 : 5), y + LANE / 2);
-    });
   }
 
   /** @param {CanvasRenderingContext2D} pen @param {(name: string) => string} colour */
@@ -383,32 +362,13 @@ export class Timeline {
     const moment = this.timeAt(x);
     const sample = x < this.gutter ? -1 : this.recording.sampleAt(lane, moment, this.nsPerPixel);
     const title = element("strong", "", this.threadTitle(lane));
-    showTooltip(event, [title, ...(sample < 0 ? [] : this.describeSample(sample))]);
+    showTooltip(event, [title, ...(sample < 0 ? [] : describeSample(this, sample))]);
   }
 
   /** @param {number} lane */
   threadTitle(lane) {
     const { process, pid, name, tid } = this.threads[lane];
     return `${process} (${pid}) / ${name} (${tid})`;
-  }
-
-  /** @param {number} sample */
-  describeSample(sample) {
-    const { tree, json, time, weight, state, node, waitClass, object, waker } = this.recording;
-    const wait = this.recording.waitOf(sample);
-    const when = this.clock.formatInFull(wait?.from ?? time[sample], 1e6);
-    const why = waitClass[sample] ? `, ${json.waitClasses[waitClass[sample]]}` : "";
-    const how = wait ? `From ${when}${why}. Click to see why.` : `Sampled at ${when}${why}`;
-    const ns = wait ? wait.to - wait.from : weight[sample];
-    const lines = [stateFigure(state[sample], ns), element("div", "muted", how)];
-    if (object[sample] >= 0) lines.push(element("b", "", unbracketed(tree.frames[object[sample]])));
-    for (let at = node[sample]; at && lines.length < 12; at = tree.parent[at]) {
-      const frame = tree.frames[tree.frame[at]];
-      const ownCode = tree.owner[at] === at && frame.kind !== "kernel" && frame.kind !== "root";
-      if (ownCode) lines.push(element("div", "clip", frameName(frame)));
-    }
-    if (waker[sample] >= 0) lines.push(element("strong", "", tree.frames[waker[sample]].label));
-    return lines;
   }
 
   /** @param {number} step */

@@ -68,7 +68,10 @@ function addToTally(tally, frame, ns) {
 function addCause({ chains, tree }, { causes }, sample, ns) {
   const links = chains.of(sample, 0);
   if (!links.length) return;
-  const key = links.map(({ cause, doing }) => (tree.frames[cause].kind === "waker" ? `in ${doing}` : cause)).join();
+  let key = "";
+  for (const { cause, doing } of links) {
+    key += tree.frames[cause].kind === "waker" ? ` in ${doing}` : ` ${cause}`;
+  }
   const cause = causes.get(key) ?? { ns: 0, sample, holders: new Map() };
   causes.set(key, cause);
   cause.ns += ns * links[0].share;
@@ -92,8 +95,14 @@ function waitRows({ recording, scope }) {
     };
     const key = JSON.stringify(names);
     const row = rows.get(key) ?? {
-      ...{ node: waiting, ns: 0, longest: 0, longestSample: -1, ...names },
-      ...{ objects: new Map(), wakers: new Map(), causes: new Map() },
+      ...names,
+      node: waiting,
+      ns: 0,
+      longest: 0,
+      longestSample: -1,
+      objects: new Map(),
+      wakers: new Map(),
+      causes: new Map(),
     };
     rows.set(key, row);
     return row;
@@ -112,7 +121,11 @@ function waitRows({ recording, scope }) {
     addCause(recording, row, head[sample], ns);
     const length = recording.keptLength(scope, sample);
     if (length > row.longest) {
-      Object.assign(row, { longest: length, longestSample: sample, node: recording.stateNode(node[sample]) });
+      Object.assign(row, {
+        longest: length,
+        longestSample: sample,
+        node: recording.stateNode(node[sample]),
+      });
     }
   });
   return [...rows.values()];
@@ -163,8 +176,10 @@ export function waitPlacesTable(report) {
   if (recording.object.some((frame) => frame >= 0)) {
     add("Object", "name short", (row) => nameLargest(recording, row.objects).replace(/^on /, ""));
   }
-  if (recording.chains.used) add("Main cause", "name long", (row) => describeMainCause(recording, row));
-  const wakersShow = !recording.chains.used || (!recording.json.causesInTree && recording.tree.foreign.includes(1));
+  if (recording.chains.used)
+    add("Main cause", "name long", (row) => describeMainCause(recording, row));
+  const wakersShow =
+    !recording.chains.used || (!recording.json.causesInTree && recording.tree.foreign.includes(1));
   if (wakersShow && recording.waker.some((frame) => frame >= 0)) {
     add("Woken by", "name", (row) => describeWakers(recording, row));
   }

@@ -21,7 +21,8 @@ function describeLink(timeline, link, next) {
     const swatch = element("i", `swatch ${STATES[link.state]}`);
     item.append(", ", swatch, `${DOINGS[link.state]} ${describeDoing(frames, link)}`);
   }
-  if (next && next.object >= 0) item.append(", ", element("b", "", unbracketed(frames[next.object])));
+  if (next && next.object >= 0)
+    item.append(", ", element("b", "", unbracketed(frames[next.object])));
   return item;
 }
 
@@ -42,7 +43,9 @@ export function showWhy(timeline) {
     object[sample] < 0 ? "" : element("b", "", `, ${unbracketed(tree.frames[object[sample]])}`),
     place && `, in ${place}`,
   );
-  byId("why-chain").replaceChildren(...links.map((link, i) => describeLink(timeline, link, links[i + 1])));
+  byId("why-chain").replaceChildren(
+    ...links.map((link, i) => describeLink(timeline, link, links[i + 1])),
+  );
   const woken = waker[sample] < 0 ? "" : ` It was ${unbracketed(tree.frames[waker[sample]])}.`;
   const share = links[0]?.share;
   byId("why-note").textContent = !links.length
