@@ -104,7 +104,7 @@ def make_recording(path, samples=SAMPLES, threads=THREADS, stacks=STACKS):
         for turn in range(rounds)
         for thread in ids
     )
-    builder.db.executemany("INSERT INTO sample VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+    builder.db.executemany("INSERT INTO sample VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0, 0)", rows)
     for turn in range(0, rounds, 100):
         half = min(100, rounds - turn) * tick // 2
         for thread in ids:

@@ -117,7 +117,7 @@ def crowd(path, threads, samples, stacks):
             rows.append((thread, state, now, length if measured else tick, measured, stack))
             now += length
             spent[state] += length
-        builder.db.executemany("INSERT INTO sample VALUES (?, ?, ?, ?, ?, ?, 0, 0)", rows)
+        builder.db.executemany("INSERT INTO sample VALUES (?, ?, ?, ?, ?, ?, 0, 0, 0, 0)", rows)
         builder.insert("ledger", thread, 0, *spent, len(rows))
         builder.ends[thread] = now
     return builder.finish(target="a crowd")

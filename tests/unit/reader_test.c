@@ -101,9 +101,9 @@ Test(reader, skips_impossible_rows_and_says_so)
         {"UPDATE function SET kind = 9 WHERE name = 'nap'", lost},
         {"UPDATE sample SET waker = 2 WHERE state", both},
         {"UPDATE ledger SET cpu_ns = 9223372036854775807, sleep_ns = 9223372036854775807", both},
-        {"INSERT INTO ongoing VALUES (9, 2, 0, 0, 0, 1)", both},
+        {"INSERT INTO ongoing VALUES (9, 2, 0, 0, 0, 1, 0)", both},
         {"UPDATE stack SET parent = 2 WHERE id = 1", "p;[lost] 1000\np;[lost];[sleep] 1000\n"},
-        {"INSERT INTO thread VALUES (2, 1, 10000000, 't', '')", both},
+        {"INSERT INTO thread VALUES (2, 1, 10000000, 't', '', 0)", both},
         {"DELETE FROM process", "[unknown];main;burn 1000\n[unknown];main;nap;[sleep] 1000\n"},
     };
 

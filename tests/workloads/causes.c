@@ -323,7 +323,7 @@ static void watch(const char *name, void *(*how)(void *), int fd)
 /* The threads are still waiting when the process ends. */
 static void objects(void)
 {
-    struct sockaddr_un path = {.sun_family = AF_UNIX, .sun_path = "socket"};
+    struct sockaddr_un path = {.sun_family = AF_UNIX, .sun_path = "door"};
     struct sockaddr_in address;
     struct stat status;
     int tcp[2], ends[2], local = socket(AF_UNIX, SOCK_STREAM, 0);

@@ -12,9 +12,9 @@ static const char schema[] =
     "CREATE TABLE loss (name TEXT PRIMARY KEY, count INTEGER, meaning TEXT) WITHOUT ROWID;"
     "CREATE TABLE note (text TEXT PRIMARY KEY) WITHOUT ROWID;"
     "CREATE TABLE process (id INTEGER PRIMARY KEY, pid INTEGER, name TEXT, command TEXT,"
-    " cgroup TEXT, title TEXT, container TEXT, parent_pid INTEGER);"
+    " cgroup TEXT, title TEXT, container TEXT, parent_pid INTEGER DEFAULT 0);"
     "CREATE TABLE thread (id INTEGER PRIMARY KEY, process INTEGER, tid INTEGER, name TEXT,"
-    " title TEXT, creator_tid INTEGER);"
+    " title TEXT, creator_tid INTEGER DEFAULT 0);"
     "CREATE TABLE module (id INTEGER PRIMARY KEY, path TEXT, build_id TEXT, remedy TEXT);"
     "CREATE TABLE function (id INTEGER PRIMARY KEY, kind INTEGER, flags INTEGER, module INTEGER,"
     " first_line INTEGER, name TEXT, file TEXT, signature TEXT, unit TEXT, language TEXT,"
@@ -23,12 +23,12 @@ static const char schema[] =
     "CREATE TABLE cause (id INTEGER PRIMARY KEY, kind INTEGER, ending INTEGER, object TEXT,"
     " outsider TEXT);"
     "CREATE TABLE sample (thread INTEGER, state INTEGER, time_ns INTEGER, weight_ns INTEGER,"
-    " flags INTEGER, stack INTEGER, waker INTEGER, waker_thread INTEGER, cause INTEGER,"
-    " length_us INTEGER);"
+    " flags INTEGER, stack INTEGER, waker INTEGER, waker_thread INTEGER, cause INTEGER DEFAULT 0,"
+    " length_us INTEGER DEFAULT 0);"
     "CREATE TABLE ledger (thread INTEGER, start_ns INTEGER, cpu_ns INTEGER, runqueue_ns INTEGER,"
     " sleep_ns INTEGER, uninterruptible_ns INTEGER, switches INTEGER);"
     "CREATE TABLE ongoing (thread INTEGER PRIMARY KEY, state INTEGER, wait_ns INTEGER,"
-    " ledger_ns INTEGER, flags INTEGER, stack INTEGER, cause INTEGER);";
+    " ledger_ns INTEGER, flags INTEGER, stack INTEGER, cause INTEGER DEFAULT 0);";
 
 enum statement {
     SET_NUMBER,
