@@ -7,6 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import causes
 import footprint
 import hosts
 import jvms
@@ -38,6 +39,8 @@ BENCHES = {
         turnaround.export,
         turnaround.window,
         turnaround.growth,
+        causes.explain,
+        causes.size,
     )
 }
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import rig
+from truth import LONG_WAIT_ERROR
 
 SCRIPT = rig.TESTS / "workloads/python_causes.py"
 # So that a busy machine's other work is not the true cause.
@@ -245,12 +246,13 @@ def test_the_slow_one_is_told_from_the_usual(tmp_path):
     profile = recording.json()
     row, longest = profile["top_waits"][0], profile["longest_waits"][0]
     assert (row["callers"][0], row["count"], row["estimated"]) == ("answer", 41, False)
-    assert 15e6 <= row["median_ns"] <= 1.04 * lengths[20]
-    assert 300e6 <= row["p99_ns"] == row["longest_ns"] == longest["ns"] <= lengths[-1]
+    assert 15e6 * (1 - LONG_WAIT_ERROR) <= row["median_ns"] <= 1.04 * lengths[20]
+    assert row["p99_ns"] == row["longest_ns"] == longest["ns"]
+    assert 300e6 * (1 - LONG_WAIT_ERROR) <= longest["ns"] <= lengths[-1]
     assert "answer" in longest["stack"]
     assert longest["start_ns"] >= 20 * 15e6
     table = recording.report().split("Longest waits\n")[1]
-    assert re.match(rf" +3\d\d ms .* causes {longest['tid']} +timer +sleep_ns < answer", table)
+    assert re.match(rf" +\d+ ms .* causes {longest['tid']} +timer .*sleep_ns < answer", table)
 
 
 @pytest.mark.real_machine

@@ -29,6 +29,13 @@ def build(tmp_path_factory):
     return rig.record(folder, "--", *command)
 
 
+def command_pid(processes):
+    """Its children have its name too, until they exec."""
+    pids = {process["pid"] for process in processes}
+    [pid] = {process["pid"] for process in processes if process["parent_pid"] not in pids}
+    return pid
+
+
 def test_a_builds_path_is_the_chain_that_set_its_length(build):
     table = build.report("--critical-path").split("Critical path, in order\n")[1].split("\n\n")[0]
     assert re.findall(r"sleep ([\d.]+)$", table, re.MULTILINE) == ["0.51", "0.63", "0.21"]
@@ -37,7 +44,7 @@ def test_a_builds_path_is_the_chain_that_set_its_length(build):
 
 def test_the_total_is_the_elapsed_time(build):
     whole, path = build.json(), build.json("--critical-path")
-    [make] = [process["pid"] for process in whole["processes"] if process["name"] == "make"]
+    make = command_pid(whole["processes"])
     lives = [thread for thread in whole["threads"] if thread["tid"] == make]
     elapsed = max(each["end_ns"] for each in lives) - min(each["start_ns"] for each in lives)
     assert path["sampled"]["wall_ns"] == path["wall_ns"] == elapsed
@@ -47,7 +54,7 @@ def test_the_total_is_the_elapsed_time(build):
 
 def test_each_process_has_its_parent(build):
     processes = build.json()["processes"]
-    [make] = [process["pid"] for process in processes if process["name"] == "make"]
+    make = command_pid(processes)
     assert [each["parent_pid"] for each in processes if each["name"] == "sleep"] == [make] * 5
 
 

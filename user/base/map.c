@@ -61,13 +61,20 @@ static uint8_t tag_of(uint64_t hash)
     return (uint8_t)(hash >> 56) | 0x80;
 }
 
+/* Most keys are one word, for which a call would cost more than all the rest of a search. */
+static bool is_key(const struct map *map, const void *stored, const void *key)
+{
+    return (map->key_size == sizeof(uint64_t) ? memcmp(stored, key, sizeof(uint64_t))
+                                              : memcmp(stored, key, map->key_size)) == 0;
+}
+
 /* The slot that holds the key, or the free one where it belongs. */
 static size_t probe(const struct map *map, const void *key, uint64_t hash)
 {
     size_t index = hash & (map->cap - 1);
 
-    while (map->tags[index] && (map->tags[index] != tag_of(hash) ||
-                                memcmp(key_at(map, index), key, map->key_size) != 0))
+    while (map->tags[index] &&
+           (map->tags[index] != tag_of(hash) || !is_key(map, key_at(map, index), key)))
         index = (index + 1) & (map->cap - 1);
     return index;
 }

@@ -8,6 +8,8 @@
 #define MAX_LOOK_BACK 16
 /* With fewer sightings than this, a pool says more of chance than of the program. */
 #define LEAST_SIGHTINGS 4
+/* Of a recording's measured waits, about this many are searched for sightings. */
+#define MEASURED_SEARCHED 100000
 
 /* The moment being followed, and the stretch around it for which all so far holds. */
 struct probe {
@@ -75,7 +77,7 @@ static uint32_t next_woken(struct history *history, struct probe *probe)
     if (!wait->queue)
         return wait->last_try;
 
-    struct marks *queue = &history->queues.items[wait->queue - 1];
+    struct marks *queue = &history->queues.items[wait->queue - 1].wakes;
     size_t next = marks_until(queue, probe->moment_ns);
     if (next)
         narrow(probe, queue->all.items[next - 1].time_ns, INT64_MAX);
@@ -127,7 +129,8 @@ static struct holder find_holder(struct source *source, struct probe *probe, siz
                                ENDING_THREAD};
 
     uint32_t ended = next_woken(history, probe);
-    while (wait->wait_class == WAIT_LOCK && events[ended].ending == ENDING_THREAD) {
+    bool is_shared = wait->queue && !history->queues.items[wait->queue - 1].thread;
+    while (wait->wait_class == WAIT_LOCK && !is_shared && events[ended].ending == ENDING_THREAD) {
         uint32_t earlier = earlier_in_queue(source, probe, ended);
 
         if (earlier == NO_EVENT)
@@ -223,6 +226,11 @@ static int add_sighting(struct pools *pools, struct source *source, uint32_t ind
         (wait->ending != ENDING_THREAD && !wait->for_gil && !wait->queue))
         return 0;
 
+    double chance =
+        event_is_measured(wait) ? MIN(1, MEASURED_SEARCHED / (double)history->events.len) : 1;
+    if (chance < 1 && scatter(index) >= chance)
+        return 0;
+
     struct holder holder = find_holder(source, &probe, &hops);
     if (!holder.track || !holder.track->dots.all.len || find_span(holder.track, &probe) != NO_EVENT)
         return 0;
@@ -239,9 +247,9 @@ static int add_sighting(struct pools *pools, struct source *source, uint32_t ind
 
     struct marks *pool = &pools->all.items[*place - 1];
     struct mark sighting = *pick(&gap, share_of_stretch(&probe));
-    sighting.total_ns =
-        (pool->all.len ? pool->all.items[pool->all.len - 1].total_ns : 0) +
-        (double)wait->row.weight_ns * gap.weight_ns / (double)(probe.to_ns - probe.from_ns);
+    sighting.total_ns = (pool->all.len ? pool->all.items[pool->all.len - 1].total_ns : 0) +
+                        (double)wait->row.weight_ns / chance * gap.weight_ns /
+                            (double)(probe.to_ns - probe.from_ns);
     return array_add(&pool->all, sighting);
 }
 

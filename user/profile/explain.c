@@ -251,7 +251,7 @@ static int tally_longest(struct explanation *wait, const struct chain_candidate 
     return tally_long_wait(&source->profile->loader->tallies, &kept);
 }
 
-static int tally_wait(struct explanation *wait)
+static int tally_wait(struct explanation *wait, const struct blame_step *first)
 {
     struct source *source = wait->source;
     struct tallies *tallies = &source->profile->loader->tallies;
@@ -273,7 +273,7 @@ static int tally_wait(struct explanation *wait)
         return 0;
     key.kind = TALLY_THREAD;
     key.by[0] = threads[event->row.thread].tid;
-    key.by[1] = event->ending == ENDING_THREAD ? threads[event->row.waker_thread].tid : 0;
+    key.by[1] = first->ending == ENDING_THREAD ? threads[first->thread].tid : 0;
     return tally_time(tallies, key, sample->weight_ns);
 }
 
@@ -309,5 +309,5 @@ int explain_wait(struct explainer *explainer, struct source *source, uint32_t in
         (sample->measured && sample->weight_ns >= source->history->tick_ns &&
          tally_longest(&wait, main) < 0))
         return -ENOMEM;
-    return tally_wait(&wait);
+    return tally_wait(&wait, main->blame.steps);
 }

@@ -29,7 +29,7 @@ static void forget_index(struct history *history)
     array_each (track, &history->gils)
         track_free(track);
     array_each (queue, &history->queues)
-        array_free(&queue->all);
+        array_free(&queue->wakes.all);
     array_free(&history->threads);
     array_free(&history->gils);
     array_free(&history->queues);
@@ -140,16 +140,19 @@ static int join_queue(struct source *source, struct map *locks, struct event *ev
         return 0;
 
     struct lock_key key = {cause->object, source->threads.items[event->row.thread].process};
-    uint32_t *queue = map_put(locks, &key, NULL);
-    if (!queue || (!*queue && !array_push(&history->queues)))
+    uint32_t *place = map_put(locks, &key, NULL);
+    if (!place || (!*place && array_add(&history->queues,
+                                        (struct lock_queue){.thread = event->row.thread}) < 0))
         return -ENOMEM;
-    event->queue = *queue = *queue ?: (uint32_t)history->queues.len;
+    event->queue = *place = *place ?: (uint32_t)history->queues.len;
+
+    struct lock_queue *queue = &history->queues.items[*place - 1];
+    queue->thread = queue->thread == event->row.thread ? queue->thread : 0;
     /* Otherwise whom a wait is blamed on would depend on which of the holder's were sampled. */
     if (!event_is_measured(event) ||
         (event->ending != ENDING_THREAD && event->ending != ENDING_OUTSIDER))
         return 0;
-    return add_mark(&history->queues.items[*queue - 1],
-                    (struct mark){.time_ns = event_end_ns(event), .event = index});
+    return add_mark(&queue->wakes, (struct mark){.time_ns = event_end_ns(event), .event = index});
 }
 
 static void link_retries(struct history *history, const struct marks *spans)
@@ -202,7 +205,7 @@ int history_index(struct source *source)
     array_each (track, &history->gils)
         finish_track(track);
     array_each (queue, &history->queues)
-        sort_marks(queue);
+        sort_marks(&queue->wakes);
     return 0;
 }
 

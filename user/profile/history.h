@@ -41,6 +41,11 @@ struct thread_tracks {
     struct track whole, running;
 };
 
+struct lock_queue {
+    struct marks wakes; /* the moments at which a measured wait for it ended */
+    uint32_t thread;    /* its only waiter, or 0 if it has had several */
+};
+
 struct history {
     ARRAY(struct event) events;
     size_t counted; /* the first so many are from earlier readings of a growing recording */
@@ -48,8 +53,8 @@ struct history {
 
     /* These are made by history_index(). */
     ARRAY(struct thread_tracks) threads;
-    ARRAY(struct track) gils;   /* by process: the samples that held it */
-    ARRAY(struct marks) queues; /* for each lock, the moments at which a measured wait ended */
+    ARRAY(struct track) gils; /* by process: the samples that held it */
+    ARRAY(struct lock_queue) queues;
 };
 
 void history_free(struct history *history);

@@ -10,7 +10,7 @@ enum tally_kind {
     TALLY_LENGTH, /* by a bucket of lengths, 3% wide */
     TALLY_OBJECT, /* by frame */
     TALLY_CAUSE,  /* by the first and the last FRAME_HOLDER or FRAME_ENDING, and a function */
-    TALLY_THREAD, /* if it may_be_idle(): by the waiter's tid, and that of the thread that woke it
+    TALLY_THREAD, /* if it may_be_idle(): by the waiter's tid, and that of its main holder
                    */
     TALLY_WAKER,  /* by the node under which --wakers put it */
 };

@@ -171,7 +171,7 @@ static void add_lengths(struct wait_group *group, const struct filed_tally *run,
     }
 }
 
-/* Threads that mostly wake each other are taking turns, not waiting for work. */
+/* Threads that mostly wait for each other are taking turns, not waiting for work. */
 static void judge_idle(const struct table_maker *maker, struct wait_group *group,
                        const struct filed_tally *run, size_t count)
 {
