@@ -10,6 +10,7 @@
 #include "order.h"
 #include "records.h"
 #include "settings.h"
+#include "wait_object.h"
 
 #include <linux/bpf.h>
 
@@ -24,7 +25,8 @@ struct request {
     struct ledger *sleeper; /* PURPOSE_WAKER */
     struct sample_part parts[SAMPLE_PARTS];
     __u64 wait;
-    __u32 purpose, open_part;
+    const struct wait_object *object; /* or NULL */
+    __u16 purpose, open_part;
     __u32 memory_is_stuck; /* snapshot_other is to leave the task's memory alone */
 };
 
@@ -117,6 +119,13 @@ __hidden int snapshot_current(void *ctx, struct request *request);
 __hidden int snapshot_other(struct request *request, __u32 sequence);
 __hidden int snapshot_kernel(void *ctx, struct request *request); /* of the current task */
 
+/*
+ * objects.bpf.c. What the request's task is waiting on, or NULL; valid until the next call of its
+ * kind. These are not called from within a snapshot, whose own frames take nearly all of the stack.
+ */
+__hidden const struct wait_object *object_of_current(const struct request *request);
+__hidden const struct wait_object *object_of_other(const struct request *request);
+
 /* queue.bpf.c */
 /* For the timer, whatever task it lands on. */
 __hidden void note_running_task(struct task_struct *task, __s64 now);
@@ -140,6 +149,15 @@ static __always_inline struct ledger *ledger_of(struct task_struct *task)
 static __always_inline bool is_abandoned(void)
 {
     return bpf_get_current_task_btf()->pending.signal.sig[0] & SIGKILL_MASK;
+}
+
+/* `is_other` says that the task isn't the current one, which only a sleepable program may read. */
+static __always_inline long read_task(bool is_other, struct task_struct *task, void *out,
+                                      __u32 size, __u64 address)
+{
+    if (is_other)
+        return bpf_copy_from_user_task(out, size, (void *)address, task, 0);
+    return bpf_probe_read_user(out, size, (void *)address);
 }
 
 static __always_inline struct cpu_state *this_cpu(void)

@@ -1,11 +1,12 @@
 /*
- * From a system call or a page fault to the file, socket or futex behind it. These functions are
+ * What a blocked thread is waiting on: from its system call's arguments, which are in the saved
+ * registers, or its page fault, to the file, socket or futex behind it. Most of these functions are
  * global, so that the verifier checks each once.
  */
-#include "objects.h"
-
+#include "arch.h"
 #include "files.h"
 
+#include <asm/unistd.h>
 #include <linux/magic.h>
 
 #define FAMILY_UNIX 1
@@ -15,6 +16,41 @@
 #define MAX_NAME_SIZE 256
 /* The frames of a page fault's handler lie within this many words of the saved registers. */
 #define FAULT_SEARCH_WORDS 192
+
+/* select() can name this many descriptors, a bit each. */
+#define SELECT_LIMIT 1024
+#define SELECT_SET_SIZE (SELECT_LIMIT / 8)
+#define SMALLEST_PAGE_SIZE 4096
+
+/* Where a system call's arguments name the object. */
+enum object_lead {
+    LEAD_NONE,
+    LEAD_DESCRIPTOR,
+    LEAD_POLL,
+    LEAD_SELECT,
+    LEAD_PATH, /* its address is in `number` */
+    LEAD_FAULT,
+};
+
+struct call {
+    __s64 number; /* negative outside one */
+    __u64 arguments[3];
+};
+
+/* A place for the hooks, which don't interrupt each other, and one for the sweep. */
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 2);
+    __type(key, __u32);
+    __type(value, struct wait_object);
+} objects SEC(".maps");
+
+/* `files`, `mm` and `saved` are the addresses of those parts of the task. */
+int object_from_call(struct wait_object *object, const struct call *call);
+int object_from_descriptor(struct wait_object *object, __u64 files, __u64 descriptor);
+int object_from_fault(struct wait_object *object, __u64 mm, __u64 saved);
+/* The one descriptor in the two sets that `text` starts with, or -1. */
+int object_only_selected(struct wait_object *object, __u64 count);
 
 /* The older calls are missing from newer architectures. */
 static __always_inline enum object_lead lead_of_older_call(struct wait_object *object,
@@ -308,4 +344,79 @@ __noinline int object_from_fault(struct wait_object *object, __u64 mm, __u64 sav
     object->device = BPF_CORE_READ(file, f_inode, i_sb, s_dev);
     object_from_file(object, (__u64)file);
     return 0;
+}
+
+/* The page after a path may not be mapped, so a read that fails is tried up to the page's end. */
+static __always_inline void read_path(bool is_other, struct task_struct *task,
+                                      struct wait_object *object)
+{
+    __u64 size = SMALLEST_PAGE_SIZE - object->number % SMALLEST_PAGE_SIZE;
+
+    if (!read_task(is_other, task, object->text, OBJECT_TEXT_SIZE, object->number))
+        size = OBJECT_TEXT_SIZE;
+    else if (size > OBJECT_TEXT_SIZE ||
+             read_task(is_other, task, object->text, size, object->number))
+        return;
+    object->text_size = size;
+    object->type = OBJECT_TYPE_PATH;
+}
+
+/* `is_other` says that the task isn't the current one. */
+static __always_inline void find_object(bool is_other, struct task_struct *task,
+                                        bool may_read_memory, struct wait_object *object)
+{
+    const struct saved_registers *saved = saved_registers(task);
+    struct call call = {.number = in_system_call(saved) ? system_call_number(saved) : -1};
+    int descriptor = -1;
+
+    system_call_arguments(saved, call.arguments);
+    int lead = object_from_call(object, &call);
+
+    if (lead == LEAD_FAULT) {
+        __u64 address; /* the verifier wants a number, which a cast doesn't make */
+
+        bpf_probe_read_kernel(&address, sizeof(address), &(const void *){saved});
+        object_from_fault(object, (__u64)BPF_CORE_READ(task, mm), address);
+    } else if (lead == LEAD_DESCRIPTOR) {
+        descriptor = (int)call.arguments[0];
+    } else if (!may_read_memory) {
+        return;
+    } else if (lead == LEAD_PATH) {
+        read_path(is_other, task, object);
+    } else if (lead == LEAD_POLL) {
+        if (read_task(is_other, task, &descriptor, sizeof(descriptor), call.arguments[0]))
+            return;
+    } else if (lead == LEAD_SELECT) {
+        /* A set that isn't given fails to read, which leaves it zeroed. */
+        read_task(is_other, task, object->text, SELECT_SET_SIZE, call.arguments[1]);
+        read_task(is_other, task, object->text + SELECT_SET_SIZE, SELECT_SET_SIZE,
+                  call.arguments[2]);
+        descriptor = object_only_selected(object, (__u32)call.arguments[0]);
+    }
+    object_from_descriptor(object, (__u64)BPF_CORE_READ(task, files), descriptor);
+}
+
+static __always_inline const struct wait_object *object_of(const struct request *request,
+                                                           bool is_other)
+{
+    struct task_struct *task = request->task;
+    struct wait_object *object = bpf_map_lookup_elem(&objects, &(__u32){is_other});
+
+    if (!object || !is_blocked(request->ledger->blocked_state) || (task->flags & PF_KTHREAD) ||
+        user_mode(saved_registers(task)) != MODE_64BIT)
+        return NULL;
+    object->type = OBJECT_TYPE_NONE;
+    object->text_size = object->is_cut = 0;
+    find_object(is_other, task, !request->memory_is_stuck, object);
+    return object;
+}
+
+__hidden const struct wait_object *object_of_current(const struct request *request)
+{
+    return object_of(request, false);
+}
+
+__hidden const struct wait_object *object_of_other(const struct request *request)
+{
+    return object_of(request, true);
 }

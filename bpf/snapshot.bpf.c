@@ -3,7 +3,6 @@
  * the runtimes' sections.
  */
 #include "arch.h"
-#include "objects.h"
 #include "runtimes/dispatch.h"
 
 #define PAGE_MASK (~(__u64)(STACK_PAGE_SIZE - 1))
@@ -189,16 +188,12 @@ static __always_inline long send_draft(__u64 size)
                                                 : -1;
 }
 
-static __noinline void copy_object(const struct job *job, struct snapshot_record *record)
+static __always_inline void copy_object(const struct wait_object *object, struct wait_object *out)
 {
-    struct request *request = job->request;
-    struct wait_object *object = &record->object;
-
-    object->type = OBJECT_TYPE_NONE;
-    object->text_size = object->is_cut = 0;
-    if (request->purpose != PURPOSE_WAKER && request->wait && request->ledger &&
-        record->user_mode == MODE_64BIT && is_blocked(request->ledger->blocked_state))
-        find_object(job->other, request->task, !request->memory_is_stuck, object);
+    if (object)
+        bpf_probe_read_kernel(out, sizeof(*out), object);
+    else
+        out->type = OBJECT_TYPE_NONE;
 }
 
 /* Not inlined, so that its locals aren't on the stack during a runtime's walk. */
@@ -242,7 +237,7 @@ static __noinline int send_snapshot(const struct job *job, __u32 sequence, int s
     walkers_copy(&space, sections_offset, slot);
     struct page_copier copier = {job, &space, record};
     bpf_loop(pages, copy_page, &copier, 0);
-    copy_object(job, record);
+    copy_object(request->object, &record->object);
 
     if (job->other) {
         /* Pairs with begin_change. */

@@ -101,6 +101,7 @@ static __noinline int announce_wait(struct task_struct *task, struct ledger *led
     __sync_lock_test_and_set(&ledger->announced_wait, request.wait);
     request.memory_is_stuck = is_stuck(ledger->identity.process.pid);
     visit.reading_pid = ledger->identity.process.pid;
+    request.object = object_of_other(&request);
 
     int pages = snapshot_other(&request, sequence);
     if (is_abandoned())

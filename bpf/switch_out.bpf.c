@@ -51,6 +51,7 @@ static __noinline void hold_stack(void *ctx, struct task_struct *task, struct le
         .task = task, .ledger = ledger, .purpose = PURPOSE_HOLD, .wait = ledger->wait};
     __s64 start_ns = (__s64)bpf_ktime_get_ns();
 
+    request.object = object_of_current(&request);
     budget_charge(BUDGET_SHORT, snapshot_current(ctx, &request), start_ns);
 }
 

@@ -78,6 +78,7 @@ __hidden void capture_wait(void *ctx, struct task_struct *task, struct ledger *l
 
     __builtin_memcpy(request.parts, ledger->parts, sizeof(request.parts));
     ledger->stage = WAIT_UNSAMPLED;
+    request.object = object_of_current(&request);
 
     int pages = snapshot_current(ctx, &request);
     __s64 length = request.parts[PART_BLOCKED].weight_ns ? ledger->blocked_ns : queued_ns(ledger);

@@ -64,8 +64,12 @@ static uint8_t tag_of(uint64_t hash)
 /* Most keys are one word, for which a call would cost more than all the rest of a search. */
 static bool is_key(const struct map *map, const void *stored, const void *key)
 {
-    return (map->key_size == sizeof(uint64_t) ? memcmp(stored, key, sizeof(uint64_t))
-                                              : memcmp(stored, key, map->key_size)) == 0;
+    uint64_t word;
+
+    if (map->key_size != sizeof(word))
+        return memcmp(stored, key, map->key_size) == 0;
+    memcpy(&word, key, sizeof(word));
+    return word == *(const uint64_t *)stored;
 }
 
 /* The slot that holds the key, or the free one where it belongs. */
