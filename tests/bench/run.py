@@ -10,6 +10,7 @@ from pathlib import Path
 import causes
 import footprint
 import hosts
+import interpreters
 import jvms
 import nodes
 import overhead
@@ -29,6 +30,8 @@ BENCHES = {
         jvms.java_unloading,
         nodes.node,
         nodes.node_unloading,
+        interpreters.ruby,
+        interpreters.php,
         footprint.system,
         footprint.storm,
         footprint.sample,

@@ -112,6 +112,13 @@ def test_shares_agree_with_the_clock(tmp_path: Path, version: str, jit: int) -> 
     assert_shares(recording)
 
 
+@pytest.mark.parametrize("options", [(), ("--yjit", "--yjit-call-threshold=1")])
+def test_an_extension_is_between_its_caller_and_its_block(tmp_path: Path, options: tuple) -> None:
+    stacks = rows.record(tmp_path, ruby_of("3.4"), *options, CASES, "nests").stacks()
+    calls = (rows.named("Object#nests"), "Monitor#synchronize", "monitor_synchronize")
+    assert stacks.time(*calls, rows.named("block in Object#nests"), "Kernel#sleep") > 0.04
+
+
 def test_a_stripped_build_that_exports_no_loop(tmp_path: Path) -> None:
     ruby = ruby_of("3.3")
     library = tmp_path / "libruby.so.3.3"

@@ -171,6 +171,29 @@ function corrupts(): void
     $caller[6] = $saved;
 }
 
+function under(int $depth, bool $spins): void
+{
+    if ($depth) {
+        under($depth - 1, $spins);
+        return;
+    }
+    $end = cpu_seconds() + ($spins ? 3.2 : 0);
+    do {
+        work(2000000);
+    } while (cpu_seconds() < $end);
+}
+
+// For each line of input, prints how long some work took. "spin" asks for some seconds of it.
+function serves(): void
+{
+    echo "ready\n";
+    while ($line = fgets(STDIN)) {
+        $start = hrtime(true);
+        under(45, $line == "spin\n");
+        echo (hrtime(true) - $start) / 1e9, "\n";
+    }
+}
+
 function jit(): void
 {
     echo 'jit ', (int)(opcache_get_status()['jit']['on'] ?? false), "\n";

@@ -162,6 +162,20 @@ def waits
   $stdin.gets
 end
 
+def under(depth, &block) = depth.zero? ? block.call : under(depth - 1, &block)
+
+# For each line of input, prints how long some work took. "spin" asks for some seconds of it.
+def serves
+  puts "ready"
+  $stdin.each_line do |line|
+    start = now(Process::CLOCK_MONOTONIC)
+    under(45) { line == "spin\n" ? for_cpu(3.2) { work(100_000) } : work(2_000_000) }
+    puts now(Process::CLOCK_MONOTONIC) - start
+  end
+end
+
+def nests = Monitor.new.synchronize { sleep 0.05 }
+
 def jit = puts("jit #{defined?(RubyVM::YJIT) && RubyVM::YJIT.enabled? ? 1 : 0}")
 
 # Before 3.3 a process uses its native threads again, which would mix these scenes' threads.
