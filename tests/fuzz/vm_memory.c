@@ -1,4 +1,5 @@
 /* A target's memory, as Ruby's table of names and as a function of PHP's that BPF couldn't read. */
+#include "../replay/wrap.h"
 #include "fuzz.h"
 
 #include "php/absent.h"
@@ -12,8 +13,8 @@
 static const uint8_t *target;
 static size_t target_size;
 
-/* These take the place of process/memory.c, so the input is all the memory that there is. */
-bool memory_read(struct memory *memory, uint64_t address, void *out, size_t size)
+/* The linker sends memory_read() here, so the input is all the memory that there is. */
+WRAP(bool, memory_read, struct memory *memory, uint64_t address, void *out, size_t size)
 {
     bool is_there = address - BASE < target_size && size <= target_size - (address - BASE);
 

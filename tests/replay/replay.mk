@@ -45,6 +45,7 @@ NODE_TIERS = "$$(tests/setup/conda.sh $(1))/bin/node" --allow-natives-syntax \
 REPLAY_COMMAND_node22 = $(call NODE_TIERS,node22)
 REPLAY_COMMAND_node24 = $(call NODE_TIERS,node24)
 REPLAY_COMMAND_node25 = $(call NODE_TIERS,node25)
+REPLAY_COMMAND_php8.2-stripped = /usr/bin/php8.2 -n -r "$$(cat tests/replay/programs/callback.php)"
 replay-signal: $(REPLAY)/signal
 replay-goroutine: $(REPLAY)/goroutine
 
