@@ -28,7 +28,7 @@ void vm_names_free(struct vm_names *names);
 void vm_names_expire(struct vm_names *names, int64_t time_ns);
 
 /* Ignores a note that is malformed. Returns 0 or -ENOMEM, like the functions below. */
-int vm_names_receive(struct vm_names *names, const void *note, size_t size);
+int vm_names_receive(struct vm_names *names, const void *bytes, size_t size);
 
 /* For the frames of one snapshot. Zero the rest. */
 struct vm_search {

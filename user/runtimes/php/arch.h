@@ -3,7 +3,5 @@
 
 #include "php/records.h"
 
-#include <stdbool.h>
-
-/* Fills in the registers. False if PHP isn't read on this processor. */
-bool php_arch_registers(struct php_process *process);
+/* Fills in where the evaluation loop keeps its frame and its instruction. */
+void php_arch_registers(struct php_process *process);

@@ -8,7 +8,7 @@
 #include <stdio.h>
 
 #define MAX_DATA_SIZE (16 << 20)
-#define KNOWN "PHP 8.1 to 8.5 on x86-64, built without thread safety or debugging"
+#define KNOWN "PHP 8.1 to 8.5, built without thread safety or debugging"
 
 /* How a zend_module_entry starts. Every built-in extension has one, so they say what the build is.
  */
@@ -101,7 +101,7 @@ int php_interpreter_new(const struct candidate *candidate, void **out)
 
     uint64_t globals = elf_symbols_find(&candidate->exports, "executor_globals");
     if (!globals || module.is_debug || module.is_thread_safe ||
-        !php_layout_find(module.api, globals, &process) || !php_arch_registers(&process)) {
+        !php_layout_find(module.api, globals, &process)) {
         refuse(candidate, &module);
         return 0;
     }
@@ -111,6 +111,7 @@ int php_interpreter_new(const struct candidate *candidate, void **out)
     if (!interpreter || vm_landmarks_find(&interpreter->landmarks, candidate, landmarks) < 0 ||
         find_loop_rule(interpreter, &candidate->elf, loop) < 0)
         return -ENOMEM;
+    php_arch_registers(&process);
     process.low = interpreter->landmarks.low;
     process.high = interpreter->landmarks.high;
     interpreter->process = process;

@@ -15,4 +15,4 @@ struct ruby_interpreter {
 
 /* As the hooks `recognise` and `forget`. */
 int ruby_interpreter_new(const struct candidate *candidate, void **out);
-void ruby_interpreter_free(void *interpreter);
+void ruby_interpreter_free(void *opaque);

@@ -1,5 +1,6 @@
 #include "ruby/ruby.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "ruby/arch.h"
 #include "ruby/interpreter.h"
@@ -12,8 +13,9 @@
 
 /* How many words compiled code may have put on the stack. */
 #define MAX_PUSHED 48
-/* Samples in the evaluation loop after which the table of names must be there to find. */
+/* After so many samples in its code, and so long, Ruby must have made its table of names. */
 #define MAX_UNREAD 20
+#define MAX_UNREAD_NS (2 * NS_PER_S)
 /* A thread awaits the lock on a futex in its own struct or its native thread's, or its ractor's. */
 #define THREAD_EXTENT 256
 #define RACTOR_EXTENT 640
@@ -26,6 +28,8 @@ struct ruby_guest {
     struct ruby_interpreter *interpreter;
     uint64_t bias;
     unsigned unread;
+    int64_t first_unread_ns;
+    bool is_unreadable;
     struct ruby_process process; /* zero until the walker can be told */
 };
 
@@ -89,7 +93,7 @@ static const void *walker_settings(void *opaque)
     struct ruby_process *known = &interpreter->process;
 
     if (!known->symbols) {
-        if (guest->unread > MAX_UNREAD ||
+        if (guest->is_unreadable ||
             !ruby_symbols_find(guest->vm->names.services->memory, interpreter->data + guest->bias,
                                interpreter->data_size, known))
             return NULL;
@@ -152,19 +156,27 @@ static void read_state(const struct ruby_layout *layout, const struct ruby_stack
     input->collects = input->holds_gil && stack->collecting;
 }
 
-static void note_unread(struct ruby_guest *guest, const struct native_stack *native)
+static void note_unread(struct ruby_guest *guest, const struct snapshot *snapshot,
+                        const struct native_stack *native)
 {
     struct ruby_interpreter *interpreter = guest->interpreter;
+    const struct services *services = guest->vm->names.services;
     bool runs = false;
 
     array_each (frame, &native->frames)
         runs |= vm_role_of(&interpreter->landmarks, frame) != VM_ROLE_FOREIGN;
-    if (!runs || interpreter->has_warned ||
-        !memory_word(guest->vm->names.services->memory, guest->bias + interpreter->landmarks.low) ||
-        ++guest->unread <= MAX_UNREAD)
+    /* One that has ended shows nothing either way. */
+    if (guest->is_unreadable || !runs ||
+        !memory_word(services->memory, guest->bias + interpreter->landmarks.low))
+        return;
+    if (guest->unread++ == 0)
+        guest->first_unread_ns = snapshot->taken_ns;
+    guest->is_unreadable =
+        guest->unread > MAX_UNREAD && snapshot->taken_ns - guest->first_unread_ns > MAX_UNREAD_NS;
+    if (!guest->is_unreadable || interpreter->has_warned)
         return;
     interpreter->has_warned = true;
-    warn_user(guest->vm->names.services->warner,
+    warn_user(services->warner,
               "%s is a build of Ruby whose names dwell can't find, so its stacks are native only",
               interpreter->path);
 }
@@ -184,7 +196,7 @@ static int merge(void *opaque, const struct snapshot *snapshot, const struct nat
     };
 
     if (!guest->interpreter->process.symbols)
-        note_unread(guest, native);
+        note_unread(guest, snapshot, native);
     if (stack && layout->thread_blocking)
         read_state(layout, stack, &input);
     return vm_merge(guest->vm, &input, out);
