@@ -20,12 +20,14 @@ static const char sound_sql[] =
     "CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;"
     "CREATE TABLE loss (name TEXT PRIMARY KEY, count, meaning) WITHOUT ROWID;"
     "CREATE TABLE note (text TEXT PRIMARY KEY) WITHOUT ROWID;"
-    "CREATE TABLE process (id INTEGER PRIMARY KEY, pid, name, command, cgroup);"
-    "CREATE TABLE thread (id INTEGER PRIMARY KEY, process, tid, name);"
+    "CREATE TABLE process (id INTEGER PRIMARY KEY, pid, name, command, cgroup, parent_pid);"
+    "CREATE TABLE thread (id INTEGER PRIMARY KEY, process, tid, name, creator_tid);"
     "CREATE TABLE module (id INTEGER PRIMARY KEY, path, build_id, remedy);"
     "CREATE TABLE function (id INTEGER PRIMARY KEY, kind, flags, module, first_line, name, file);"
     "CREATE TABLE stack (id INTEGER PRIMARY KEY, parent, function, line);"
-    "CREATE TABLE sample (thread, state, time_ns, weight_ns, flags, stack, waker, waker_thread);"
+    "CREATE TABLE sample (thread, state, time_ns, weight_ns, flags, stack, waker, waker_thread,"
+    " cause DEFAULT 0, length_us DEFAULT 0);"
+    "CREATE TABLE cause (id INTEGER PRIMARY KEY, kind, ending, object, outsider);"
     "CREATE TABLE ledger (thread, start_ns, cpu_ns, runqueue_ns, sleep_ns, uninterruptible_ns,"
     " switches);"
     "CREATE TABLE ongoing (thread INTEGER PRIMARY KEY, state, wait_ns, ledger_ns, flags, stack);"
@@ -33,8 +35,8 @@ static const char sound_sql[] =
     " ('frequency_hz', 99), ('finished', 1), ('wakers', 1), ('paused_ns', 0), ('target', 't'),"
     " ('own_cpu_ns', 1), ('bpf_cpu_ns', 1), ('widest_tick_ns', 1), ('cpus', 2);"
     "INSERT INTO loss VALUES ('samples', 1, 'were lost'); INSERT INTO note VALUES ('a note');"
-    "INSERT INTO process VALUES (1, 1, 'a', 'a -x', '/a'), (2, 2, 'b', 'b', '/');"
-    "INSERT INTO thread VALUES (1, 1, 1, 'a'), (2, 1, 3, 'GC Thread#0'), (3, 2, 2, 'b');"
+    "INSERT INTO process VALUES (1, 1, 'a', 'a -x', '/a', 0), (2, 2, 'b', 'b', '/', 1);"
+    "INSERT INTO thread VALUES (1, 1, 1, 'a', 0), (2, 1, 3, 'GC Thread#0', 1), (3, 2, 2, 'b', 1);"
     "INSERT INTO module VALUES (1, '/bin/a', 'ab', 'mend it'), (2, '/lib/libc.so.6', '', '');"
     "INSERT INTO function VALUES (1, 0, 0, 1, 1, 'main', 'a.c'), (2, 0, 1, 1, 0, '[a+0x1]', ''),"
     " (3, 2, 0, 0, 5, 'f', '/lib/python3.11/f.py'), (4, 0, 0, 2, 0, 'read', ''),"
@@ -43,15 +45,18 @@ static const char sound_sql[] =
     " (9, 3, 0, 0, 0, '[lost]', '');"
     "INSERT INTO stack VALUES (1, 0, 1, 2), (2, 1, 2, 0), (3, 2, 3, 6), (4, 3, 4, 0), (5, 4, 5, 0),"
     " (6, 3, 6, 0), (7, 0, 7, 0), (8, 7, 1, 3), (9, 0, 8, 0), (10, 9, 2, 0), (11, 0, 9, 0);"
-    "INSERT INTO sample VALUES (1, 0, 0, 10000000, 2, 6, 0, 0), (2, 1, 0, 10000000, 0, 10, 0, 0),"
-    " (1, 2, 10000000, 90000000, 1, 5, 8, 3), (2, 0, 10000000, 10000000, 0, 2, 0, 0),"
-    " (3, 3, 0, 50000000, 0, 11, 0, 0), (3, 0, 50000000, 10000000, 0, 0, 0, 0);"
+    "INSERT INTO cause VALUES (1, 7, 1, 'mutex', ''), (2, 0, 2, '', 'hog'), (3, 6, 1, 'pipe 1', "
+    "'');"
+    "INSERT INTO sample VALUES (1, 0, 0, 10000000, 2, 6, 0, 0, 0, 0),"
+    " (2, 1, 0, 10000000, 0, 10, 0, 0, 2, 900), (1, 2, 10000000, 90000000, 1, 5, 8, 3, 3, 0),"
+    " (2, 0, 10000000, 10000000, 0, 2, 0, 0, 0, 0), (3, 3, 0, 50000000, 0, 11, 0, 2, 1, 20000),"
+    " (3, 0, 50000000, 10000000, 0, 0, 0, 0, 0, 0);"
     "INSERT INTO ledger VALUES (1, 0, 10000000, 0, 90000000, 0, 2),"
     " (2, 0, 10000000, 10000000, 0, 0, 1), (3, 0, 10000000, 0, 0, 50000000, 1);"
     "INSERT INTO ongoing VALUES (1, 2, 100000000, 100000000, 0, 5)";
 
-static const char *const tables[] = {"sample", "stack",   "ledger", "function", "thread", "meta",
-                                     "module", "process", "loss",   "note",     "ongoing"};
+static const char *const tables[] = {"sample", "stack",   "ledger", "function", "thread",  "meta",
+                                     "module", "process", "loss",   "note",     "ongoing", "cause"};
 
 /* Each %s is the table's name. */
 #define REPLACE_WITH(sql) "ALTER TABLE %s RENAME TO old; " sql
@@ -196,11 +201,11 @@ static void change_database(struct input *input, sqlite3 *db)
     else if (step == 13)
         run(input, db,
             "INSERT INTO stack SELECT NULL, (SELECT max(id) FROM stack) + id - 1, ?, 0 FROM stack "
-            "LIMIT %d; INSERT INTO sample SELECT 1, ?, ?, 1000, 0, max(id), 0, 0 FROM stack",
+            "LIMIT %d; INSERT INTO sample SELECT 1, ?, ?, 1000, 0, max(id), 0, 0, 0, 0 FROM stack",
             MOST_ROWS_AT_ONCE);
     else if (step == 14)
         run(input, db,
-            "INSERT INTO thread VALUES (NULL, 1, ?, 't');"
+            "INSERT INTO thread VALUES (NULL, 1, ?, 't', 1);"
             "INSERT INTO ledger SELECT max(id), 0, ?, 0, ?, 0, 1 FROM thread");
     else
         run(input, db, PICK(input, hostile_schemas), table, table);
@@ -275,6 +280,8 @@ static void take_view(struct input *input, struct view *view, struct export_opti
         .no_gc = flags & 4,
         .lines = flags & 8,
         .wakers = flags & 16,
+        .causes = kinds & 64,
+        .critical_path = filter % 8 >= 6,
         .pids = ids,
         .pid_count = filter % 8 == 1 ? 2 : 0,
         .tids = ids,

@@ -167,7 +167,7 @@ static int write_profile(struct view *view, void *context, struct error *error)
     const struct profile_query *query = context;
     const struct profile_request *waited = query->waited;
 
-    view->may_be_empty = view->timeline = view->call_sites = true;
+    view->may_be_empty = view->timeline = view->call_sites = view->stacks_only = true;
     view->longest_ns = LONGEST_PAST_NS;
     return (waited ? monitor_load(query->monitor, waited->from_ns, waited->to_ns, view, &profile,
                                   error)

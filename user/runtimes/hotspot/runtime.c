@@ -17,8 +17,16 @@
 #include "hotspot/hotspot.h"
 #include "hotspot/vm.h"
 
+static bool is_standard(const char *name, const char *path)
+{
+    (void)path;
+    return text_starts_with(name, "java.") || text_starts_with(name, "javax.") ||
+           text_starts_with(name, "jdk.") || text_starts_with(name, "sun.");
+}
+
 /* A method's name already has its package. */
-const struct language java_language = {LANGUAGE("java", "Java"), .short_file = text_basename};
+const struct language java_language = {LANGUAGE("java", "Java"), .short_file = text_basename,
+                                       .is_standard = is_standard};
 
 #define LOCKS "java.util.concurrent.locks."
 #define CONCURRENT_LOCK                                                \

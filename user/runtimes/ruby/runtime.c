@@ -35,7 +35,14 @@ static const char *short_file(const char *path)
     return rest;
 }
 
-const struct language ruby_language = {LANGUAGE("ruby", "Ruby"), .short_file = short_file};
+static bool is_standard(const char *name, const char *path)
+{
+    (void)name;
+    return !*path || *path == '<' || (short_file(path) != path && !strstr(path, "/gems/"));
+}
+
+const struct language ruby_language = {LANGUAGE("ruby", "Ruby"), .short_file = short_file,
+                                       .is_standard = is_standard};
 
 static const struct activity_rule activities[] = {
     {"compile", ANY_STATE,

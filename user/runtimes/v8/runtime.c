@@ -31,8 +31,14 @@ static const char *short_file(const char *path)
     return *rest ? rest : path;
 }
 
-const struct language v8_language = {LANGUAGE("javascript", "JavaScript"),
-                                     .short_file = short_file};
+static bool is_standard(const char *name, const char *path)
+{
+    (void)name;
+    return strncmp(path, "node:", strlen("node:")) == 0;
+}
+
+const struct language v8_language = {LANGUAGE("javascript", "JavaScript"), .short_file = short_file,
+                                     .is_standard = is_standard};
 
 static void leave(void *self)
 {
