@@ -26,7 +26,8 @@
 #define REMEMBER_NS (60 * NS_PER_S)
 /* With this many helpers that won't die, errands for files are refused. */
 #define MAX_UNDEAD 256
-#define CLOSING 1 /* as a subject's id */
+#define CLOSING 1     /* as a subject's id */
+#define FUNCTION (-1) /* as a system call's number */
 
 /* clone(), under the name that ThreadSanitizer doesn't take for a fork. */
 int clone_sharing(int (*run)(void *), void *stack, int flags, void *argument,
@@ -70,8 +71,12 @@ __attribute__((no_sanitize("address", "thread", "undefined"))) static int serve(
     if (syscall(SYS_getppid) != helper->parent)
         return 0;
     while (syscall(SYS_read, helper->asked_fd, &count, sizeof(count)) > 0) {
-        long result = syscall(call[0], call[1], call[2], call[3], call[4], call[5], call[6]);
+        long result = 0;
 
+        if (call[0] == FUNCTION)
+            ((void (*)(void *))call[1])((void *)call[2]);
+        else
+            result = syscall(call[0], call[1], call[2], call[3], call[4], call[5], call[6]);
         helper->result = result < 0 ? -errno : result;
         syscall(SYS_write, helper->answered_fd, &count, sizeof(count));
     }
@@ -228,6 +233,17 @@ long errand_run(struct subject subject, const long call[7])
 
     int looks = patience_for(&subject);
     return looks ? send_helper(&subject, call, looks, 0) : -ETIMEDOUT;
+}
+
+long errand_call(struct subject subject, void (*function)(void *context), void *context)
+{
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__) /* see serve() */
+    if (begun)
+        return ERRAND(subject, FUNCTION, (long)function, (long)context);
+#endif
+    (void)subject;
+    function(context);
+    return 0;
 }
 
 /*

@@ -47,6 +47,12 @@ void *errand_buffer(void);
 #define ERRAND(subject, ...) errand_run(subject, (const long[7]){__VA_ARGS__})
 long errand_run(struct subject subject, const long call[7]);
 
+/*
+ * Runs a function as one errand, to save a hand-over for each of its system calls. It may be killed
+ * anywhere, so it takes no lock and allocates nothing; its stack has 32 KB. Returns 0 or as above.
+ */
+long errand_call(struct subject subject, void (*function)(void *context), void *context);
+
 /* Closes a descriptor, now or when its mount answers again. */
 void errand_close(int fd);
 

@@ -11,6 +11,7 @@ void exports_free(struct exports *exports)
     array_each (output, &exports->outputs)
         outfile_free(output->file);
     array_free(&exports->outputs);
+    profile_free(exports->tasks);
 }
 
 int exports_add(struct exports *exports, const char *path)
@@ -69,6 +70,7 @@ static int write_output(const struct exports *exports, const struct profile *pro
         output_options(&exports->given->export, output_fd(output->path));
     struct error error = {""};
 
+    options.tasks = exports->tasks;
     int result =
         format_write(output->format, profile, &options, outfile_stream(output->file), &error);
     if (result == 0)
@@ -87,6 +89,7 @@ static int write_summary(const struct exports *exports, const struct profile *pr
 
     if (!out)
         return cli_fail_with(&error, -ENOMEM);
+    options.tasks = exports->tasks;
     int result = export_text(profile, &options, out, &error);
     if (fclose(out) != 0 || result < 0)
         return cli_fail_with(&error, -ENOMEM);
@@ -102,13 +105,14 @@ static int write_group(struct exports *exports, const char *const *recordings, s
     CLEANUP(profile_free_p) struct profile *profile = NULL;
     struct view view = exports->given->view;
     struct error error = {""};
-    bool wanted = summarise;
+    bool wanted = summarise, has_text = summarise;
     int status = 0;
 
     view.namer = exports->namer;
     view.call_sites = call_sites;
     view.stacks_only = !summarise;
     array_each (output, &exports->outputs) {
+        has_text |= output->format->write == export_text;
         wanted |= output->format->call_sites == call_sites;
         view.stacks_only &= output->format->call_sites != call_sites || !output->format->explains;
         view.timeline |= output->format->call_sites == call_sites && output->format->timeline;
@@ -119,6 +123,12 @@ static int write_group(struct exports *exports, const char *const *recordings, s
     exports->unreadable = result < 0;
     if (result < 0)
         return cli_fail_with(&error, result);
+    if (has_text && !call_sites && profile->has_tasks && !view.tasks) {
+        view.tasks = true;
+        view.timeline = false;
+        /* If this fails, the summary is still right about threads. */
+        (void)profile_load(recordings, count, &view, &exports->tasks, &error);
+    }
     array_each (output, &exports->outputs)
         if (output->format->call_sites == call_sites)
             status |= write_output(exports, profile, output);

@@ -17,7 +17,8 @@ struct exports {
     const struct arguments *given;
     const struct function_namer *namer; /* may be NULL */
     ARRAY(struct export_output) outputs;
-    bool unreadable; /* the recordings were, and that has been said */
+    struct profile *tasks; /* for the summary, or NULL */
+    bool unreadable;       /* the recordings were, and that has been said */
 };
 
 void exports_free(struct exports *exports);

@@ -125,6 +125,8 @@ const struct option_row option_rows[] = {
      .help = "only these threads"},
     {VIEWERS, GROUP_VIEW, 0, "mode", "MODE", TAKES_CHOICE, INTO(view.mode),
      .help = "which time to show", .initial = "wall", CHOICES("wall", "cpu", "off-cpu", "gil")},
+    {VIEWERS | DUMP, GROUP_VIEW, 0, "tasks", FLAG(view.tasks),
+     .help = "the time of asyncio tasks, goroutines and greenlets, not of threads"},
     {VIEWERS | DUMP, GROUP_VIEW, 0, "comm", "REGEX", TAKES_TEXT, INTO(view.comm),
      .help = "only processes or threads with a matching name"},
     {READERS, GROUP_VIEW, 0, "cgroup", "REGEX", TAKES_TEXT, INTO(view.cgroup),

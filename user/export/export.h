@@ -22,10 +22,11 @@ struct export_options {
         merge_paths;    /* with neither, pstats splits what a viewer would draw wrongly */
     bool merge_threads; /* pprof: samples don't say which thread or pid they are of */
     bool colour;
-    bool warnings_follow;       /* on the same screen, so the summary needn't list them */
-    unsigned width;             /* of the terminal, or 0 to cut no name */
-    size_t size_limit;          /* bytes above which a timeline is coarsened */
-    const struct warner *notes; /* for hints about the output; may be NULL */
+    bool warnings_follow;        /* on the same screen, so the summary needn't list them */
+    unsigned width;              /* of the terminal, or 0 to cut no name */
+    size_t size_limit;           /* bytes above which a timeline is coarsened */
+    const struct profile *tasks; /* the same view with view.tasks, for the summary; or NULL */
+    const struct warner *notes;  /* for hints about the output; may be NULL */
     const struct warner *warnings;
 };
 

@@ -7,25 +7,25 @@
 
 #define JSON_VERSION 1
 
-static void put_states(yajl_gen json, const int64_t ns[STATE_COUNT])
+static void put_states(yajl_gen json, const struct view *view, const int64_t ns[STATE_COUNT])
 {
     json_integer(json, "wall_ns", wall_ns(ns));
     for (int state = 0; state < STATE_COUNT; state++) {
         char key[32];
-        (void)snprintf(key, sizeof(key), "%s_ns", state_name(state));
+        (void)snprintf(key, sizeof(key), "%s_ns", view_state_name(view, state));
         json_integer(json, key, ns[state]);
     }
 }
 
-static void put_times(yajl_gen json, const int64_t *ledger_ns, const int64_t *sampled_ns,
-                      const int64_t *wait_ns)
+static void put_times(yajl_gen json, const struct view *view, const int64_t *ledger_ns,
+                      const int64_t *sampled_ns, const int64_t *wait_ns)
 {
-    put_states(json, ledger_ns);
+    put_states(json, view, ledger_ns);
     json_open_object(json, "sampled");
-    put_states(json, sampled_ns);
+    put_states(json, view, sampled_ns);
     yajl_gen_map_close(json);
     json_open_object(json, "waits");
-    for (int i = WAIT_NONE + 1; i < WAIT_CLASS_COUNT; i++)
+    for (int i = WAIT_NONE + 1; i < (view->tasks ? WAIT_CLASS_COUNT : WAIT_CHANNEL); i++)
         json_integer(json, wait_class_name(i), wait_ns[i]);
     yajl_gen_map_close(json);
 }
@@ -48,7 +48,7 @@ static void put_thread(yajl_gen json, const struct profile *profile,
     json_integer(json, "start_ns", thread->start_ns);
     json_integer(json, "end_ns", thread->end_ns);
     json_integer(json, "switches", thread->switches);
-    put_times(json, thread->ledger_ns, thread->sampled_ns, thread->wait_ns);
+    put_times(json, &profile->view, thread->ledger_ns, thread->sampled_ns, thread->wait_ns);
     json_open_object(json, "activities");
     for (size_t i = 0; i < profile->activities.len; i++)
         json_integer(json, profile->activities.items[i].name, thread->activity_ns[i]);
@@ -65,7 +65,7 @@ static void put_hosts(yajl_gen json, const struct profile *profile)
         json_open_object(json, NULL);
         json_text(json, "name", host->name);
         json_integer(json, "switches", host->switches);
-        put_times(json, host->ledger_ns, host->sampled_ns, host->wait_ns);
+        put_times(json, &profile->view, host->ledger_ns, host->sampled_ns, host->wait_ns);
         yajl_gen_map_close(json);
     }
     yajl_gen_array_close(json);
@@ -205,7 +205,7 @@ int export_json(const struct profile *profile, const struct export_options *opti
     put_recording(json, profile);
     put_quality(json, profile);
     json_integer(json, "switches", profile->switches);
-    put_times(json, profile->ledger_ns, profile->nodes.items[PROFILE_ROOT].total_ns,
+    put_times(json, &profile->view, profile->ledger_ns, profile->nodes.items[PROFILE_ROOT].total_ns,
               profile->wait_ns);
     json_open_object(json, "activities");
     array_each (activity, &profile->activities)
@@ -215,7 +215,7 @@ int export_json(const struct profile *profile, const struct export_options *opti
         return error_system(error, ENOMEM, "can't write json");
     put_hosts(json, profile);
     put_processes(json, profile);
-    json_open_array(json, "threads");
+    json_open_array(json, profile->view.tasks ? "tasks" : "threads");
     for (size_t i = 0; i < profile->threads.len; i++)
         put_thread(json, profile, &profile->threads.items[order[i]]);
     yajl_gen_array_close(json);

@@ -18,6 +18,9 @@
 /* Field numbers, as in pprof.proto. */
 #define PROFILE_SAMPLES 2
 #define SAMPLE_VALUES 2
+#define SAMPLE_LABELS 3
+#define TASK_LABELS_MAX 32
+#define LABEL_SIZE_MAX 14
 #define BYTES_TAG(field) ((field) << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)
 #define VALUES_SIZE_MAX 32
 #define VARINT_SIZE_MAX 10
@@ -33,7 +36,7 @@ struct labels {
 };
 
 struct share {
-    uint32_t thread;
+    uint32_t thread, task_labels;
     int64_t ns;
 };
 
@@ -244,7 +247,7 @@ static const struct labels *labels_of(struct pprof_writer *writer, uint32_t inde
         const char *text;
         uint32_t number;
     } values[COUNT_OF(label_keys)] = {
-        {.text = is_imported(&writer->profile->origin) ? NULL : state_name(state)},
+        {.text = is_imported(&writer->profile->origin) ? NULL : view_state_name(&writer->profile->view, state)},
         {.text = process->cgroup},
         {.text = *process->cgroup ? process->cgroup_title : NULL},
         {.text = process_host(writer->profile, process)},
@@ -286,6 +289,42 @@ static uint8_t *put_varint(uint8_t *at, uint64_t number)
     return at;
 }
 
+/* Takes a key or a value off the front of a task's labels. */
+static int64_t next_label_text(struct pprof_writer *writer, const char **labels)
+{
+    char text[TEXT_MAX];
+    size_t size = 0;
+
+    for (; **labels && !strchr("&=", **labels) && size < sizeof(text) - 1; ++*labels) {
+        char escaped = text_starts_with(*labels, "%25")   ? '%'
+                       : text_starts_with(*labels, "%26") ? '&'
+                       : text_starts_with(*labels, "%3D") ? '='
+                                                          : '\0';
+
+        text[size++] = (char)(escaped ?: **labels);
+        *labels += escaped ? 2 : 0;
+    }
+    *labels += **labels != '\0';
+    text[size] = '\0';
+    return string_id(writer, text);
+}
+
+/* Adds them to the sample whose locations take up `size` bytes, and returns its new size. */
+static size_t pack_task_labels(struct pprof_writer *writer, size_t size, const char *labels)
+{
+    for (int i = 0; *labels && i < TASK_LABELS_MAX; i++) {
+        Pprof__Label label = PPROF__LABEL__INIT;
+        uint8_t *head = writer->sample + size;
+
+        label.key = next_label_text(writer, &labels);
+        label.text = next_label_text(writer, &labels);
+        head[0] = BYTES_TAG(SAMPLE_LABELS);
+        head[1] = (uint8_t)pprof__label__pack(&label, head + 2);
+        size += 2 + (size_t)head[1];
+    }
+    return size;
+}
+
 /*
  * Finishes and writes the sample whose locations take up `size` bytes. There can be millions, and
  * protobuf-c would go through every field of a Sample and of a Profile for each.
@@ -308,11 +347,12 @@ static void write_sample(struct pprof_writer *writer, size_t size, uint32_t thre
     gzip_write(writer->gzip, writer->sample, size);
 }
 
-static void write_node(struct pprof_writer *writer, uint32_t node, const struct share *shares,
-                       size_t count)
+static void write_shares(struct pprof_writer *writer, uint32_t node, size_t size,
+                         const struct share *shares, size_t count)
 {
-    size_t size = pack_locations(writer, node);
-
+    if (shares->task_labels)
+        size = pack_task_labels(writer, size,
+                                writer->profile->task_labels.items[shares->task_labels - 1]);
     for (size_t i = 0; i < count; i++)
         writer->thread_ns[shares[i].thread] += shares[i].ns;
     for (size_t i = 0; i < count; i++) {
@@ -322,6 +362,26 @@ static void write_node(struct pprof_writer *writer, uint32_t node, const struct 
             write_sample(writer, size, shares[i].thread, writer->profile->nodes.items[node].state,
                          *ns);
         *ns = 0;
+    }
+}
+
+static int compare_shares(const void *a, const void *b)
+{
+    return COMPARE(((const struct share *)a)->task_labels, ((const struct share *)b)->task_labels);
+}
+
+static void write_node(struct pprof_writer *writer, uint32_t node, struct share *shares,
+                       size_t count)
+{
+    size_t size = pack_locations(writer, node);
+
+    if (writer->profile->task_labels.len)
+        qsort(shares, count, sizeof(*shares), compare_shares);
+    for (size_t first = 0, end = 1; first < count; end++) {
+        if (end < count && shares[end].task_labels == shares[first].task_labels)
+            continue;
+        write_shares(writer, node, size, shares + first, end - first);
+        first = end;
     }
 }
 
@@ -362,7 +422,8 @@ static int write_samples(struct pprof_writer *writer)
     for (size_t node = 1; node < profile->nodes.len; node++)
         next[node] += next[node - 1];
     array_each (sample, &profile->samples)
-        shares[next[sample->node]++] = (struct share){stand_ins[sample->thread], sample->weight_ns};
+        shares[next[sample->node]++] =
+            (struct share){stand_ins[sample->thread], sample->labels, sample->weight_ns};
     for (size_t node = 1; node < profile->nodes.len; node++)
         if (next[node] > next[node - 1])
             write_node(writer, node, shares + next[node - 1], next[node] - next[node - 1]);
@@ -398,7 +459,8 @@ int export_pprof(const struct profile *profile, const struct export_options *opt
         .labels = calloc(profile->threads.len + 1, sizeof(*writer.labels)),
         .thread_ns = calloc(profile->threads.len + 1, sizeof(*writer.thread_ns)),
         .location_ids = calloc(depth, sizeof(*writer.location_ids)),
-        .sample = malloc(depth * VARINT_SIZE_MAX + VALUES_SIZE_MAX + sizeof(struct labels)),
+        .sample = malloc(depth * VARINT_SIZE_MAX + VALUES_SIZE_MAX + sizeof(struct labels) +
+                         (size_t)TASK_LABELS_MAX * LABEL_SIZE_MAX),
     };
 
     if (!profile->view.timeline)

@@ -25,8 +25,9 @@ static void put_title(const struct text_page *page, size_t processes, size_t thr
                      time_words(profile->end_ns).text);
     if (profile->recordings > 1)
         sentence_add(&title, ", in %zu recordings", profile->recordings);
-    sentence_add(&title, ": %zu thread%s in %zu process%s, sampled at %" PRId64 " Hz", threads,
-                 plural((int64_t)threads), processes, processes == 1 ? "" : "es",
+    sentence_add(&title, ": %zu %s%s%s in %zu process%s, sampled at %" PRId64 " Hz", threads,
+                 profile->view.tasks ? "kind" : "thread", plural((int64_t)threads),
+                 profile->view.tasks ? " of task" : "", processes, processes == 1 ? "" : "es",
                  profile->frequency_hz);
     if (profile->view.mode != MODE_WALL)
         sentence_add(&title, "; stacks are for --mode %s", view_mode_name(profile->view.mode));
@@ -211,11 +212,14 @@ int export_text(const struct profile *profile, const struct export_options *opti
     if (!sites || profile_count_ids(profile, &processes, &threads) < 0)
         return error_system(error, ENOMEM, "can't write the summary");
     put_title(&page, processes, threads);
-    if (profile->threads.len) {
+    if (profile->threads.len && profile->view.tasks) {
+        if (page_tasks(&page) < 0 || page_functions(&page) < 0 || page_task_waits(&page) < 0)
+            return error_system(error, ENOMEM, "can't write the summary");
+    } else if (profile->threads.len) {
         put_states(&page);
         if (put_hosts(&page) < 0 || put_cgroups(&page) < 0 || put_programs(&page) < 0 ||
             put_sampled(&page) < 0 || page_path(&page) < 0 || page_threads(&page) < 0 ||
-            page_functions(&page) < 0 || page_waits(&page) < 0)
+            page_functions(&page) < 0 || page_waits(&page) < 0 || page_stalls(&page) < 0 || page_task_waits(&page) < 0)
             return error_system(error, ENOMEM, "can't write the summary");
     }
     page_quality(&page);

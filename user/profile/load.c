@@ -128,7 +128,8 @@ int profile_load(const char *const *paths, size_t count, const struct view *view
         profile_free(TAKE(profile));
         result = load(paths, count, view, false, &profile, error);
     }
-    if (result == 0 && !profile->threads.len && has_filter(view) && !view->may_be_empty) {
+    if (result == 0 && !profile->threads.len && has_filter(view) && !view->may_be_empty &&
+        !view->tasks) {
         profile_free(TAKE(profile));
         result = load(paths, count, &(struct view){0}, true, &profile, error);
         if (result == 0)

@@ -34,6 +34,8 @@ struct profile_loader {
     struct regex *comm, *cgroup; /* or NULL */
     struct activities *activities;
     struct wait_rules waits;
+    struct patterns callbacks;      /* of event loops */
+    struct map task_labels, stalls; /* to indexes plus 1 */
 
     /* A first pass, which only finds the threads that ran. */
     bool probing;

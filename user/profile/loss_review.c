@@ -18,6 +18,7 @@ enum loss_scale {
     UNBOUNDED, /* a single one may stand for any amount of time */
     OF_SAMPLES,
     OF_SWITCHES,
+    OF_TASKS, /* as OF_SAMPLES, but no thread's time is the worse for it */
 };
 
 /* A recording has the words for several. A loss that isn't listed is UNBOUNDED. */
@@ -42,6 +43,8 @@ static const struct loss_kind {
      "wait lacks its waker, because the buffer was full or the wake-up passed unseen"},
     {"kernel_frames", OF_SAMPLES,
      "kernel stack was deeper than 127 frames, and lacks the outermost"},
+    {LOSS_TASKS, OF_TASKS,
+     "reading of a task was dropped, because the task kept changing or was of an unknown kind"},
     {"mappings", UNBOUNDED, "notice of an exec or mmap was lost, so some frames may lack names"},
     {"cpus", UNBOUNDED, "CPU came online, and had no on-CPU samples for up to a second"},
 };
@@ -115,6 +118,8 @@ static bool matters(const struct profile *profile, const struct profile_loss *lo
     enum loss_scale scale = kind_of(loss).scale;
     int64_t whole = scale == OF_SWITCHES ? profile->switches : profile->loader->rows_anywhere;
 
+    if (scale == OF_TASKS && !profile->view.tasks)
+        return false;
     if (strcmp(loss->name, LOSS_SAMPLES) == 0 && much_time_is_lost(profile))
         return true;
     return scale == UNBOUNDED || (loss->count >= LEAST_COUNT && is_much(loss->count, whole));

@@ -68,6 +68,8 @@ enum wait_class {
     WAIT_MEMORY_LIMIT,
     WAIT_IO_LIMIT,
     WAIT_OTHER,
+    WAIT_CHANNEL, /* this and the next are only for tasks */
+    WAIT_TASK,
     WAIT_CLASS_COUNT,
 };
 
@@ -164,6 +166,7 @@ struct profile_sample {
     uint32_t ended_by;   /* a FRAME_HOLDER or FRAME_ENDING frame, or PROFILE_NONE */
     uint32_t first_link; /* see profile_chain() */
     uint8_t links;
+    uint32_t labels;       /* of its task: an index into `task_labels` plus 1, or 0 */
     uint8_t state, wait_class;
     bool measured;
     bool continues; /* --causes has split a wait, and this is not its first piece */
@@ -189,6 +192,13 @@ struct profile_link {
 struct profile_slice {
     uint32_t thread;
     int64_t start_ns, ns[STATE_COUNT];
+};
+
+/* Code that held up an event loop. */
+struct profile_stall {
+    uint32_t node;     /* of a blocking call, or the deepest that a long computation stayed under */
+    int64_t ns, count; /* the count leaves out waits that were too short to be measured */
+    int64_t longest_ns, uncounted_ns;
 };
 
 /* Activities may overlap each other. */
@@ -291,6 +301,10 @@ struct profile {
     ARRAY(struct profile_link) links;
     ARRAY(struct profile_slice) slices;
 
+    bool has_tasks;                  /* in the recordings, whatever the view */
+    ARRAY(const char *) task_labels; /* each "key=value&key=value", as in a task_row */
+    ARRAY(struct profile_stall) stalls;
+
     struct profile_quality quality;
 
     struct profile_loader *loader; /* private */
@@ -304,6 +318,14 @@ static inline const char *state_name(enum thread_state state)
     static const char *const names[STATE_COUNT] = {"cpu", "runqueue", "sleep", "uninterruptible"};
 
     return names[state];
+}
+
+/* With view.tasks, a "thread" is the tasks of one name in one process, and states are theirs. */
+static inline const char *view_state_name(const struct view *view, enum thread_state state)
+{
+    static const char *const names[STATE_COUNT] = {"running", "ready", "suspended", "blocked"};
+
+    return view->tasks ? names[state] : state_name(state);
 }
 
 static inline enum cpu_side cpu_side_of(enum thread_state state)

@@ -4,6 +4,7 @@
 #include "profile/labels.h"
 #include "profile/loader.h"
 #include "profile/source.h"
+#include "profile/stalls.h"
 
 #include <errno.h>
 
@@ -52,10 +53,15 @@ int profile_new(const struct view *view, struct profile **out, struct error *err
     loader->signatures = MAP_OF(struct function_identity, const char *);
     profile->by_host = view->by == BY_HOST;
     tallies_init(&loader->tallies);
+    loader->task_labels = MAP_OF(const char *, uint32_t);
+    loader->stalls = MAP_OF(uint32_t, uint32_t);
     loader->children = MAP_OF(uint64_t, uint32_t);
     loader->losses = loader->notes = MAP_OF(const char *, uint32_t);
     for (int state = 0; state < STATE_COUNT; state++)
         loader->state_frames[state] = PROFILE_NONE;
+
+    if (view->tasks && (view->causes || view->critical_path))
+        return error_set(error, EINVAL, "--causes and --critical-path follow threads, so they can't go with --tasks");
 
     int result = activities_new(view, &loader->activities, error);
     if (result == 0 && view->comm)
@@ -65,7 +71,7 @@ int profile_new(const struct view *view, struct profile **out, struct error *err
     if (result == 0)
         result = wait_rules_init(&loader->waits);
     if (result == 0)
-        result = add_fixed_parts(profile);
+        result = stalls_init(profile) ?: add_fixed_parts(profile);
     if (result == 0)
         *out = TAKE(profile);
     return result;
@@ -86,6 +92,9 @@ static void loader_free(struct profile_loader *loader)
     map_free(&loader->builds);
     map_free(&loader->processes);
     map_free(&loader->threads);
+    map_free(&loader->task_labels);
+    map_free(&loader->stalls);
+    patterns_free(&loader->callbacks);
     map_free(&loader->losses);
     map_free(&loader->notes);
     map_free(&loader->host_ends);
@@ -118,6 +127,8 @@ void profile_free(struct profile *profile)
     array_free(&profile->samples);
     array_free(&profile->links);
     array_free(&profile->slices);
+    array_free(&profile->task_labels);
+    array_free(&profile->stalls);
     array_free(&profile->quality.processes);
     array_free(&profile->quality.losses);
     array_free(&profile->quality.remarks);

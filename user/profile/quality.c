@@ -36,6 +36,19 @@ static void review_precision(struct review *review)
            percent, time_words(round_ns).text, percent / sqrt(10), time_words(10 * round_ns).text);
 }
 
+/* A reading's weight depends on how many tasks there were, so the error is given for shares. */
+static void review_task_precision(struct review *review)
+{
+    const struct profile_loader *loader = review->profile->loader;
+    double error = sqrt(loader->variance[STATE_CPU] + off_cpu_variance(review->profile)) /
+                   (double)loader->sampled_ns;
+
+    remark(
+        review, false,
+        "all task time is sampled; the error is about %s of a tenth of it, and %s of a hundredth",
+        share_words(error * sqrt(10), 1).text, share_words(error * 10, 1).text);
+}
+
 /* Sampling error is at most the root of the summed squares of the statistical weights. */
 static void compare_with_ledger(struct review *review)
 {
@@ -152,7 +165,12 @@ static void review_view(struct review *review)
 
     if (profile->loader->followed)
         return;
-    if (!profile->loader->has_script && view->language)
+    if (view->tasks && !profile->threads.len)
+        remark(review, true,
+               profile->has_tasks
+                   ? "no task matches the view"
+                   : "the recording holds no tasks, only threads; leave out --tasks");
+    else if (!profile->loader->has_script && view->language)
         remark(review, true, "the recording holds no %s frames",
                runtime_first(runtimes_of_language(view->language))->language->name);
     else if (!profile->loader->has_script && (view->code != CODE_ALL || view->mode == MODE_GIL))
@@ -203,11 +221,11 @@ int quality_review(struct profile *profile)
     }
     if (profile->loader->sampled_ns) {
         coverage_review(&review);
-        review_precision(&review);
+        (profile->view.tasks ? review_task_precision : review_precision)(&review);
     } else {
         remark(&review, false, "there are no samples; record for longer, or raise -F");
     }
-    if (!profile->view.critical_path)
+    if (!profile->view.critical_path && !profile->view.tasks)
         compare_with_ledger(&review);
     review_causes(&review);
     review_recording(&review);

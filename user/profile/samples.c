@@ -6,6 +6,8 @@
 #include "profile/ledger.h"
 #include "profile/loader.h"
 #include "profile/stacks.h"
+#include "profile/stalls.h"
+#include "profile/tasks.h"
 #include "profile/threads.h"
 #include "profile/tree.h"
 
@@ -140,6 +142,60 @@ static int count_pieces(struct profile *profile, const struct explainer *explain
     return 0;
 }
 
+/* With view.tasks. The sample has its time, its weight and its wait's class. */
+static int count_task(struct source *source, struct source_task *task, struct source_stack *stack,
+                      struct profile_sample *sample)
+{
+    struct profile *profile = source->profile;
+
+    if (sample->weight_ns > TOTAL_TIME_MAX - profile->loader->sampled_ns) {
+        profile->loader->overflowed_rows++;
+        return 0;
+    }
+    sample->thread = task->lane.index - 1;
+    sample->labels = task->labels;
+    sample->activities =
+        activities_of(profile->loader->activities, &stack->marks, 0, sample->state);
+    sample->node = tree_place_task(source, task, stack, sample->state, sample->wait_class);
+    if (sample->node == PROFILE_NONE || count_quality(profile, stack, sample) < 0)
+        return -ENOMEM;
+    task_count(profile, sample);
+    return count_sample(profile, sample, true);
+}
+
+/* Its time is taken to be spread evenly over its span. */
+int source_take_census(void *context, const struct census_row *row)
+{
+    struct source *source = context;
+    struct source_task *task = source_task(source, row->task);
+    int64_t from = MAX(row->time_ns, source->from_ns);
+    int64_t span = MIN(row->time_ns + row->span_ns, source->to_ns) - from;
+    int64_t parts = census_parts(row);
+    int result = 0;
+
+    source->profile->loader->rows_anywhere += parts;
+    if (!task || !task->lane.kept || span <= 0 ||
+        !mode_keeps(source->profile->view.mode, &(struct sample_row){.state = row->state}))
+        return 0;
+
+    struct source_stack *stack = stack_of(source, row->stack);
+    int64_t weight = (int64_t)((__int128)row->weight_ns * span / row->span_ns);
+    for (int64_t i = 0; i < parts && result == 0; i++) {
+        struct profile_sample sample = {
+            .time_ns = source->offset_ns + from + span / parts * i + span / parts / 2,
+            .weight_ns = (weight + i) / parts,
+            .waker = PROFILE_NONE,
+            .waker_thread = PROFILE_NONE,
+            .object = PROFILE_NONE,
+            .ended_by = PROFILE_NONE,
+            .state = (uint8_t)row->state,
+            .wait_class = (uint8_t)task_wait_class(row),
+        };
+        result = sample.weight_ns ? count_task(source, task, stack, &sample) : 0;
+    }
+    return result;
+}
+
 /* With an explainer, `row` is the history's event of that index, or a part of it. */
 static int count_row(struct source *source, const struct sample_row *row,
                      struct source_stack *stack, struct explainer *explainer, uint32_t index)
@@ -162,15 +218,22 @@ static int count_row(struct source *source, const struct sample_row *row,
         return 0;
     }
 
+    struct source_task *task = source_task_of(source, row->flags);
+    sample.wait_class = (uint8_t)wait_class_of(stack->wait, stack->traits.runtimes, row->state);
+    if (profile->view.tasks) {
+        sample.state = (uint8_t)task_state_on_thread(row->state);
+        return task && task->lane.kept ? count_task(source, task, stack, &sample) : 0;
+    }
+
     bool ran = thread->ran || !sample.measured;
     bool explained = explainer && row->state != STATE_CPU;
     sample.thread = thread->index - 1;
-    sample.wait_class = (uint8_t)wait_class_of(stack->wait, stack->traits.runtimes, row->state);
+    sample.labels = task ? task->labels : 0;
     sample.activities = activities_of(loader->activities, &stack->marks, thread->rules, row->state);
     sample.node = tree_place(source, thread,
                              stack == &source->lost ? stack : &source->stacks.items[stack->shown],
                              row->state);
-    if (sample.node == PROFILE_NONE || count_quality(profile, stack, &sample) < 0)
+    if (sample.node == PROFILE_NONE || count_quality(profile, stack, &sample) < 0 || stalls_note(source, row, &sample) < 0)
         return -ENOMEM;
     /* Its time may all go to the nodes under it. */
     classify(&profile->nodes.items[sample.node], sample.wait_class);
@@ -243,7 +306,7 @@ int source_take_ongoing(void *context, const struct ongoing_row *row)
         .cause = row->cause,
     };
 
-    if (source_thread(source, row->thread) && source_take_ongoing_ledger(source, row) < 0)
+    if (!source->profile->view.tasks && source_thread(source, row->thread) && source_take_ongoing_ledger(source, row) < 0)
         return -ENOMEM;
     return sample.weight_ns > 0 ? take_row(source, &sample, true) : 0;
 }

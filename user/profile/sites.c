@@ -2,6 +2,7 @@
 
 #include "base/markers.h"
 #include "base/text.h"
+#include "profile/patterns.h"
 
 #include <string.h>
 
@@ -108,6 +109,22 @@ static void make_own(struct call_site *site, uint32_t node, const struct profile
     site->level = level;
 }
 
+static int lower_task_libraries(const struct profile *profile, enum site_level *levels)
+{
+    CLEANUP(patterns_free) struct patterns libraries = {0};
+
+    for (size_t i = 0; runtime_table[i]; i++)
+        if (patterns_add(&libraries, runtime_table[i]->tasks.library, 0) < 0)
+            return -1;
+    for (size_t i = 0; i < profile->frames.len; i++) {
+        const char *label = profile->frames.items[i].label;
+
+        if (levels[i] > LEVEL_LIBRARY && patterns_match(&libraries, label, strlen(label)))
+            levels[i] = LEVEL_LIBRARY;
+    }
+    return 0;
+}
+
 struct call_site *profile_sites(const struct profile *profile)
 {
     CLEANUP(free_p) struct call_site *sites = calloc(profile->nodes.len, sizeof(*sites));
@@ -117,6 +134,8 @@ struct call_site *profile_sites(const struct profile *profile)
         return NULL;
     for (size_t i = 0; i < profile->frames.len; i++)
         levels[i] = frame_level(profile, &profile->frames.items[i]);
+    if (profile->view.tasks && lower_task_libraries(profile, levels) < 0)
+        return NULL;
     for (uint32_t i = PROFILE_ROOT + 1; i < profile->nodes.len; i++) {
         const struct profile_node *node = &profile->nodes.items[i];
         enum frame_kind kind = profile->frames.items[node->frame].kind;
@@ -129,7 +148,9 @@ struct call_site *profile_sites(const struct profile *profile)
             *site = (struct call_site){.waker = site->waker ?: i};
         else if (kind != FRAME_STATE && level >= site->level)
             make_own(site, i, &profile->frames.items[node->frame], level);
-        else if (level == LEVEL_LIBRARY && site->level == LEVEL_PROGRAM && !site->call)
+        else if (level == LEVEL_LIBRARY && !site->call &&
+                 (site->level == LEVEL_PROGRAM ||
+                  (site->level == LEVEL_SCRIPT && kind == FRAME_SCRIPT)))
             site->call = i;
     }
     return TAKE(sites);

@@ -7,6 +7,8 @@
 #include "profile/remarks.h"
 #include "profile/samples.h"
 #include "profile/stacks.h"
+#include "profile/stalls.h"
+#include "profile/tasks.h"
 #include "profile/threads.h"
 
 #include <errno.h>
@@ -21,7 +23,7 @@ struct source *source_new(struct profile *profile)
     bool explains = !view->stacks_only || view->causes || view->critical_path;
 
     if (!source || array_add(&source->stacks, empty) < 0 || array_add(&source->causes, none) < 0 ||
-        (explains && !(source->history = calloc(1, sizeof(*source->history))))) {
+        (explains && !profile->view.tasks && !(source->history = calloc(1, sizeof(*source->history))))) {
         source_free(source);
         return NULL;
     }
@@ -43,6 +45,9 @@ void source_free(struct source *source)
     array_free(&source->functions);
     array_free(&source->stacks);
     array_free(&source->cuts);
+    array_free(&source->tasks);
+    array_free(&source->runs);
+    array_free(&source->callbacks);
     array_free(&source->causes);
     history_free(source->history);
     map_free(&source->placed);
@@ -102,7 +107,7 @@ int source_read(struct source *source, struct store_reader *reader)
     struct store_visitor visitor = {
         .process = source_take_process,
         .thread = source_take_thread,
-        .ledger = source_take_ledger,
+        .ledger = source->profile->view.tasks ? NULL : source_take_ledger,
         .ongoing = source_take_ongoing,
     };
     int result = take_info(source, store_reader_info(reader));
@@ -113,6 +118,8 @@ int source_read(struct source *source, struct store_reader *reader)
         visitor.module = source_take_module;
         visitor.function = source_take_function;
         visitor.stack = source_take_stack;
+        visitor.task = source_take_task;
+        visitor.census = source->profile->view.tasks ? source_take_census : NULL;
         visitor.cause = source->history ? source_take_cause : NULL;
     }
     if (!loader->probing || source->from_ns > 0 || source->to_ns < source->info.duration_ns)
@@ -122,7 +129,7 @@ int source_read(struct source *source, struct store_reader *reader)
     if (result == 0 && source->history && !loader->probing)
         result = source_count_history(source);
     if (result == 0)
-        result = source_settle_cuts(source);
+        result = source_settle_cuts(source) ?: stalls_settle(source);
     if (result < 0 || loader->probing)
         return result;
     loader->bad_rows += source->cursor.bad_rows;

@@ -17,6 +17,8 @@ void profile_clear_times(struct profile *profile)
                                           .tid = thread->tid,
                                           .name = thread->name,
                                           .comm = thread->comm};
+    profile->stalls.len = 0;
+    map_clear(&loader->stalls);
     coverage_clear(&loader->coverage, profile);
     profile->samples.len = profile->slices.len = profile->spans.len = 0;
     profile->links.len = 0;

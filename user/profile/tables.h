@@ -40,6 +40,18 @@ struct source_thread {
     int64_t counted_until_ns, counted_ns[STATE_COUNT];
 };
 
+struct source_task {
+    struct source_thread lane; /* only with view.tasks */
+    uint32_t base, awaiters, labels;
+};
+
+/* A thread's latest samples that may all be of one turn of an event loop. */
+struct source_run {
+    uint64_t turn;
+    uint32_t node;
+    int64_t cpu_ns;
+};
+
 struct source_function {
     const char *name, *file; /* NULL if the row is missing */
     const char *signature, *unit;
@@ -103,4 +115,7 @@ struct source {
     ARRAY(struct cut_slice) cuts;
     ARRAY(struct source_cause) causes;
     struct history *history; /* NULL if the view needs none */
+    ARRAY(struct source_task) tasks;
+    ARRAY(struct source_run) runs; /* by thread */
+    ARRAY(uint32_t) callbacks;     /* by stack; see stalls.c */
 };

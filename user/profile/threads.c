@@ -131,7 +131,8 @@ static int share_thread(struct source *source, struct source_thread *thread,
     }
     struct profile_thread *shared = &profile->threads.items[thread->index - 1];
     shared->process = key->process;
-    shared->tid = key->tid;
+    /* Formats tell threads apart by id, so tasks get one. */
+    shared->tid = profile->view.tasks ? thread->index : key->tid;
     /* A title is learnt from a stack, so one of the thread's recordings may lack it. */
     if (*title || shared->name == shared->comm)
         shared->name = *title ? title : key->comm;
@@ -153,11 +154,21 @@ static struct source_process *process_of(struct source *source, const struct thr
 int source_take_thread(void *context, const struct thread_row *row)
 {
     struct source *source = context;
-    struct profile_loader *loader = source->profile->loader;
     struct source_thread *thread = array_slot(&source->threads, row->id);
+
+    if (!thread)
+        return -ENOMEM;
+    thread->known = thread->kept = true;
+    return source->profile->view.tasks ? 0 : source_fill_thread(source, thread, row);
+}
+
+int source_fill_thread(struct source *source, struct source_thread *thread,
+                       const struct thread_row *row)
+{
+    struct profile_loader *loader = source->profile->loader;
     struct source_process *process = process_of(source, row);
 
-    if (!thread || !process)
+    if (!process)
         return -ENOMEM;
 
     const char *comm = *row->name ? strtab_intern(&loader->texts, row->name) : process->comm;
@@ -200,5 +211,6 @@ bool source_hides(const struct source *source, const struct source_thread *threa
 {
     const struct profile *profile = source->profile;
 
-    return profile->view.hide_idle && !profile->loader->extras.items[thread->index - 1].ran;
+    return profile->view.hide_idle && !profile->view.tasks &&
+           !profile->loader->extras.items[thread->index - 1].ran;
 }

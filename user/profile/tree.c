@@ -136,13 +136,15 @@ static bool remember(struct source *source, uint32_t root, uint32_t id, uint32_t
     return slot;
 }
 
-static uint32_t place_stack(struct source *source, uint32_t root, uint32_t id)
+/* Leaves out the frames up to `base`, if the stack has it. */
+static uint32_t place_stack(struct source *source, uint32_t root, uint32_t id, uint32_t base)
 {
     struct profile_loader *loader = source->profile->loader;
     uint32_t node;
 
     loader->path.len = 0;
-    for (; (node = recall(source, root, id)) == PROFILE_NONE; id = source->stacks.items[id].parent)
+    for (; (node = id == base ? root : recall(source, root, id)) == PROFILE_NONE;
+         id = source->stacks.items[id].parent)
         if (array_add(&loader->path, id) < 0)
             return PROFILE_NONE;
     while (loader->path.len) {
@@ -160,7 +162,7 @@ static uint32_t state_frame(struct profile *profile, enum thread_state state)
 
     if (*frame == PROFILE_NONE)
         *frame =
-            frame_named(profile, FRAME_STATE, profile_format(profile, "[%s]", state_name(state)));
+            frame_named(profile, FRAME_STATE, profile_format(profile, "[%s]", view_state_name(&profile->view, state)));
     return *frame;
 }
 
@@ -190,7 +192,7 @@ uint32_t tree_place(struct source *source, struct source_thread *thread, struct 
     uint32_t node =
         stack == &source->lost
             ? named_child(profile, thread->root, FRAME_MARKER, MARKER_LOST)
-            : place_stack(source, thread->root, (uint32_t)(stack - source->stacks.items));
+            : place_stack(source, thread->root, (uint32_t)(stack - source->stacks.items), 0);
     node = place_state(profile, node, state);
     if (stack->root == thread->root)
         stack->leaves[state] = node;
@@ -199,7 +201,32 @@ uint32_t tree_place(struct source *source, struct source_thread *thread, struct 
 
 uint32_t tree_place_waker(struct source *source, uint32_t wait, uint32_t waker)
 {
-    return place_stack(source, wait, waker);
+    return place_stack(source, wait, waker, 0);
+}
+
+uint32_t tree_place_task(struct source *source, struct source_task *task,
+                         struct source_stack *stack, enum thread_state state,
+                         enum wait_class reason)
+{
+    struct profile *profile = source->profile;
+    struct source_thread *lane = &task->lane;
+    bool has_awaiters = task->awaiters < source->stacks.len &&
+                        source->stacks.items[task->awaiters].traits.quality != STACK_MISSING;
+
+    if (lane->root == PROFILE_NONE)
+        lane->root = root_of(profile, &profile->threads.items[lane->index - 1]);
+
+    uint32_t node = has_awaiters && lane->root != PROFILE_NONE
+                        ? place_stack(source, lane->root, task->awaiters, 0)
+                        : lane->root;
+    if (node != PROFILE_NONE)
+        node = stack == &source->lost ? named_child(profile, node, FRAME_MARKER, MARKER_LOST)
+                                      : place_stack(source, node, stack->shown, task->base);
+    node = place_state(profile, node, state);
+    return state != STATE_SLEEP
+               ? node
+               : named_child(profile, node, FRAME_STATE,
+                             profile_format(profile, "[%s]", wait_class_name(reason)));
 }
 
 uint32_t tree_place_frame(struct profile *profile, uint32_t node, uint32_t frame)
@@ -212,7 +239,7 @@ uint32_t tree_place_holder(struct source *source, uint32_t node, uint32_t stack,
                            enum thread_state state)
 {
     if (node != PROFILE_NONE)
-        node = place_stack(source, node, source->stacks.items[stack].shown);
+        node = place_stack(source, node, source->stacks.items[stack].shown, 0);
     return state == STATE_CPU
                ? node
                : child_of(source->profile, node, state_frame(source->profile, state));

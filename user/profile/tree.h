@@ -14,3 +14,8 @@ uint32_t tree_place_frame(struct profile *profile, uint32_t node, uint32_t frame
 /* What a thread that holds another up was doing, under its FRAME_HOLDER. */
 uint32_t tree_place_holder(struct source *source, uint32_t node, uint32_t stack,
                            enum thread_state state);
+
+/* As tree_place(), with view.tasks. A suspended task's reason is a frame of its own. */
+uint32_t tree_place_task(struct source *source, struct source_task *task,
+                         struct source_stack *stack, enum thread_state state,
+                         enum wait_class reason);

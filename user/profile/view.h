@@ -53,6 +53,7 @@ struct view {
     bool hide_idle, no_kernel, no_gc, lines, wakers, causes;
     /* Only the time that the end waited for. The filters then choose whose end that is. */
     bool critical_path;
+    bool tasks; /* task time in place of thread time: see profile/tasks.h */
 
     const char *const *activities; /* each "NAME=REGEX" */
     size_t activity_count;

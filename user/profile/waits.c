@@ -200,6 +200,8 @@ const char *wait_class_name(enum wait_class wait_class)
         [WAIT_CONDITION] = "condition",
         [WAIT_JOIN] = "join",
         [WAIT_OTHER] = "other",
+        [WAIT_CHANNEL] = "channel",
+        [WAIT_TASK] = "task",
     };
 
     return names[wait_class];

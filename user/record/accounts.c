@@ -60,6 +60,11 @@ int accounts_add_process(struct accounts *accounts, const struct identity *ident
     return roster_describe(&accounts->roster, identity, command, cgroup, title);
 }
 
+uint32_t accounts_process_row(struct accounts *accounts, const struct process_key *key)
+{
+    return roster_process_row(&accounts->roster, key);
+}
+
 int accounts_title_thread(struct accounts *accounts, const struct identity *identity,
                           const char *title)
 {

@@ -50,3 +50,6 @@ int accounts_add_sample(struct accounts *accounts, const struct sample_record *r
                         const struct named_stack *stack);
 
 const struct account_counters *accounts_counters(const struct accounts *accounts);
+
+/* 0 for a process that has no threads left. */
+uint32_t accounts_process_row(struct accounts *accounts, const struct process_key *key);

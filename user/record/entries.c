@@ -24,6 +24,8 @@ const struct entry *batch_next(const struct batch *batch, const struct entry *en
 
 const struct raw_stack *entry_stack(const struct entry *entry)
 {
+    if (entry->kind == ENTRY_TASK)
+        return (const struct raw_stack *)((const struct task_entry *)entry + 1);
     if (entry->kind != ENTRY_SAMPLE || entry->size == sizeof(struct sample_entry))
         return NULL;
     return (const struct raw_stack *)((const struct sample_entry *)entry + 1);

@@ -4,6 +4,7 @@
 #include "base/array.h"
 #include "capture/capture.h"
 #include "record/raw_stack.h"
+#include "runtimes/tasks.h"
 #include "store/writer.h"
 
 enum entry_kind {
@@ -12,6 +13,7 @@ enum entry_kind {
     ENTRY_THREAD,
     ENTRY_LEDGER,
     ENTRY_SAMPLE,
+    ENTRY_TASK,
     ENTRY_SWEEP,
     ENTRY_COMMIT,
 };
@@ -48,6 +50,19 @@ struct sample_entry {
     struct sample_record record;
 };
 
+/*
+ * A task that a census found, or else the one that the next sample was taken in. A raw_stack
+ * follows, which the entry holds.
+ */
+struct task_entry {
+    struct entry entry;
+    struct process_key process;
+    struct task task;       /* its `stack` is NULL */
+    int64_t from_ns, to_ns; /* the time that the census stands for */
+    uint32_t reads;         /* how many censuses that is; 0 for a sample's task */
+    uint32_t unread;        /* tasks that were dropped; then there is no task in the entry */
+};
+
 struct sweep_entry {
     struct entry entry;
     int64_t time_ns;
@@ -82,5 +97,5 @@ int batch_move(struct batch *to, struct batch *from);
 void batch_clear(struct batch *batch);
 void batch_free(struct batch *batch);
 
-/* NULL unless it is a sample with a stack. */
+/* NULL unless it is a task, or a sample with a stack. */
 const struct raw_stack *entry_stack(const struct entry *entry);

@@ -363,19 +363,32 @@ static int push_frame(struct namer *namer, uint32_t *node, const struct raw_fram
     return 0;
 }
 
-static int push_user(struct namer *namer, uint32_t *node, const struct raw_stack *stack)
+static int push_outer(struct namer *namer, uint32_t *node, const struct raw_stack *stack,
+                      size_t count)
 {
     int result = 0;
 
     if (!stack->complete)
         push_flagged_marker(namer, node, MARKER_TRUNCATED,
                             (uint32_t)stack->stop << FUNCTION_STOP_SHIFT);
-    for (uint32_t i = stack->frame_count; i-- > 0 && result == 0;)
+    for (uint32_t i = stack->frame_count; i-- > 0 && count-- > 0 && result == 0;)
         result =
             push_frame(namer, node, &stack->frames[i],
                        i + 1 < stack->frame_count ? &stack->frames[i + 1] : NULL, stack->taken_ns);
-    script_names_count(&namer->scripts, stack->faults);
     return result;
+}
+
+static int push_user(struct namer *namer, uint32_t *node, const struct raw_stack *stack)
+{
+    script_names_count(&namer->scripts, stack->faults);
+    return push_outer(namer, node, stack, stack->frame_count);
+}
+
+int namer_outer_frames(struct namer *namer, const struct raw_stack *stack, size_t count,
+                       uint32_t *out)
+{
+    *out = 0;
+    return count ? push_outer(namer, out, stack, count) : 0;
 }
 
 static void push_kernel(struct namer *namer, uint32_t *node, const uint32_t *functions,

@@ -21,6 +21,10 @@ void namer_foresee(struct namer *namer, const struct raw_stack *stack);
 
 int namer_stack(struct namer *namer, const struct raw_stack *stack, bool waiting, uint32_t *out);
 
+/* The part of a stack that its outermost `count` frames make. */
+int namer_outer_frames(struct namer *namer, const struct raw_stack *stack, size_t count,
+                       uint32_t *out);
+
 /*
  * What made a wake-up, as ending_of() has it. With `out`, also the stack of the thread called
  * `name`, or of the interrupt that it was serving.

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "record/audit.h"
-#include "record/stacks.h"
+#include "record/census.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -33,6 +33,7 @@
 struct reader {
     struct capture *capture;
     struct stacks *stacks;
+    struct censuses *censuses;
     struct audit audit;
     struct warner warner;
     struct outlet outlet;
@@ -132,7 +133,7 @@ static int on_ledger(void *context, const struct ledger_record *record)
         return -ENOMEM;
     entry->record = *record;
     reader->ledgers_read += !record->ended;
-    return flush_if_full(reader);
+    return censuses_watch(reader->censuses, &record->identity) ?: flush_if_full(reader);
 }
 
 static int on_sample(void *context, const struct sample_record *record,
@@ -147,6 +148,11 @@ static int on_sample(void *context, const struct sample_record *record,
     if (snapshot && reader->backlog < MAX_BACKLOG &&
         (!(stack = stacks_unwind(reader->stacks, snapshot)) ||
          describe_thread(reader, &record->identity, snapshot) < 0))
+        return -ENOMEM;
+
+    if (stack && record->purpose != PURPOSE_WAKER &&
+        (censuses_name_running(reader->censuses, &record->identity, snapshot, &reader->batch) < 0 ||
+         censuses_watch(reader->censuses, &record->identity) < 0))
         return -ENOMEM;
 
     size_t size =
@@ -194,6 +200,12 @@ int reader_new(const struct capture_options *options, const struct outlet *outle
     int result = capture_new(options, &handlers, &reader->capture, error);
     if (result == 0)
         result = stacks_new(reader->capture, &reader->warner, &reader->stacks);
+    /* A task belongs to its process, and to none of its threads. */
+    uint32_t census_hz =
+        target_spec(options->target)->kind == TARGET_THREADS ? 0 : options->frequency_hz;
+    if (result == 0 &&
+        !(reader->censuses = censuses_new(reader->capture, reader->stacks, census_hz)))
+        result = -ENOMEM;
     if (result == 0)
         result = adopt(reader, target_spec(options->target), error);
     if (result == 0)
@@ -206,6 +218,7 @@ void reader_free(struct reader *reader)
     if (!reader)
         return;
     batch_free(&reader->batch);
+    censuses_free(reader->censuses);
     stacks_free(reader->stacks);
     capture_free(reader->capture);
     audit_free(&reader->audit);
@@ -226,6 +239,9 @@ int64_t reader_samples(const struct reader *reader)
 /* The entry goes first: a record that is still in the ring may already reach past its time. */
 static int sweep(struct reader *reader, enum sweep_kind kind, struct error *error)
 {
+    if (censuses_flush(reader->censuses, &reader->batch) < 0)
+        return -ENOMEM;
+
     struct sweep_entry *entry = batch_add(&reader->batch, ENTRY_SWEEP, sizeof(*entry));
 
     if (!entry)
@@ -270,6 +286,8 @@ static void wait_for_work(struct reader *reader, int wake_fd)
         {.fd = wake_fd, .events = POLLIN},
     };
 
+    if (reader->backlog < MAX_BACKLOG)
+        until = MIN(until, censuses_due_ns(reader->censuses));
     if (resting)
         until = MIN(until, rested_ns);
     if (now - stacks_fetched_ns(reader->stacks) < HASTE_NS)
@@ -306,6 +324,8 @@ int reader_step(struct reader *reader, int wake_fd, int64_t paused_ns, struct er
 
     int64_t now = monotonic_ns();
     int result = read_all(reader, now);
+    if (result == 0 && now >= censuses_due_ns(reader->censuses) && reader->backlog < MAX_BACKLOG)
+        result = censuses_take(reader->censuses, &reader->batch) ?: flush_if_full(reader);
     if (result == 0 && capture_wants_sweep(reader->capture))
         result = sweep(reader, SWEEP_REGULAR, error);
     if (result == 0 && now >= reader->next_look_ns)
@@ -329,7 +349,8 @@ int reader_step(struct reader *reader, int wake_fd, int64_t paused_ns, struct er
 int reader_close(struct reader *reader, struct store_writer *next, int64_t paused_ns,
                  struct error *error)
 {
-    int result = sweep(reader, SWEEP_EDGE, error);
+    int result =
+        censuses_take(reader->censuses, &reader->batch) ?: sweep(reader, SWEEP_EDGE, error);
     int64_t limit = monotonic_ns() + (next ? 0 : EXIT_GRACE_NS);
 
     /*

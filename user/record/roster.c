@@ -85,6 +85,15 @@ uint32_t roster_row(struct roster *roster, struct member *member)
     return member->row;
 }
 
+uint32_t roster_process_row(struct roster *roster, const struct process_key *key)
+{
+    struct process *process = map_get(&roster->processes, key);
+
+    if (process && !process->row)
+        write_process(roster, process);
+    return process ? process->row : 0;
+}
+
 static void rename_process(struct roster *roster, struct process *process, const char *name)
 {
     /* The name that a program gives itself says more than a title made from its old one. */

@@ -54,6 +54,7 @@ int roster_describe(struct roster *roster, const struct identity *identity, cons
 int roster_title_thread(struct roster *roster, const struct identity *identity, const char *title);
 
 uint32_t roster_row(struct roster *roster, struct member *member);
+uint32_t roster_process_row(struct roster *roster, const struct process_key *key); /* or 0 */
 
 void roster_remove_if(struct roster *roster, bool (*doomed)(void *member, void *context),
                       void *context);

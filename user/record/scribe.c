@@ -5,7 +5,7 @@
 #include "base/strtab.h"
 #include "base/wall_clock.h"
 #include "record/losses.h"
-#include "record/namer.h"
+#include "record/task_book.h"
 
 #include <errno.h>
 #include <sys/utsname.h>
@@ -19,6 +19,7 @@ struct scribe {
     struct strtab standing; /* warnings from before the start, which hold for every recording */
     struct namer *namer;
     struct accounts *accounts;
+    struct task_book tasks;
     struct scribe_counters counters;
     int64_t started_unix_ns; /* when the clock was at 0, by the present date */
     struct wall_clock wall_clock;
@@ -56,6 +57,7 @@ static void begin_recording(struct scribe *scribe, struct store_writer *store, i
     scribe->start_ns = start_ns;
     accounts_begin(scribe->accounts, store, start_ns);
     namer_begin(scribe->namer, store);
+    task_book_begin(&scribe->tasks, scribe->namer, scribe->accounts, store, start_ns);
     for (size_t i = 0; i < strtab_len(&scribe->standing); i++)
         store_add_note(store, strtab_get(&scribe->standing, (int)i));
     uname(&system);
@@ -103,6 +105,7 @@ void scribe_free(struct scribe *scribe)
         return;
     batch_free(&scribe->straddling);
     strtab_free(&scribe->standing);
+    task_book_free(&scribe->tasks);
     namer_free(scribe->namer);
     accounts_free(scribe->accounts);
     free(scribe);
@@ -127,7 +130,8 @@ static int write_sample(struct scribe *scribe, const struct sample_entry *entry)
         result = namer_waker(scribe->namer, raw, record->identity.tid ? name : UNSEEN_TASK,
                              scribe->options.wakers ? &stack.id : NULL, &stack.ending);
     } else if (raw) {
-        result = namer_stack(scribe->namer, raw, record->wait != 0, &stack.id);
+        result = namer_stack(scribe->namer, raw, record->wait != 0, &stack.id)
+                     ?: task_book_mark(&scribe->tasks, &record->identity, raw, &stack.sample_flags);
         stack.object_kind = (enum object_kind)raw->object.kind;
         if (result == 0 && !(stack.object = namer_object(scribe->namer, raw)))
             result = -ENOMEM;
@@ -137,6 +141,8 @@ static int write_sample(struct scribe *scribe, const struct sample_entry *entry)
 
 static int write_record(struct scribe *scribe, const struct entry *entry)
 {
+    if (entry->kind == ENTRY_TASK)
+        return task_book_add(&scribe->tasks, (const struct task_entry *)entry);
     if (entry->kind == ENTRY_SAMPLE)
         return write_sample(scribe, (const struct sample_entry *)entry);
     return accounts_add_ledger(scribe->accounts, &((const struct ledger_entry *)entry)->record);
@@ -182,6 +188,7 @@ static int write_commit(struct scribe *scribe, const struct commit_entry *commit
     int result = namer_review(scribe->namer, closing);
     if (result < 0)
         return result;
+    task_book_write(&scribe->tasks);
     losses_write(store, &scribe->counters_before, &commit->counters, accounts);
     store_set_number(store, META_PAUSED, commit->paused_ns);
     store_set_number(store, META_WIDEST_TICK,

@@ -4,7 +4,6 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "record/objects.h"
-#include "runtimes/dispatch.h"
 #include "store/rows.h"
 #include "unwind/unwind.h"
 
@@ -138,7 +137,7 @@ static struct raw_frame raw_native(const struct native_frame *frame, const char 
     };
 }
 
-static void fill_merged(struct raw_stack *raw, const struct merged_stack *merged)
+void stacks_fill(struct raw_stack *raw, const struct merged_stack *merged)
 {
     raw->complete = merged->complete;
     raw->sample_flags = merged->holds_gil ? SAMPLE_HOLDS_GIL : 0;
@@ -199,7 +198,7 @@ const struct raw_stack *stacks_unwind(struct stacks *stacks, const struct snapsh
         .kernel_depth = (uint32_t)snapshot->kernel_depth,
     };
     memcpy(raw->faults, faults, sizeof(faults));
-    fill_merged(raw, merged);
+    stacks_fill(raw, merged);
     memcpy(&raw->frames[raw->frame_count], snapshot->kernel,
            snapshot->kernel_depth * sizeof(uint64_t));
     fill_object(raw, snapshot->object, image);
@@ -215,4 +214,17 @@ void stacks_expire(struct stacks *stacks, int64_t time_ns)
 int64_t stacks_fetched_ns(const struct stacks *stacks)
 {
     return dispatch_fetched_ns(stacks->runtimes);
+}
+
+struct dispatch *stacks_runtimes(const struct stacks *stacks)
+{
+    return stacks->runtimes;
+}
+
+const struct image *stacks_live_image(const struct stacks *stacks, const struct identity *identity)
+{
+    const struct image *image =
+        processes_find(stacks->processes, identity->process.pid, identity->known_ns);
+
+    return image && image_info(image)->is_newest ? image : NULL;
 }

@@ -4,6 +4,7 @@
 #include "capture/capture.h"
 #include "process/processes.h"
 #include "record/raw_stack.h"
+#include "runtimes/dispatch.h"
 
 struct stacks;
 
@@ -37,3 +38,10 @@ void stacks_expire(struct stacks *stacks, int64_t time_ns);
 
 /* As dispatch_fetched_ns. */
 int64_t stacks_fetched_ns(const struct stacks *stacks);
+
+/* For censuses of tasks: both are borrowed. The image is NULL unless the process still runs it. */
+struct dispatch *stacks_runtimes(const struct stacks *stacks);
+const struct image *stacks_live_image(const struct stacks *stacks, const struct identity *identity);
+
+/* Fills a zeroed raw stack that has room for the frames, and doesn't hold it. */
+void stacks_fill(struct raw_stack *raw, const struct merged_stack *merged);

@@ -10,6 +10,7 @@ struct dispatch {
     struct native_stack native;
     struct merged_stack merged, next, joined;
     int64_t fetched_ns;
+    const struct image *image;      /* that was last visited */
     const struct household *latest; /* of the snapshot that was just unwound, or NULL */
 };
 
@@ -68,6 +69,7 @@ static struct household *visit(struct dispatch *dispatch, const struct image *im
     const struct services *services = &dispatch->residents.services;
 
     memory_begin(services->memory, image_info(image)->task);
+    dispatch->image = image;
 
     struct household *household = residents_of(&dispatch->residents, image);
     for (size_t i = 0; household && i < household->count; i++) {
@@ -196,4 +198,56 @@ void dispatch_thread_title(const struct dispatch *dispatch, const struct snapsho
         if (resident->hooks->thread_title)
             resident->hooks->thread_title(resident->guest, snapshot, out, size);
     }
+}
+
+bool dispatch_may_have_tasks(struct dispatch *dispatch, const struct image *image)
+{
+    const struct household *household = visit(dispatch, image);
+
+    for (size_t i = 0; household && i < household->count; i++)
+        if (household->residents[i].hooks->list_tasks)
+            return true;
+    return false;
+}
+
+static const struct merged_stack *unwind_task(struct census *census, const struct snapshot *made_up)
+{
+    struct dispatch *dispatch = census->dispatch;
+
+    return unwind(dispatch->unwinder, dispatch->image, made_up, NULL, &dispatch->native) < 0 ||
+                   merged_stack_of(&dispatch->native, &dispatch->merged) < 0
+               ? NULL
+               : &dispatch->merged;
+}
+
+int dispatch_list_tasks(struct dispatch *dispatch, const struct image *image, struct census *census)
+{
+    const struct household *household = visit(dispatch, image);
+    int result = household ? 0 : -ENOMEM;
+
+    dispatch->latest = NULL;
+    census->dispatch = dispatch;
+    census->unwind = unwind_task;
+    census->probe.task = image_info(image)->task;
+    for (size_t i = 0; result == 0 && i < household->count; i++)
+        if (household->residents[i].hooks->list_tasks)
+            result =
+                household->residents[i].hooks->list_tasks(household->residents[i].guest, census);
+    return result;
+}
+
+int dispatch_running_task(struct dispatch *dispatch, struct census *census,
+                          const struct snapshot *snapshot, struct task *out)
+{
+    int result = 0;
+
+    for (size_t i = 0; result == 0 && dispatch->latest && i < dispatch->latest->count; i++) {
+        const struct resident *resident = &dispatch->latest->residents[i];
+
+        census->probe.task = image_info(dispatch->image)->task;
+        if (resident->hooks->running_task)
+            result = resident->hooks->running_task(resident->guest, census, snapshot,
+                                                   &dispatch->native, &dispatch->merged, out);
+    }
+    return result;
 }

@@ -1,7 +1,7 @@
 /* Unwinds snapshots with the help of each process's runtimes. One thread uses it. */
 #pragma once
 
-#include "runtimes/merged.h"
+#include "runtimes/tasks.h"
 
 struct dispatch;
 
@@ -31,3 +31,12 @@ void dispatch_process_title(const char *name, const char *arguments, char *out, 
 /* The snapshot is the one that was just unwound. */
 void dispatch_thread_title(const struct dispatch *dispatch, const struct snapshot *snapshot,
                            char *out, size_t size);
+
+/* Whether a runtime in the image may come to have tasks. */
+bool dispatch_may_have_tasks(struct dispatch *dispatch, const struct image *image);
+
+/* As the hooks of these names. The second is for the snapshot that was just unwound. */
+int dispatch_list_tasks(struct dispatch *dispatch, const struct image *image,
+                        struct census *census);
+int dispatch_running_task(struct dispatch *dispatch, struct census *census,
+                          const struct snapshot *snapshot, struct task *out);

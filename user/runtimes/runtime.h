@@ -13,6 +13,7 @@
 /* The stages' own types, which hooks pass through. */
 struct answer;
 struct candidate;
+struct census;
 struct elf_file;
 struct elf_sections;
 struct image;
@@ -22,6 +23,7 @@ struct rule;
 struct services;
 struct snapshot;
 struct step;
+struct task;
 
 /* What a runtime says of a frame's caller. The unwinder asks again after one that it can't believe.
  */
@@ -83,6 +85,16 @@ struct process_hooks {
      */
     int (*merge)(void *guest, const struct snapshot *snapshot, const struct native_stack *native,
                  struct merged_stack *out);
+
+    /*
+     * For a runtime with tasks; see runtimes/tasks.h. The first adds some of those that are on no
+     * thread. The second follows `merge`, and returns 1 after filling a zeroed task if the thread
+     * was running one.
+     */
+    int (*list_tasks)(void *guest, struct census *census);
+    int (*running_task)(void *guest, struct census *census, const struct snapshot *snapshot,
+                        const struct native_stack *native, const struct merged_stack *stack,
+                        struct task *out);
 
     /* These write what users would call it, or leave `out` empty. `name` is the kernel's. */
     void (*process_title)(const char *name, const char *arguments, char *out, size_t size);
@@ -170,6 +182,13 @@ struct runtime_waits {
     bool bare_is_lock;  /* a futex directly under its program's frames is a lock */
 };
 
+/* Lists for profile/patterns.h, matched against a frame's label. */
+struct runtime_tasks {
+    const char *library;   /* what a task waits through: the place of its wait is further out */
+    const char *callbacks; /* an event loop's functions: a language's code under one holds it up */
+    bool share_a_loop;     /* and so does any task that is on a thread */
+};
+
 enum runtime_frames {
     FRAMES_READ,     /* its programs' functions are in the stacks */
     FRAMES_FROM_MAP, /* they are, as generated code, and only its perf map or jitdump names them */
@@ -200,6 +219,7 @@ struct runtime {
     const char *skip_cause;     /* why it skips frames where it can read them */
     bool stops_lose_nothing;    /* its programs' frames are all there even then */
     struct runtime_waits waits;
+    struct runtime_tasks tasks;
 };
 
 /* A bit for each row of the table. Of several, the first counts. */

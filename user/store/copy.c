@@ -16,6 +16,7 @@ enum copied_table {
     FUNCTIONS,
     STACKS,
     CAUSES,
+    TASKS,
     TABLE_COUNT,
 };
 
@@ -204,6 +205,29 @@ static int copy_cause(void *context, const struct cause_row *row)
     return renumber(copier, CAUSES, row->id, store_intern_cause(copier->to, row));
 }
 
+static int copy_task(void *context, const struct task_row *row)
+{
+    struct copier *copier = context;
+    struct task_row copy = *row;
+
+    copy.process = new_id(copier, PROCESSES, row->process);
+    copy.base = new_id(copier, STACKS, row->base);
+    copy.awaiters = new_id(copier, STACKS, row->awaiters);
+    return renumber(copier, TASKS, row->id, store_intern_task(copier->to, &copy));
+}
+
+static int copy_census(void *context, const struct census_row *row)
+{
+    struct copier *copier = context;
+    struct census_row copy = *row;
+
+    copy.task = new_id(copier, TASKS, row->task);
+    copy.stack = new_id(copier, STACKS, row->stack);
+    copy.time_ns += copier->start_ns;
+    store_add_census(copier->to, &copy);
+    return 0;
+}
+
 static int copy_ledger(void *context, const struct ledger_row *row)
 {
     struct copier *copier = context;
@@ -232,6 +256,10 @@ static int copy_sample(void *context, const struct sample_row *row)
     copy.waker = new_id(copier, STACKS, row->waker);
     copy.waker_thread = new_id(copier, THREADS, row->waker_thread);
     copy.cause = new_id(copier, CAUSES, row->cause);
+
+    uint32_t task = new_id(copier, TASKS, row->flags >> SAMPLE_TASK_SHIFT);
+    copy.flags &= (1U << SAMPLE_TASK_SHIFT) - 1;
+    copy.flags |= task <= UINT32_MAX >> SAMPLE_TASK_SHIFT ? task << SAMPLE_TASK_SHIFT : 0;
     if (copier->thinner)
         return thinner_add_sample(copier->thinner, &copy, row->time_ns == 0);
     store_add_sample(copier->to, &copy);
@@ -302,6 +330,8 @@ static int append(struct copier *copier, const char *path, struct error *error)
         .function = copy_function,
         .stack = copy_stack,
         .cause = copy_cause,
+        .task = copy_task,
+        .census = copy_census,
         .ledger = copy_ledger,
         .sample = copy_sample,
         .ongoing = copy_ongoing,

@@ -34,6 +34,8 @@ enum table_index {
     LEDGER,
     SAMPLE,
     ONGOING,
+    TASK,
+    CENSUS,
     TABLE_COUNT,
 };
 
@@ -291,6 +293,24 @@ static int take_ongoing(struct store_reader *reader, const int64_t *n)
     return reader->visitor->ongoing(reader->context, &row);
 }
 
+static int take_task(struct store_reader *reader, const int64_t *n)
+{
+    struct task_row row = {narrow(n[0]), narrow(n[1]),     narrow(n[2]),
+                           narrow(n[3]), reader->texts[0], reader->texts[1]};
+
+    return is_id(reader, n[0]) ? reader->visitor->task(reader->context, &row) : BAD_ROW;
+}
+
+static int take_census(struct store_reader *reader, const int64_t *n)
+{
+    if ((n[3] != STATE_RUNQUEUE && n[3] != STATE_SLEEP) || !n[5] || !is_span(reader, n[4], n[5]) ||
+        n[6] > STORE_TIME_MAX)
+        return BAD_ROW;
+    struct census_row row = {narrow(n[1]), narrow(n[2]), (enum thread_state)n[3], n[4], n[5],
+                             n[6],         n[7],         reader->texts[0]};
+    return reader->visitor->census(reader->context, &row);
+}
+
 static const struct table tables[TABLE_COUNT] = {
     /* A negative value becomes one too large, which matters only under a key that is known. */
     [META] = {"meta",
@@ -319,6 +339,10 @@ static const struct table tables[TABLE_COUNT] = {
                 0, false, take_sample, false},
     [ONGOING] = {"ongoing", "rowid, state, wait_ns, ledger_ns, flags, stack, ?cause", 0, false,
                  take_ongoing, false},
+    [TASK] = {"task", "rowid, process, base, awaiters, name, labels", 2, false, take_task,
+              true},
+    [CENSUS] = {"census", "rowid, task, stack, state, time_ns, span_ns, weight_ns, reads, reason",
+                1, false, take_census, true},
 };
 
 static bool fetch_values(struct store_reader *reader, int count, sqlite3_value **values)
@@ -494,8 +518,10 @@ int store_read(struct store_reader *reader, struct store_cursor *cursor,
         {FUNCTION, visitor->function, NULL},
         {STACK, visitor->stack, &cursor->stack},
         {CAUSE, visitor->cause, &cursor->cause},
+        {TASK, visitor->task, NULL},
         {LEDGER, visitor->ledger, &cursor->ledger},
         {SAMPLE, visitor->sample, &cursor->sample},
+        {CENSUS, visitor->census, &cursor->census},
         {ONGOING, visitor->ongoing, NULL},
     };
 

@@ -54,18 +54,20 @@ struct store_visitor {
     int (*function)(void *context, const struct function_row *row);
     int (*stack)(void *context, const struct stack_row *row);
     int (*cause)(void *context, const struct cause_row *row);
+    int (*task)(void *context, const struct task_row *row);
     int (*ledger)(void *context, const struct ledger_row *row);
     int (*sample)(void *context, const struct sample_row *row);
+    int (*census)(void *context, const struct census_row *row);
     int (*ongoing)(void *context, const struct ongoing_row *row);
 };
 
 /*
  * How far a recording has been read; it starts zeroed, and can be used with a later reader.
- * Modules, stacks, causes, ledger slices and samples are passed on once. Other rows can change, so
+ * Modules, stacks, causes, ledger slices, samples and censuses are passed on once. Other rows can change, so
  * they are passed on each time.
  */
 struct store_cursor {
-    int64_t module, stack, cause, ledger, sample;
+    int64_t module, stack, cause, ledger, sample, census;
     int64_t bad_rows; /* skipped for their values */
     bool cut_short;   /* some table could not be read to its end */
 };

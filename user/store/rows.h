@@ -39,6 +39,14 @@ enum sample_flag {
 };
 
 /*
+ * A sample that was taken in a task has the task's id in its flags' top bits. Those below differ,
+ * but for chance, if the task has given up the thread since the last sample.
+ */
+#define SAMPLE_TASK_SHIFT 12
+#define SAMPLE_TURN_SHIFT 8
+#define SAMPLE_TURN_MASK 0xf00U
+
+/*
  * One image of a process: an exec starts a new row, and new rows for its threads. Here and in a
  * thread, `name` is the kernel's, and `title` is what a language's runtime adds, or "".
  */
@@ -130,6 +138,24 @@ struct ongoing_row {
     uint32_t flags, stack, cause;
 };
 
+/* Tasks of one process that are alike in all of this. */
+struct task_row {
+    uint32_t id, process;
+    /* In a thread's sample, the task's frames are those past `base`, and go under `awaiters`. */
+    uint32_t base, awaiters;
+    const char *name;
+    const char *labels; /* "key=value&key=value", with %25, %26 and %3D inside them; or "" */
+};
+
+/* Time that tasks spent on no thread, within a span of about a second at most. */
+struct census_row {
+    uint32_t task, stack;
+    enum thread_state state; /* STATE_RUNQUEUE if they were ready, or else STATE_SLEEP */
+    int64_t time_ns, span_ns, weight_ns;
+    int64_t reads;      /* how many readings of a task it rests on */
+    const char *reason; /* a wait class, or "" */
+};
+
 /* Keys of the meta table. */
 #define META_DURATION "duration_ns"
 #define META_STARTED "started_unix_ns"
@@ -162,3 +188,4 @@ struct loss_row {
 
 /* The loss whose count is of samples; their time is under MARKER_LOST. */
 #define LOSS_SAMPLES "samples"
+#define LOSS_TASKS "tasks"

@@ -27,6 +27,10 @@ static const char schema[] =
     " length_us INTEGER DEFAULT 0);"
     "CREATE TABLE ledger (thread INTEGER, start_ns INTEGER, cpu_ns INTEGER, runqueue_ns INTEGER,"
     " sleep_ns INTEGER, uninterruptible_ns INTEGER, switches INTEGER);"
+    "CREATE TABLE task (id INTEGER PRIMARY KEY, process INTEGER, base INTEGER, awaiters INTEGER,"
+    " name TEXT, labels TEXT);"
+    "CREATE TABLE census (task INTEGER, stack INTEGER, state INTEGER, time_ns INTEGER,"
+    " span_ns INTEGER, weight_ns INTEGER, reads INTEGER, reason TEXT);"
     "CREATE TABLE ongoing (thread INTEGER PRIMARY KEY, state INTEGER, wait_ns INTEGER,"
     " ledger_ns INTEGER, flags INTEGER, stack INTEGER, cause INTEGER DEFAULT 0);";
 
@@ -45,6 +49,8 @@ enum statement {
     ADD_LEDGER,
     SET_ONGOING,
     CLEAR_ONGOING,
+    ADD_TASK,
+    ADD_CENSUS,
     STATEMENT_COUNT,
 };
 
@@ -65,6 +71,8 @@ static const char *const statement_sql[STATEMENT_COUNT] = {
     [ADD_SAMPLE] = "INSERT INTO sample VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     [ADD_LEDGER] = "INSERT INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?)",
     [SET_ONGOING] = "REPLACE INTO ongoing VALUES (?, ?, ?, ?, ?, ?, ?)",
+    [ADD_TASK] = "INSERT INTO task VALUES (?, ?, ?, ?, ?, ?)",
+    [ADD_CENSUS] = "INSERT INTO census VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
     [CLEAR_ONGOING] = "DELETE FROM ongoing WHERE thread = ?",
 };
 
@@ -81,7 +89,7 @@ struct store_writer {
 
     uint32_t last_process, last_thread, last_function;
     struct strtab texts;
-    struct map modules, functions, stacks, causes; /* to ids */
+    struct map modules, functions, stacks, causes, tasks; /* to ids */
     char cleaned[MAX_TEXTS][TEXT_MAX];
 };
 
@@ -101,6 +109,11 @@ struct stack_key {
 struct cause_key {
     uint32_t kind, ending;
     int object, outsider;
+};
+
+struct task_key {
+    uint32_t process, base, awaiters;
+    int name, labels;
 };
 
 #define NUMBERS(...) (const int64_t[]){__VA_ARGS__}, COUNT_OF(((const int64_t[]){__VA_ARGS__}))
@@ -205,6 +218,7 @@ int store_writer_new(const char *path, const char *label, struct store_writer **
         return error_system(error, ENOMEM, "can't write %s", label);
     writer->modules = MAP_OF(struct module_key, uint32_t);
     writer->functions = MAP_OF(struct function_key, uint32_t);
+    writer->tasks = MAP_OF(struct task_key, uint32_t);
     writer->stacks = MAP_OF(struct stack_key, uint32_t);
     writer->causes = MAP_OF(struct cause_key, uint32_t);
 
@@ -230,6 +244,7 @@ void store_writer_free(struct store_writer *writer)
     map_free(&writer->functions);
     map_free(&writer->stacks);
     map_free(&writer->causes);
+    map_free(&writer->tasks);
     free(writer->label);
     free(writer);
 }
@@ -377,6 +392,28 @@ void store_add_sample(struct store_writer *writer, const struct sample_row *row)
         NUMBERS(row->thread, row->state, row->time_ns, row->weight_ns, row->flags, row->stack,
                 row->waker, row->waker_thread, row->cause, row->length_us),
         NONE);
+}
+
+uint32_t store_intern_task(struct store_writer *writer, const struct task_row *row)
+{
+    struct task_key key = {row->process, row->base, row->awaiters, text_id(writer, row->name),
+                           text_id(writer, row->labels)};
+    uint32_t *id = id_of(writer, &writer->tasks, &key);
+
+    if (id && !*id) {
+        *id = (uint32_t)writer->tasks.len;
+        run(writer, ADD_TASK, NUMBERS(*id, row->process, row->base, row->awaiters),
+            TEXTS(row->name, row->labels));
+    }
+    return id ? *id : 0;
+}
+
+void store_add_census(struct store_writer *writer, const struct census_row *row)
+{
+    run(writer, ADD_CENSUS,
+        NUMBERS(row->task, row->stack, row->state, row->time_ns, row->span_ns, row->weight_ns,
+                row->reads),
+        TEXTS(row->reason));
 }
 
 void store_add_ledger(struct store_writer *writer, const struct ledger_row *row)

@@ -43,6 +43,7 @@ uint32_t store_intern_module(struct store_writer *writer, const struct module_ro
 uint32_t store_intern_function(struct store_writer *writer, const struct function_row *row);
 uint32_t store_intern_stack(struct store_writer *writer, const struct stack_row *row);
 uint32_t store_intern_cause(struct store_writer *writer, const struct cause_row *row);
+uint32_t store_intern_task(struct store_writer *writer, const struct task_row *row);
 
 /*
  * For code whose name may turn up later: adds a function that is never shared, or with an id,
@@ -51,6 +52,7 @@ uint32_t store_intern_cause(struct store_writer *writer, const struct cause_row 
 uint32_t store_put_function(struct store_writer *writer, const struct function_row *row);
 
 void store_add_sample(struct store_writer *writer, const struct sample_row *row);
+void store_add_census(struct store_writer *writer, const struct census_row *row);
 void store_add_ledger(struct store_writer *writer, const struct ledger_row *row);
 
 /* A thread has one ongoing wait at most. */

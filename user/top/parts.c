@@ -83,7 +83,7 @@ void part_summary(const struct top *top, struct sheet *sheet)
     print_title(top, sheet);
     for (int state = 0; state < STATE_COUNT; state++) {
         sheet_print(sheet, STYLE_STATE + state, "%s%c %s ", state ? "   " : "", state_marks[state],
-                    state_name(state));
+                    view_state_name(&top->tally.profile->view, state));
         sheet_print(sheet, STYLE_STRONG, "%s", time_words(sum->ledger_ns[state]).text);
     }
     sheet_end_line(sheet);
@@ -253,22 +253,28 @@ void part_threads(const struct top *top, struct sheet *sheet, struct excerpt exc
                                         "off-cpu", "name",     "id"};
     const struct choices *choices = &top->choices;
     enum thread_sort sort = choices->thread_sort;
-    bool off_cpu = sort == THREADS_BY_OFF_CPU;
+    bool off_cpu = sort == THREADS_BY_OFF_CPU, tasks = top->tally.profile->view.tasks;
     struct thread_layout layout = lay_out_threads(top, sheet, excerpt);
     const struct column columns[] = {
-        {choices->by_process ? "PID" : "TID", 7, sort == THREADS_BY_ID},
+        {choices->by_process ? "PID"
+         : tasks             ? "ID"
+                             : "TID",
+         7, sort == THREADS_BY_ID},
         {"CPU", TIME_COLUMNS, sort == THREADS_BY_CPU},
-        {"RUNQ", TIME_COLUMNS, off_cpu || sort == THREADS_BY_RUNQUEUE},
-        {"SLEEP", TIME_COLUMNS, off_cpu || sort == THREADS_BY_SLEEP},
-        {"UNINT", TIME_COLUMNS, off_cpu || sort == THREADS_BY_UNINTERRUPTIBLE},
+        {tasks ? "READY" : "RUNQ", TIME_COLUMNS, off_cpu || sort == THREADS_BY_RUNQUEUE},
+        {tasks ? "SUSP" : "SLEEP", TIME_COLUMNS, off_cpu || sort == THREADS_BY_SLEEP},
+        {tasks ? "BLOCK" : "UNINT", TIME_COLUMNS, off_cpu || sort == THREADS_BY_UNINTERRUPTIBLE},
         {layout.bar ? " SPLIT" : "", layout.bar ? -layout.bar - 2 : 1, false},
         {choices->by_process ? "PROCESS" : "THREAD", -layout.name - 1, sort == THREADS_BY_NAME},
         {layout.activities ? "ACTIVITIES" : "", -layout.activities, false},
         {"MOSTLY IN", 0, false},
     };
 
-    print_caption(sheet, choices->by_process ? "Processes" : "Threads", top->tables.threads.len,
-                  excerpt, sorts[sort]);
+    print_caption(sheet,
+                  choices->by_process ? "Processes"
+                  : tasks             ? "Tasks"
+                                      : "Threads",
+                  top->tables.threads.len, excerpt, sorts[sort]);
     sheet_print(sheet, STYLE_PLAIN, "%s", choices->hide_idle ? ", idle ones hidden" : "");
     if (top->tally.profile->view.comm)
         sheet_print(sheet, STYLE_STRONG, ", with --comm '%s'", top->tally.profile->view.comm);
@@ -384,7 +390,8 @@ static void print_stack(const struct top *top, struct sheet *sheet, const struct
 
     sheet_print(sheet, STYLE_STRONG, "%s, %s  ", time_words(row->ns).text,
                 share_words((double)row->ns, (double)top->tables.stacks_ns).text);
-    sheet_print(sheet, STYLE_STATE + leaf->state, "%s", state_name(leaf->state));
+    sheet_print(sheet, STYLE_STATE + leaf->state, "%s",
+                view_state_name(&top->tally.profile->view, leaf->state));
     if (leaf->wait_class != WAIT_NONE)
         sheet_print(sheet, STYLE_PLAIN, " (%s)", wait_class_name(leaf->wait_class));
     sheet_end_line(sheet);

@@ -35,8 +35,10 @@ static __always_inline bool read_system(struct task_struct *other, struct go_sta
 static __always_inline bool read_program(struct task_struct *other, struct go_stack *stack,
                                          __u64 offset)
 {
-    read_target(other, &stack->program, sizeof(stack->program),
-                read_target_word(other, stack->system.thread + offset));
+    __u64 program = read_target_word(other, stack->system.thread + offset);
+
+    read_target(other, &stack->program, sizeof(stack->program), program);
+    read_target(other, stack->origin, sizeof(stack->origin), program + GO_ORIGIN_OFFSET);
     if (stack->program.thread != stack->system.thread)
         stack->program = (struct go_goroutine){0};
     return stack->program.thread;

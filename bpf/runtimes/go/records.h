@@ -18,9 +18,14 @@ struct go_process {
     __u64 thread_program; /* the offset of `curg` in runtime.m */
 };
 
+/* The part of runtime.g that holds, in any version, where it began and its labels. */
+#define GO_ORIGIN_OFFSET 256
+#define GO_ORIGIN_WORDS 20
+
 /* A snapshot's section. */
 struct go_stack {
     struct section_header header;
-    struct go_goroutine system;  /* the thread's own */
-    struct go_goroutine program; /* zeroes while the thread has none */
+    struct go_goroutine system;    /* the thread's own */
+    struct go_goroutine program;   /* zeroes while the thread has none */
+    __u64 origin[GO_ORIGIN_WORDS]; /* of `program` */
 };

@@ -62,6 +62,9 @@ const struct runtime go_runtime = {
     .is_library = is_library,
     .functions = {"runtime.asmcgocall", "runtime.systemstack", "runtime.morestack"},
     .own_stop = "the program had only just started, or was sampled as it changed stacks",
+    .tasks.library =
+        "runtime.*|runtime/*|internal/*|sync.*|time.*|context.*|net.*|os.*|io.*|bufio.*|"
+        "syscall.*|crypto/tls.*|net/textproto.*",
     .waits =
         {
             .lock = "runtime.lock2",

@@ -66,7 +66,7 @@ enum step_result go_switches_step(struct go_switches *switches, struct step *ste
 {
     static const struct go_stack unknown;
     const struct go_stack *stack =
-        snapshot_section(step->snapshot, WALKER_go, sizeof(*stack)) ?: &unknown;
+        snapshot_section(step->snapshot, WALKER_go, offsetof(struct go_stack, origin)) ?: &unknown;
     uint64_t sp = step->frame->sp;
 
     if (step->rule->kind != RULE_OTHER_STACK)

@@ -31,6 +31,7 @@ static const struct go_module_layout {
 #define MAX_RUNTIME_FUNCTIONS 8192
 #define PCDATA_INLINE_INDEX 2
 #define FUNCDATA_INLINE_TREE 3
+#define FUNCDATA_WRAPPED 7
 #define MAX_SCANNED_WORDS (8 << 20)
 #define MAX_CANDIDATES 65536 /* pairs of words that look like the start of runtime.moduledata */
 #define MAX_VALUES_SIZE (1 << 20)
@@ -226,7 +227,20 @@ static bool read_function(const struct go_table *table, struct index_row row,
     if (tail.funcdata_count > FUNCDATA_INLINE_TREE)
         read_at(table, address + sizeof(uint32_t) * FUNCDATA_INLINE_TREE, &tree, sizeof(tree));
     out->inline_tree = table->funcdata && tree != UINT32_MAX ? table->funcdata + tree : 0;
+    out->wrapped_at =
+        tail.funcdata_count > FUNCDATA_WRAPPED ? address + sizeof(uint32_t) * FUNCDATA_WRAPPED : 0;
     return true;
+}
+
+uint64_t go_table_wrapped(const struct go_table *table, const struct go_function *function)
+{
+    uint32_t data, offset;
+
+    return function->wrapped_at && read_at(table, function->wrapped_at, &data, sizeof(data)) &&
+                   data != UINT32_MAX &&
+                   read_at(table, table->funcdata + data, &offset, sizeof(offset))
+               ? table->text + offset
+               : function->start;
 }
 
 int go_table_find(const struct go_table *table, uint64_t address, struct go_function *out)

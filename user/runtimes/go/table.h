@@ -27,6 +27,7 @@ struct go_function {
     /* Tables for go_table_value(); 0 for none. */
     uint32_t frame_sizes, files, lines, inline_indexes;
     uint64_t inline_tree; /* 0 if unknown */
+    uint64_t wrapped_at;  /* for the wrapper of a `go` statement: see go_table_wrapped() */
 };
 
 struct go_inlined_call {
@@ -44,6 +45,9 @@ int go_table_find(const struct go_table *table, uint64_t address, struct go_func
 /* Finds one of the runtime's own functions that has these flags. */
 bool go_table_search(const struct go_table *table, const char *name, uint8_t flags,
                      struct go_function *out);
+
+/* The function that the compiler's wrapper calls, or the function's own start. */
+uint64_t go_table_wrapped(const struct go_table *table, const struct go_function *function);
 
 /* What one of a function's tables says at an offset in the function; negative for nothing. */
 int32_t go_table_value(const struct go_table *table, uint32_t values, uint64_t offset);

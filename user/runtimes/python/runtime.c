@@ -74,6 +74,9 @@ const struct runtime python_runtime = {
     .generated_stop = "such a stack has all its Python frames, and lacks only the native ones "
                       "further out",
     .stops_lose_nothing = true,
+    .tasks = {.library = "* (asyncio/*|* (gevent/*",
+              .callbacks = "Handle._run (asyncio/events.py*|_run (asyncio/events.py*|uv_run",
+              .share_a_loop = true},
     /* Before 3.11, a method's name lacks its class. */
     .waits =
         {

@@ -128,6 +128,7 @@ const struct runtime v8_runtime = {
     .language = &v8_language,
     .process = &hooks,
     .activities = activities,
+    .tasks.callbacks = "uv_run",
     .files = {"libnode.so*", "node", "nodejs"},
     /* From Node 24, V8's locks and conditions are Abseil's. */
     .waits =

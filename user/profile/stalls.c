@@ -1,0 +1,152 @@
+#include "profile/stalls.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "profile/frames.h"
+#include "profile/loader.h"
+
+#include <errno.h>
+#include <string.h>
+
+/* A shorter computation is a few samples, which could be of as many turns of the loop. */
+#define LEAST_COMPUTATION_NS (80 * NS_PER_MS)
+#define LEAST_SAMPLES 4
+
+/* What `callbacks` holds for a stack. From the last on, it is that plus the callback's stack. */
+enum {
+    LOOP_UNKNOWN,
+    LOOP_OUTSIDE,
+    LOOP_INSIDE,
+    LOOP_CALLBACK,
+};
+
+int stalls_init(struct profile *profile)
+{
+    for (size_t i = 0; runtime_table[i]; i++)
+        if (patterns_add(&profile->loader->callbacks, runtime_table[i]->tasks.callbacks, 0) < 0)
+            return -ENOMEM;
+    return 0;
+}
+
+static uint32_t place_after(struct source *source, uint32_t outer, uint32_t id)
+{
+    struct source_function *function = &source->functions.items[source->stacks.items[id].function];
+    char text[3 * TEXT_MAX];
+
+    if (outer == LOOP_INSIDE &&
+        (function->generated || (function->kind == FUNCTION_SCRIPT && !function->builtin)))
+        return LOOP_CALLBACK + id;
+    if (outer != LOOP_OUTSIDE)
+        return outer;
+
+    const char *label = function_label(function, 0, text, sizeof(text));
+    return patterns_match(&source->profile->loader->callbacks, label, strlen(label)) ? LOOP_INSIDE
+                                                                                     : LOOP_OUTSIDE;
+}
+
+/* LOOP_UNKNOWN without memory. */
+static uint32_t place_in_loop(struct source *source, uint32_t id)
+{
+    struct profile_loader *loader = source->profile->loader;
+
+    if (id >= source->callbacks.len &&
+        !array_extend(&source->callbacks, id + 1 - source->callbacks.len))
+        return LOOP_UNKNOWN;
+    uint32_t *places = source->callbacks.items;
+    places[0] = LOOP_OUTSIDE;
+    loader->path.len = 0;
+    for (; !places[id]; id = source->stacks.items[id].parent)
+        if (array_add(&loader->path, id) < 0)
+            return LOOP_UNKNOWN;
+    while (loader->path.len) {
+        uint32_t outer = places[id];
+
+        id = loader->path.items[--loader->path.len];
+        places[id] = place_after(source, outer, id);
+    }
+    return places[id];
+}
+
+static int add_stall(struct profile *profile, uint32_t node, int64_t ns, bool is_whole)
+{
+    uint32_t *index = map_put(&profile->loader->stalls, &node, NULL);
+
+    if (!index ||
+        (!*index && array_add(&profile->stalls, (struct profile_stall){.node = node}) < 0))
+        return -ENOMEM;
+    *index = *index ?: (uint32_t)profile->stalls.len;
+
+    struct profile_stall *stall = &profile->stalls.items[*index - 1];
+    stall->ns += ns;
+    stall->count += is_whole;
+    stall->uncounted_ns += is_whole ? 0 : ns;
+    stall->longest_ns = MAX(stall->longest_ns, is_whole ? ns : 0);
+    return 0;
+}
+
+static int end_run(struct source *source, struct source_run *run)
+{
+    int64_t tick_ns = NS_PER_S / MAX(source->info.frequency_hz, 1);
+    struct source_run ended = *run;
+
+    *run = (struct source_run){0};
+    return ended.cpu_ns >= MAX(LEAST_COMPUTATION_NS, LEAST_SAMPLES * tick_ns)
+               ? add_stall(source->profile, ended.node, ended.cpu_ns, true)
+               : 0;
+}
+
+static uint32_t common_node(const struct profile_node *nodes, uint32_t a, uint32_t b)
+{
+    while (a != b)
+        a > b ? (a = nodes[a].parent) : (b = nodes[b].parent);
+    return a;
+}
+
+/* What is the same in all the samples of one turn; 0 if the sample is in none. -1 without memory.
+ */
+static int64_t turn_of(struct source *source, const struct sample_row *row)
+{
+    runtime_set runtimes =
+        row->stack < source->stacks.len ? source->stacks.items[row->stack].traits.runtimes : 0;
+    bool has_callbacks = false;
+
+    for (; runtimes; runtimes &= runtimes - 1) {
+        if (row->flags >> SAMPLE_TASK_SHIFT && runtime_first(runtimes)->tasks.share_a_loop)
+            return (int64_t)(row->flags >> SAMPLE_TURN_SHIFT) << 32;
+        has_callbacks |= runtime_first(runtimes)->tasks.callbacks != NULL;
+    }
+
+    uint32_t place = has_callbacks ? place_in_loop(source, row->stack) : LOOP_OUTSIDE;
+    return place == LOOP_UNKNOWN ? -1 : place > LOOP_CALLBACK ? (int64_t)place : 0;
+}
+
+int stalls_note(struct source *source, const struct sample_row *row,
+                const struct profile_sample *sample)
+{
+    struct profile *profile = source->profile;
+    int64_t turn = profile->view.critical_path ? 0 : turn_of(source, row);
+
+    if (!turn && row->thread >= source->runs.len)
+        return 0;
+    struct source_run *run = array_slot(&source->runs, row->thread);
+    if (turn < 0 || !run || ((uint64_t)turn != run->turn && end_run(source, run) < 0))
+        return -ENOMEM;
+    run->turn = (uint64_t)turn;
+    /* Waiting for a CPU holds the loop up too, but is no fault of the code. */
+    if (!turn || row->state == STATE_RUNQUEUE)
+        return 0;
+    if (row->state != STATE_CPU)
+        return add_stall(profile, sample->node, sample->weight_ns, sample->measured);
+    run->node =
+        run->cpu_ns ? common_node(profile->nodes.items, run->node, sample->node) : sample->node;
+    run->cpu_ns += sample->weight_ns;
+    return 0;
+}
+
+int stalls_settle(struct source *source)
+{
+    array_each (run, &source->runs)
+        if (end_run(source, run) < 0)
+            return -ENOMEM;
+    return 0;
+}
