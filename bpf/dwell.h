@@ -21,7 +21,7 @@
 /* What to send. Records are built in the ring, since a program has 512 bytes of stack in all. */
 struct request {
     struct task_struct *task;
-    struct ledger *ledger;  /* NULL for a waker outside the target, whose user stack isn't taken */
+    struct ledger *ledger;  /* NULL for a waker outside the target, in snapshot_kernel */
     struct ledger *sleeper; /* PURPOSE_WAKER */
     struct sample_part parts[SAMPLE_PARTS];
     __u64 wait;

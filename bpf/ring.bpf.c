@@ -39,8 +39,6 @@ __hidden void fill_sample(struct request *request, struct sample_record *record,
     fill_header(&record->header, type);
     if (request->ledger)
         identify(request->task, request->ledger, &record->identity);
-    else
-        identify_outsider(request->task, &record->identity);
     if (request->sleeper)
         record->sleeper = request->sleeper->identity;
     else if (request->ledger)

@@ -284,6 +284,8 @@ __hidden int snapshot_kernel(void *ctx, struct request *request)
     record->in_syscall = false;
     record->object.type = OBJECT_TYPE_NONE;
     fill_sample(request, &record->sample, RECORD_SNAPSHOT);
+    if (!request->ledger)
+        identify_outsider(request->task, &record->sample.identity);
     copy_kernel_stack(&(struct job){.ctx = ctx}, record);
     bpf_ringbuf_submit(record, ring_wakeup_flag(sizeof(*record)));
     return 0;

@@ -30,9 +30,9 @@ __hidden bool finish_parts(struct ledger *ledger)
 
     blocked->state = ledger->blocked_state;
     blocked->time_ns = ledger->wait_start_ns;
-    blocked->length_ns = ledger->blocked_ns;
+    blocked->length_us = (__u64)(ledger->blocked_ns + 999) / 1000;
     queued->state = STATE_RUNQUEUE;
-    queued->length_ns = queued_ns(ledger);
+    queued->length_us = (__u64)(queued_ns(ledger) + 999) / 1000;
     queued->time_ns = ledger->wait_start_ns + ledger->blocked_ns;
     if (settings.wakers && ledger->stage != WAIT_WAKER_SEEN && blocked->weight_ns)
         count_loss(LOST_WAKERS);
@@ -103,9 +103,9 @@ __hidden void capture_waker(void *ctx, struct ledger *sleeper)
     };
     __s64 start_ns = (__s64)bpf_ktime_get_ns();
 
-    if (!settings.wakers)
-        snapshot_kernel(ctx, &request);
-    else if (snapshot_current(ctx, &request) < 0)
+    int result = settings.wakers && request.ledger ? snapshot_current(ctx, &request)
+                                                   : snapshot_kernel(ctx, &request);
+    if (result < 0 && settings.wakers)
         count_loss(LOST_WAKERS);
     budget_charge(wait_budget(sleeper->blocked_ns), UNCOUNTED, start_ns);
 }

@@ -72,10 +72,10 @@ enum purpose {
 struct sample_part {
     __s64 time_ns;
     __s64 weight_ns; /* 0 if this part isn't sampled */
-    __s64 length_ns; /* of a wait that has ended */
-    __u16 state;
-    __u16 measured;
-    __u32 level; /* if it isn't measured, the tick was this many times doubled */
+    __u8 state;
+    __u8 measured;
+    __u16 level;     /* if it isn't measured, the tick was this many times doubled */
+    __u32 length_us; /* likewise: how long a wait did last, rounded up */
 };
 
 enum queue_holder {

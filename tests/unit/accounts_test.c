@@ -78,7 +78,7 @@ static void send_wait(enum purpose purpose, int64_t from, int64_t length, uint32
 {
     struct sample_record record = {.identity = thread, .wait = 5, .purpose = purpose};
 
-    record.parts[0] = (struct sample_part){from, length, length, STATE_SLEEP, true, 0};
+    record.parts[0] = (struct sample_part){from, length, STATE_SLEEP, true, 0, 0};
     cr_assert_eq(accounts_add_sample(accounts, &record,
                                      &(struct named_stack){.present = stack, .id = stack}),
                  0);

@@ -99,7 +99,7 @@ static bool write_part(struct accounts *accounts, struct member *member,
     row.time_ns = from - accounts->start_ns;
     row.weight_ns = weight;
     if (!part->measured)
-        row.length_us = (uint32_t)MIN((part->length_ns + NS_PER_US - 1) / NS_PER_US, INT32_MAX);
+        row.length_us = part->length_us;
     store_add_sample(accounts->store, &row);
     return true;
 }
@@ -169,7 +169,7 @@ static void write_lost_time(struct accounts *accounts, struct member *member,
 {
     for (uint32_t state = 0; state < STATE_COUNT; state++) {
         struct sample_part part = {
-            .state = (uint16_t)state,
+            .state = (uint8_t)state,
             .time_ns = time_ns,
             .weight_ns = totals->lost_ns[state] - member->written.lost_ns[state],
         };
@@ -255,6 +255,11 @@ static int blame_task(struct accounts *accounts, const struct identity *task,
     return 0;
 }
 
+static int64_t part_length_ns(const struct sample_part *part)
+{
+    return part->measured ? part->weight_ns : part->length_us * NS_PER_US;
+}
+
 static struct kept_stack keep(struct accounts *accounts, const struct sample_record *record,
                               const struct named_stack *stack)
 {
@@ -268,7 +273,7 @@ static struct kept_stack keep(struct accounts *accounts, const struct sample_rec
     else if (stack->object_kind)
         kept.cause.object = cause_names_keep(
             &accounts->names, stack->object_kind, stack->object,
-            record->purpose == PURPOSE_ONGOING ? INT64_MAX : record->parts[0].length_ns);
+            record->purpose == PURPOSE_ONGOING ? INT64_MAX : part_length_ns(&record->parts[0]));
     return kept;
 }
 
@@ -299,17 +304,16 @@ static int write_queued(struct accounts *accounts, struct member *member,
 {
     static const struct kept_stack quota = {.cause.ending = ENDING_THROTTLED};
     struct sample_part throttled = record->parts[1], rest = record->parts[1];
+    int64_t whole_ns = part_length_ns(&rest),
+            throttled_ns = MIN(record->queue.throttled_ns, whole_ns);
 
-    if (record->queue.throttled_ns <= 0 || rest.length_ns <= 0)
+    if (throttled_ns <= 0)
         return write_blamed(accounts, member, &rest, own, holder);
-    throttled.length_ns = MIN(record->queue.throttled_ns, rest.length_ns);
-    throttled.weight_ns = rest.measured
-                              ? throttled.length_ns
-                              : (int64_t)((double)rest.weight_ns / (double)rest.length_ns *
-                                          (double)throttled.length_ns);
-    rest.time_ns += throttled.length_ns;
-    rest.length_ns -= throttled.length_ns;
-    rest.weight_ns = rest.length_ns ? rest.weight_ns - throttled.weight_ns : 0;
+    throttled.weight_ns = (int64_t)((__int128)rest.weight_ns * throttled_ns / whole_ns);
+    throttled.length_us = (uint32_t)((throttled_ns + NS_PER_US - 1) / NS_PER_US);
+    rest.time_ns += throttled_ns;
+    rest.weight_ns -= throttled.weight_ns;
+    rest.length_us -= throttled.length_us;
     return write_blamed(accounts, member, &throttled, own, &quota) +
            write_blamed(accounts, member, &rest, own, holder);
 }
