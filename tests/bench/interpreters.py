@@ -7,11 +7,13 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from jvms import MINUTES
 from measure import (
     ROUNDS,
     Row,
     Series,
     dwell,
+    memory_mb,
     percent_slower,
     served,
     with_and_without,
@@ -73,3 +75,27 @@ def ruby(folder: Path) -> Iterator[Row]:
 
 def php(folder: Path) -> Iterator[Row]:
     yield compare(folder, "PHP 8.5", (rig.conda("php8.5") / "bin/php", WORKLOADS / "php_cases.php"))
+
+
+def ruby_php_unloading(folder: Path) -> Iterator[Row]:
+    """The names repeat, since a recording keeps each distinct one; the code behind them doesn't."""
+    ruby = 'loop { name = "made#{rand(500)}"; eval "def #{name} = sleep(0.002)"; send(name) }'
+    php = 'for (;;) eval(str_repeat("\\n", rand(0, 500)) . "(function () { usleep(2000); })();");'
+    peaks = []
+    with (
+        rig.background("ruby", "-e", ruby) as one,
+        rig.background("php", "-r", php) as other,
+        dwell(folder, "-p", f"{one.pid},{other.pid}") as run,
+    ):
+        for _ in range(2):
+            time.sleep(MINUTES * 30)
+            peaks.append(memory_mb(run.process.pid))
+    stacks = run.recording.stacks()
+    assert stacks.time(re.compile(r"#made\d+ ")) > 0 and stacks.time(re.compile(r"^\{closure")) > 0
+    yield Row(
+        f"Ruby and PHP, functions compiled and freed for {MINUTES:g} minutes",
+        f"{peaks[0]:.0f} MB at half time, {peaks[1]:.0f} MB at the end",
+        "",
+        "at most 25% more",
+        peaks[1] <= 1.25 * peaks[0],
+    )

@@ -32,6 +32,7 @@ BENCHES = {
         nodes.node_unloading,
         interpreters.ruby,
         interpreters.php,
+        interpreters.ruby_php_unloading,
         footprint.system,
         footprint.storm,
         footprint.sample,

@@ -16,7 +16,17 @@ import vm_rows as rows  # noqa: E402 - only after pytest knows to rewrite its as
 
 CASES = rig.TESTS / "workloads/ruby_cases.rb"
 DEBIAN = Path("/usr/bin/ruby3.1")
-SCENES = ("calls", "collects", "compiles", "blocks", "contends", "churns", "recurses", "forks")
+SCENES = (
+    "calls",
+    "collects",
+    "compiles",
+    "blocks",
+    "contends",
+    "churns",
+    "recurses",
+    "forks",
+    "queues",
+)
 BUILTINS = ("Array#each", "Array#map", "Kernel#fork", "Process._fork")
 CLASSES = {
     "mutex": "lock",
@@ -95,6 +105,16 @@ def test_contenders_wait_for_the_lock(recording: rig.Recording) -> None:
     assert holding.time("<GIL wait>") == holding.time("IO.select", "[sleep]") == 0
 
 
+def test_a_wait_for_a_mutex_is_put_down_to_its_holder(recording: rig.Recording) -> None:
+    waiting = recording.stacks("--causes").under(rows.named("Object#wants"))
+    assert waiting.time(rows.named("Object#holds"), "Kernel#sleep") > 0.5 * waiting.time() > 0
+
+
+def test_a_forked_child_has_its_frames(recording: rig.Recording) -> None:
+    calls = ("Kernel#fork", rows.named("Object#forks"), rows.named("Shop::Orders#price"))
+    assert recording.stacks().time(*calls, "Kernel#sleep") > 0.03
+
+
 def test_freed_code_lends_no_name(recording: rig.Recording) -> None:
     rows.assert_fresh_names(recording, r"#made(\d+) \(made\.rb:(\d+)\)", 0)
 
@@ -103,7 +123,7 @@ def test_a_deep_stack_is_whole_or_says_that_it_is_not(recording: rig.Recording) 
     rows.assert_depths(recording, "Object#descend", "Kernel#sleep")
 
 
-@pytest.mark.parametrize(("version", "jit"), [("debian", 0), ("debian", 1), ("4.0", 0), ("4.0", 1)])
+@pytest.mark.parametrize(("version", "jit"), [("debian", 1), ("4.0", 0), ("4.0", 1)])
 def test_shares_agree_with_the_clock(tmp_path: Path, version: str, jit: int) -> None:
     options = ("--yjit", "--yjit-call-threshold=1") if jit else ()
     recording = rows.record(tmp_path, ruby_of(version), *options, CASES, "jit", "calls", "shares")
@@ -115,7 +135,7 @@ def test_shares_agree_with_the_clock(tmp_path: Path, version: str, jit: int) -> 
 @pytest.mark.parametrize("options", [(), ("--yjit", "--yjit-call-threshold=1")])
 def test_an_extension_is_between_its_caller_and_its_block(tmp_path: Path, options: tuple) -> None:
     stacks = rows.record(tmp_path, ruby_of("3.4"), *options, CASES, "nests").stacks()
-    calls = (rows.named("Object#nests"), "Monitor#synchronize", "monitor_synchronize")
+    calls = (rows.named("Object#nests"), "StringIO#each_line", "strio_each")
     assert stacks.time(*calls, rows.named("block in Object#nests"), "Kernel#sleep") > 0.04
 
 

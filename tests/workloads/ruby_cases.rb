@@ -174,7 +174,20 @@ def serves
   end
 end
 
-def nests = Monitor.new.synchronize { sleep 0.05 }
+def holds(mutex) = mutex.synchronize { sleep 0.3 }
+def wants(mutex) = mutex.synchronize {}
+
+def queues
+  mutex = Mutex.new
+  holder = Thread.new { holds(mutex) }
+  Thread.pass until holder.stop?
+  wants(mutex)
+end
+
+def nests
+  require "stringio"
+  StringIO.new("a").each_line { sleep 0.05 }
+end
 
 def jit = puts("jit #{defined?(RubyVM::YJIT) && RubyVM::YJIT.enabled? ? 1 : 0}")
 
