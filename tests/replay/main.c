@@ -60,15 +60,12 @@ static int compare_items(const void *a, const void *b)
  * A walk reads whole sections of a file to find a few bytes, so what it read is no measure of what
  * it needs. Each piece is left out for a trial, and one that is missed is halved.
  */
-static void shrink(struct replay_case *from)
+static void leave_out(struct replay_case *from, const char *wanted, bool of_memory)
 {
-    array_sort(&from->items, compare_items);
-    CLEANUP(free_p) char *wanted = replay_play(from);
-
     for (size_t i = 0; i < from->items.len; i++) {
         struct case_item *item = &from->items.items[i];
 
-        if (item->kind < ITEM_SECTION || item->left_out)
+        if (item->kind < ITEM_SECTION || item->left_out || (item->kind == ITEM_MEMORY) != of_memory)
             continue;
         item->left_out = true;
         if (plays_as(from, wanted))
@@ -78,6 +75,16 @@ static void shrink(struct replay_case *from)
         else
             item->left_out = false;
     }
+}
+
+static void shrink(struct replay_case *from)
+{
+    array_sort(&from->items, compare_items);
+    CLEANUP(free_p) char *wanted = replay_play(from);
+
+    /* There may be thousands of reads, and each trial is quicker once the files are small. */
+    leave_out(from, wanted, false);
+    leave_out(from, wanted, true);
     array_sort(&from->items, compare_items);
     array_each (item, &from->items)
         if (!item->left_out)

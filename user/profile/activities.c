@@ -12,8 +12,10 @@
 #define RULE_MAX 64
 #define NAME_LIMIT 64
 
-/* In the order in which they are shown. A runtime's rules may add others. */
-static const char *const first_names[] = {"compile", "gc", "import", "gil-wait", "lock-wait"};
+/* In the order in which they are shown. A runtime's rules may add others, if the view leaves room.
+ */
+static const char *const first_names[] = {"compile",  "gc",        "import",
+                                          "gil-wait", "lock-wait", "compile-wait"};
 
 /* Each runtime has more. */
 static const struct activity_rule common_rules[] = {
@@ -59,26 +61,30 @@ static int add_rule(struct activities *activities, const struct activity_rule *r
     return 0;
 }
 
-static int add_rules(struct activities *activities, const struct activity_rule *rule)
+static int add_rules(struct activities *activities, const struct activity_rule *rule,
+                     size_t reserved)
 {
     int result = 0;
 
     for (; rule && rule->activity && result == 0; rule++) {
+        if (strtab_len(&activities->names) + reserved >= ACTIVITY_MAX &&
+            strtab_find(&activities->names, rule->activity, strlen(rule->activity)) < 0)
+            continue;
         activities->built_in_count++;
         result = add_rule(activities, rule, false);
     }
     return result;
 }
 
-static int add_built_in_rules(struct activities *activities)
+static int add_built_in_rules(struct activities *activities, size_t reserved)
 {
     for (size_t i = 0; i < COUNT_OF(first_names); i++)
         if (strtab_add(&activities->names, first_names[i]) < 0)
             return -ENOMEM;
 
-    int result = add_rules(activities, common_rules);
+    int result = add_rules(activities, common_rules, reserved);
     for (size_t i = 0; runtime_table[i] && result == 0; i++)
-        result = add_rules(activities, runtime_table[i]->activities);
+        result = add_rules(activities, runtime_table[i]->activities, reserved);
     return result;
 }
 
@@ -99,7 +105,8 @@ static int add_users_rule(struct activities *activities, const char *text, struc
          strtab_find(&activities->names, name, strlen(name)) < 0))
         return error_set(error, EINVAL, "too many activities: '%s' is past the limit", name);
 
-    int result = regex_new("--activity", text + length + 1, &activities->regexes[activities->rule_count], error);
+    int result = regex_new("--activity", text + length + 1,
+                           &activities->regexes[activities->rule_count], error);
     if (result < 0)
         return result;
     return add_rule(activities, &(struct activity_rule){.activity = name, .states = ANY_STATE},
@@ -112,7 +119,7 @@ int activities_new(const struct view *view, struct activities **out, struct erro
     int result = activities ? 0 : -ENOMEM;
 
     if (result == 0)
-        result = add_built_in_rules(activities);
+        result = add_built_in_rules(activities, view->activity_count);
     for (size_t i = 0; i < view->activity_count && result == 0; i++)
         result = add_users_rule(activities, view->activities[i], error);
     if (result == 0)
