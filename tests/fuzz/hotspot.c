@@ -78,7 +78,7 @@ static void make_method(void)
     put(AT(BODY) + at.body_name, 1);
     put(AT(BODY) + at.body_flags, 1);
     put(AT(BODY) + at.body_code_size, 32);
-    PUT_TEXT(AT(BODY) + HEADER + 32, "\x03\x11\xff\x05\x07");
+    PUT_TEXT(AT(BODY) + HEADER + 32, "\x03\x11\xff\x03\x02");
     put(AT(POOL) + at.pool_class, AT(CLASS));
     put(AT(POOL) + at.source_name, 1);
     put(AT(CLASS) + at.class_pool, AT(POOL));
