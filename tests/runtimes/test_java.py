@@ -232,9 +232,12 @@ def flight_samples(home, path):
 
 def test_tomcat_under_load_is_as_the_flight_recorder_has_it(tmp_path):
     home, flight = javas.home(25), tmp_path / "flight.jfr"
-    with javas.tomcat(tmp_path, home) as server, javas.load(server):
-        with javas.flight_recorder(home, server.pid, flight, "settings=profile"):
-            recording = rig.record(tmp_path, "-F", HZ, "-p", server.pid, "-d", "5s")
+    with (
+        javas.tomcat(tmp_path, home) as server,
+        javas.load(server),
+        javas.flight_recorder(home, server.pid, flight, "settings=profile"),
+    ):
+        recording = rig.record(tmp_path, "-F", HZ, "-p", server.pid, "-d", "5s")
     stacks = on_cpu(recording)
     assert_nearly_whole(stacks)
 
