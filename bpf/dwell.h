@@ -95,7 +95,7 @@ int budget_charge(__u32 budget, int pages, __s64 start_ns);
 
 /* waits.bpf.c. These work on the ledger's `parts`, for the wait that has just ended. */
 /* Chooses whether to sample it, and sets the stage. */
-__hidden void plan_capture(struct ledger *ledger);
+__hidden void plan_capture(struct ledger *ledger, __s64 queued_ns);
 __hidden void capture_wait(void *ctx, struct task_struct *task, struct ledger *ledger);
 __hidden void abandon_capture(struct ledger *ledger);
 /* Each part weighs 2^level times its length. */
@@ -116,7 +116,7 @@ __hidden void lose_sample(struct ledger *ledger, const struct sample_part *part)
 #define SNAPSHOT_NO_ROOM (-1)
 #define SNAPSHOT_TORN (-2)
 __hidden int snapshot_current(void *ctx, struct request *request);
-__hidden int snapshot_other(struct request *request, __u32 sequence);
+__hidden int snapshot_other(struct request *request, __u64 sequence);
 __hidden int snapshot_kernel(void *ctx, struct request *request); /* of the current task */
 
 /*
@@ -139,10 +139,10 @@ static __always_inline struct ledger *ledger_of(struct task_struct *task)
     if (!task->bpf_storage)
         return NULL;
     struct ledger *ledger = bpf_task_storage_get(&ledgers, task, NULL, 0);
-    __u32 status = ledger ? ledger->status : LEDGER_UNUSED;
+    __u8 active = ledger ? ledger->active : false;
 
     /* Pairs with begin_ledger. */
-    return status == LEDGER_ACTIVE ? AFTER_LOADING(status, ledger) : NULL;
+    return active ? AFTER_LOADING(active, ledger) : NULL;
 }
 
 /* Userspace kills the process that runs a sweep once a target has blocked it, and begins again. */

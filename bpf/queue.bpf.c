@@ -58,7 +58,7 @@ __noinline int blame_sighting(struct ledger *ledger)
     __s64 seen_ns =
         sighting ? LOAD_IN_ORDER(sighting->time_ns) : 0; /* pairs with note_running_task */
 
-    if (!sighting || seen_ns <= ledger->wait_start_ns + ledger->blocked_ns ||
+    if (!sighting || seen_ns <= wait_start_ns(ledger) + ledger->blocked_ns ||
         seen_ns > ledger->since_ns)
         return false;
     ledger->blame.task = sighting->task;
@@ -69,17 +69,23 @@ __noinline int blame_sighting(struct ledger *ledger)
 }
 
 /* The count takes in all of a throttled stretch as it ends, even what came before the wait. */
-int blame_quota(struct ledger *ledger);
-__noinline int blame_quota(struct ledger *ledger)
+int blame_quota(struct ledger *ledger, __u64 present_queue);
+__noinline int blame_quota(struct ledger *ledger, __u64 present_queue)
 {
     if (!ledger)
         return 0;
 
-    struct cfs_rq *queue = (struct cfs_rq *)ledger->queue;
-    __s64 length = queued_ns(ledger), throttled = 0;
+    /* With no note, the queue's count was 0; it is the present one if the thread hasn't moved. */
+    bool noted = ledger->queue.wait == wait_number(ledger);
+    bool moved = ledger->cpu != bpf_get_smp_processor_id();
+    struct cfs_rq *queue = (struct cfs_rq *)(noted   ? ledger->queue.address
+                                             : moved ? 0
+                                                     : present_queue);
+    __s64 length = ledger->queued_ns, throttled = 0;
 
     if (has_quotas() && queue)
-        throttled = (__s64)(THROTTLED_TIME(BPF_CORE_READ, queue) - ledger->throttled_ns);
+        throttled = (__s64)(THROTTLED_TIME(BPF_CORE_READ, queue) -
+                            (noted ? ledger->queue.throttled_ns : 0));
     ledger->blame.throttled_ns = throttled < 0 ? 0 : throttled < length ? throttled : length;
     return 0;
 }
@@ -92,9 +98,9 @@ __hidden __noinline void blame_queue(struct task_struct *task, struct ledger *le
     if (!ledger->parts[PART_QUEUED].weight_ns)
         return;
     blame->holder = HOLDER_UNKNOWN;
-    blame_quota(ledger);
+    blame_quota(ledger, has_quotas() ? (__u64)BPF_CORE_READ(task, se.cfs_rq) : 0);
 
-    __s64 length = queued_ns(ledger) - blame->throttled_ns, ran_ns = 0, rivals = 0;
+    __s64 length = ledger->queued_ns - blame->throttled_ns, ran_ns = 0, rivals = 0;
     if (before && before->pid && has_statistics()) {
         ran_ns = time_since(task, before->sched_info.last_arrival);
         rivals = task->se.cfs_rq->rq->nr_running;

@@ -63,15 +63,26 @@ __hidden bool send_sample(struct request *request)
     return true;
 }
 
+static __always_inline void read_totals(const struct ledger *ledger, struct totals *out)
+{
+    out->ns[STATE_CPU] = ledger->cpu_ns;
+    out->ns[STATE_RUNQUEUE] = ledger->runqueue_ns;
+    out->ns[STATE_UNINTERRUPTIBLE] = ledger->uninterruptible_ns;
+    out->ns[STATE_SLEEP] = ledger->since_ns - ledger->identity.born_ns - ledger->cpu_ns -
+                           ledger->runqueue_ns - ledger->uninterruptible_ns;
+    out->switches = (__s64)(wait_number(ledger) - 1 - ledger->unrecorded_waits);
+    __builtin_memcpy(out->lost_ns, ledger->lost_ns, sizeof(out->lost_ns));
+}
+
 static __always_inline bool read_ledger(struct ledger *ledger, __s64 time_ns,
                                         struct ledger_record *out)
 {
     for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
         /* Both loads pair with begin_change and end_change. */
-        __u32 sequence = LOAD_IN_ORDER(ledger->sequence);
+        __u64 sequence = LOAD_IN_ORDER(ledger->sequence);
         out->open_ns = time_ns - ledger->since_ns;
-        out->totals = ledger->totals;
-        out->wait = ledger->wait;
+        read_totals(ledger, &out->totals);
+        out->wait = wait_number(ledger);
         out->state = ledger->state;
         if (!(sequence & 1) && sequence == LOAD_IN_ORDER(ledger->sequence))
             return true;

@@ -6,9 +6,9 @@
  */
 #include "dwell.h"
 
-static __always_inline __s64 random_phase(void)
+static __always_inline __s32 random_phase(void)
 {
-    return (__s64)((bpf_get_prandom_u32() * settings.tick_ns) >> 32);
+    return (__s32)((bpf_get_prandom_u32() * settings.tick_ns) >> 32);
 }
 
 __hidden void sampler_start(struct sampler *sampler)
@@ -19,15 +19,15 @@ __hidden void sampler_start(struct sampler *sampler)
 /* How many points lie in the next `length_ns`, which is under a tick, so two at most. */
 static __always_inline __s64 sampler_advance(struct sampler *sampler, __s64 length_ns)
 {
-    __s64 points = 0;
+    __s64 points = 0, until_point_ns = sampler->until_point_ns - length_ns;
 
-    sampler->until_point_ns -= length_ns;
-    while (points < 2 && sampler->until_point_ns < 0) {
-        __s64 phase = random_phase();
-        sampler->until_point_ns += (__s64)settings.tick_ns - sampler->phase_ns + phase;
+    while (points < 2 && until_point_ns < 0) {
+        __s32 phase = random_phase();
+        until_point_ns += (__s64)settings.tick_ns - sampler->phase_ns + phase;
         sampler->phase_ns = phase;
         points++;
     }
+    sampler->until_point_ns = (__s32)until_point_ns;
     return points;
 }
 

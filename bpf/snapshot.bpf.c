@@ -197,7 +197,7 @@ static __always_inline void copy_object(const struct wait_object *object, struct
 }
 
 /* Not inlined, so that its locals aren't on the stack during a runtime's walk. */
-static __noinline int send_snapshot(const struct job *job, __u32 sequence, int slot)
+static __noinline int send_snapshot(const struct job *job, __u64 sequence, int slot)
 {
     struct request *request = job->request;
     const struct saved_registers *saved = saved_registers(request->task);
@@ -259,7 +259,7 @@ __hidden int snapshot_current(void *ctx, struct request *request)
     return result;
 }
 
-__hidden int snapshot_other(struct request *request, __u32 sequence)
+__hidden int snapshot_other(struct request *request, __u64 sequence)
 {
     struct job job = {.request = request, .other = true};
     int slot = opaque(has_user_stack(&job) && !request->memory_is_stuck

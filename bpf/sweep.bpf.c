@@ -45,11 +45,11 @@ enum {
 
 static __always_inline bool is_worth_announcing(struct ledger *ledger, bool at_edge)
 {
-    __s64 length = shared.sweep.time_ns - ledger->wait_start_ns;
+    __s64 length = shared.sweep.time_ns - wait_start_ns(ledger);
 
     if (ledger->state == STATE_CPU || length <= 0)
         return false;
-    if (at_edge || ledger->announced_wait == ledger->wait)
+    if (at_edge || is_announced(ledger))
         return true;
     __s64 tick_ns = (__s64)settings.tick_ns << budget_level(BUDGET_LONG, (__s64)bpf_ktime_get_ns());
     return length >= shared.sweep.long_wait_ns && length >= tick_ns &&
@@ -58,13 +58,13 @@ static __always_inline bool is_worth_announcing(struct ledger *ledger, bool at_e
 
 static __always_inline void describe_wait(struct ledger *ledger, struct request *request)
 {
-    request->wait = ledger->wait;
+    request->wait = wait_number(ledger);
     request->open_part = ledger->state == STATE_RUNQUEUE;
     request->parts[0].state = ledger->blocked_state;
-    request->parts[0].time_ns = ledger->wait_start_ns;
+    request->parts[0].time_ns = wait_start_ns(ledger);
     request->parts[0].weight_ns = ledger->blocked_ns;
     request->parts[1].state = STATE_RUNQUEUE;
-    request->parts[1].time_ns = ledger->wait_start_ns + ledger->blocked_ns;
+    request->parts[1].time_ns = wait_start_ns(ledger) + ledger->blocked_ns;
     request->parts[0].measured = request->parts[1].measured = true;
 }
 
@@ -90,7 +90,7 @@ __noinline int is_stuck(__u32 pid)
 static __noinline int announce_wait(struct task_struct *task, struct ledger *ledger, bool at_edge)
 {
     struct request request = {.task = task, .ledger = ledger, .purpose = PURPOSE_ONGOING};
-    __u32 sequence = LOAD_IN_ORDER(ledger->sequence); /* pairs with end_change */
+    __u64 sequence = LOAD_IN_ORDER(ledger->sequence); /* pairs with end_change */
 
     if (sequence & 1)
         return SNAPSHOT_TORN;
@@ -98,6 +98,7 @@ static __noinline int announce_wait(struct task_struct *task, struct ledger *led
         return 0;
     describe_wait(ledger, &request);
     /* Should the thread wake from here on, its switch-in records the whole wait. */
+    ledger->announced = true;
     __sync_lock_test_and_set(&ledger->announced_wait, request.wait);
     request.memory_is_stuck = is_stuck(ledger->identity.process.pid);
     visit.reading_pid = ledger->identity.process.pid;
@@ -119,8 +120,8 @@ static __noinline int announce_wait(struct task_struct *task, struct ledger *led
 /* False if the thread is in a wait that userspace knows all about. */
 static __noinline bool read_ledger_if_changed(struct task_struct *task, struct ledger *ledger)
 {
-    bool still_waiting = ledger->announced_wait == ledger->wait &&
-                         ledger->announced_sequence == READ_ONCE(ledger->sequence);
+    bool still_waiting =
+        is_announced(ledger) && ledger->announced_sequence == READ_ONCE(ledger->sequence);
 
     if (still_waiting && !visit.at_edge)
         return false;

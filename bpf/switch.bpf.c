@@ -15,24 +15,23 @@ struct {
 static __always_inline bool may_be_sampled(const struct ledger *ledger, __s64 length_ns)
 {
     return length_ns >= ledger->by_tick.until_point_ns || length_ns >= (__s64)settings.tick_ns ||
-           ledger->announced_wait == ledger->wait;
+           ledger->announced;
 }
 
 /* Nearly every short wait ends here, with no sampling point in it. */
-static __always_inline bool pass_over(struct ledger *ledger)
+static __always_inline bool pass_over(struct ledger *ledger, __s64 queued_ns)
 {
-    __s64 length = ledger->since_ns - ledger->wait_start_ns;
+    __s64 length = ledger->blocked_ns + queued_ns;
 
     if (may_be_sampled(ledger, length) || ledger->stage != WAIT_UNSAMPLED)
         return false;
-    ledger->by_tick.until_point_ns -= length;
+    ledger->by_tick.until_point_ns -= (__s32)length;
     return true;
 }
 
 static __noinline void recover_switch_in(struct task_struct *task, struct ledger *ledger, __s64 now)
 {
-    reach_cpu_unseen(task, ledger, now);
-    plan_capture(ledger);
+    plan_capture(ledger, reach_cpu_unseen(task, ledger, now));
     blame_queue(task, ledger, NULL, NULL);
 }
 
@@ -55,12 +54,12 @@ int BPF_PROG(dwell_switch, bool preempted, struct task_struct *prev, struct task
         }
         if (leaving->stage == WAIT_STACK_DUE)
             abandon_capture(leaving);
-        leaving->totals.switches += running;
-        if (leave_cpu(prev, leaving, preempted, prev_state, now))
+        if (leave_cpu(prev, leaving, preempted, prev_state, now, running))
             end_ledger(prev, leaving, now);
     }
-    if (coming && reach_cpu(next, coming, now) && !pass_over(coming)) {
-        plan_capture(coming);
+    __s64 queued_ns = coming ? reach_cpu(next, coming, now) : NO_WAIT;
+    if (coming && queued_ns != NO_WAIT && !pass_over(coming, queued_ns)) {
+        plan_capture(coming, queued_ns);
         blame_queue(next, coming, prev, leaving);
         if (settings.rings_bell && coming->stage == WAIT_STACK_DUE)
             bpf_perf_event_output(ctx, &bells, BPF_F_CURRENT_CPU, &now, sizeof(now));

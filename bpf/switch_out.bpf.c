@@ -10,16 +10,17 @@
 
 static __always_inline bool stack_was_sent(const struct ledger *ledger)
 {
-    return ledger->held_wait == ledger->wait || ledger->swept_wait == ledger->wait;
+    return ledger->held_wait == wait_number(ledger) || ledger->swept_wait == wait_number(ledger);
 }
 
 static __noinline void send_weights(struct task_struct *task, struct ledger *ledger,
                                     struct task_struct *before, struct ledger *its_ledger)
 {
     struct request request = {
-        .task = task, .ledger = ledger, .purpose = PURPOSE_SAMPLE, .wait = ledger->wait};
+        .task = task, .ledger = ledger, .purpose = PURPOSE_SAMPLE, .wait = wait_number(ledger)};
 
-    weigh_wait_by_length(ledger, ledger->swept_wait == ledger->wait ? 0 : ledger->held_level);
+    weigh_wait_by_length(ledger,
+                         ledger->swept_wait == wait_number(ledger) ? 0 : ledger->held_level);
     if (!finish_parts(ledger))
         return;
     blame_queue(task, ledger, before, its_ledger);
@@ -29,8 +30,12 @@ static __noinline void send_weights(struct task_struct *task, struct ledger *led
 }
 
 static __always_inline void end_wait(struct task_struct *task, struct ledger *ledger,
-                                     struct task_struct *before, struct ledger *its_ledger)
+                                     __s64 queued_ns, struct task_struct *before,
+                                     struct ledger *its_ledger)
 {
+    if (queued_ns == NO_WAIT)
+        return;
+    ledger->queued_ns = queued_ns;
     if (stack_was_sent(ledger))
         send_weights(task, ledger, before, its_ledger);
     ledger->stage = WAIT_UNSAMPLED;
@@ -41,14 +46,14 @@ static __always_inline void choose_next_wait(struct ledger *ledger)
 {
     ledger->held_level = budget_level(BUDGET_SHORT, (__s64)bpf_ktime_get_ns());
     if (!(bpf_get_prandom_u32() & ((1U << ledger->held_level) - 1)))
-        ledger->held_wait = ledger->wait + 1;
+        ledger->held_wait = wait_number(ledger) + 1;
 }
 
 /* If there is no room for it, userspace finds no stack for the wait and shows it as lost. */
 static __noinline void hold_stack(void *ctx, struct task_struct *task, struct ledger *ledger)
 {
     struct request request = {
-        .task = task, .ledger = ledger, .purpose = PURPOSE_HOLD, .wait = ledger->wait};
+        .task = task, .ledger = ledger, .purpose = PURPOSE_HOLD, .wait = wait_number(ledger)};
     __s64 start_ns = (__s64)bpf_ktime_get_ns();
 
     request.object = object_of_current(&request);
@@ -66,21 +71,19 @@ int BPF_PROG(dwell_switch_out, bool preempted, struct task_struct *prev, struct 
         return 0;
     __s64 now = recording_time((__s64)bpf_ktime_get_ns(), &running);
 
-    if (coming && reach_cpu(next, coming, now))
-        end_wait(next, coming, prev, leaving);
+    if (coming)
+        end_wait(next, coming, reach_cpu(next, coming, now), prev, leaving);
     if (!leaving)
         return 0;
     if (leaving->state != STATE_CPU) {
         if (!has_statistics())
             count_surprise(leaving, LOST_SWITCHES);
-        reach_cpu_unseen(prev, leaving, now);
-        end_wait(prev, leaving, NULL, NULL);
+        end_wait(prev, leaving, reach_cpu_unseen(prev, leaving, now), NULL, NULL);
     }
     choose_next_wait(leaving);
-    leaving->totals.switches += running;
-    if (leave_cpu(prev, leaving, preempted, prev_state, now))
+    if (leave_cpu(prev, leaving, preempted, prev_state, now, running))
         end_ledger(prev, leaving, now);
-    else if (leaving->held_wait == leaving->wait)
+    else if (leaving->held_wait == wait_number(leaving))
         hold_stack(ctx, prev, leaving);
     return 0;
 }

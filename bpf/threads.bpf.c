@@ -86,10 +86,9 @@ static __noinline bool begin_ledger(struct task_struct *task, __u32 creator_tid,
         LEDGER_UNUSED)
         return false;
 
-    __builtin_memset(&ledger->since_ns, 0, sizeof(*ledger) - offsetof(struct ledger, since_ns));
-    ledger->sequence = 0;
-    ledger->wait = 1;
-    ledger->since_ns = ledger->wait_start_ns = now;
+    __builtin_memset(ledger, 0, offsetof(struct ledger, status));
+    ledger->sequence = STEPS_PER_WAIT;
+    ledger->since_ns = now;
     ledger->mm = (__u64)BPF_CORE_READ(task, mm);
     identify_anew(task, tid, now, &ledger->identity);
     ledger->identity.creator_tid = creator_tid;
@@ -98,6 +97,7 @@ static __noinline bool begin_ledger(struct task_struct *task, __u32 creator_tid,
     __sync_fetch_and_add(&shared.threads_alive, 1);
     ledger->state = ledger->blocked_state = present_state(task);
     STORE_IN_ORDER(ledger->status, LEDGER_ACTIVE); /* pairs with ledger_of */
+    ledger->active = true;
     return true;
 }
 
@@ -106,6 +106,7 @@ __hidden void end_ledger(struct task_struct *task, struct ledger *ledger, __s64 
     if (__sync_val_compare_and_swap(&ledger->status, LEDGER_ACTIVE, LEDGER_CLAIMED) !=
         LEDGER_ACTIVE)
         return;
+    ledger->active = false;
     if (!send_ledger(task, ledger, now, true))
         count_loss(LOST_LEDGERS);
     STORE_IN_ORDER(ledger->status, LEDGER_UNUSED); /* pairs with begin_ledger's claim */
@@ -163,7 +164,7 @@ __hidden bool admit(struct task_struct *task)
     } else if (shared.sweep.kind == SWEEP_ADOPT) {
         /* It may have switched just as its ledger began, and not since. */
         __u32 state = present_state(task);
-        if (state != ledger->state && !READ_ONCE(ledger->sequence))
+        if (state != ledger->state && is_fresh(ledger))
             ledger->state = ledger->blocked_state = state;
     }
     return true;

@@ -36,8 +36,8 @@ static __always_inline __u64 skipped_ticks(struct cpu_state *cpu, __s64 monotoni
 static __always_inline __s64 correction(struct ledger *ledger, __s64 stretch_ns)
 {
     struct tick_coverage *coverage = &ledger->coverage;
-    __s64 tick = (__s64)settings.tick_ns, before_ns = ledger->totals.ns[STATE_CPU];
-    __u64 stretches = ledger->wait - coverage->wait;
+    __s64 tick = (__s64)settings.tick_ns, before_ns = ledger->cpu_ns;
+    __u64 stretches = wait_number(ledger) - coverage->wait;
 
     /* A stretch much longer than those that were missed is other work, which the timer does see. */
     if (!stretches || stretch_ns * (__s64)stretches > 2 * (before_ns - coverage->cpu_ns))
@@ -68,8 +68,8 @@ static __always_inline __s64 weigh_tick(struct ledger *ledger, __s64 ticks, __s6
         (ticks + (known ? correction(ledger, stretch_ns) : 0)) * (__s64)settings.tick_ns;
 
     coverage->sampled_ns += weight_ns;
-    coverage->cpu_ns = ledger->totals.ns[STATE_CPU] + (known ? stretch_ns : 0);
-    coverage->wait = ledger->wait;
+    coverage->cpu_ns = ledger->cpu_ns + (known ? stretch_ns : 0);
+    coverage->wait = wait_number(ledger);
     return weight_ns;
 }
 

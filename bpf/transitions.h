@@ -36,8 +36,10 @@
 /* After any longer, `woken_early` is of an earlier wait, and this one's waker went unseen. */
 #define LONGEST_EARLY_WAKE_NS 1000000
 
-/* These pair with the loads of `sequence` in the waker's hook, read_ledger and a sweep's snapshot.
- */
+/* The scheduler's count is kept in steps of about a microsecond, so that 32 bits last an hour. */
+#define RUN_DELAY_SHIFT 10
+
+/* These pair with the loads of `sequence` in wake_if_asleep, read_ledger and snapshot_other. */
 static __always_inline void begin_change(struct ledger *ledger)
 {
     STORE_IN_ORDER(ledger->sequence, ledger->sequence + 1);
@@ -48,16 +50,20 @@ static __always_inline void end_change(struct ledger *ledger)
     STORE_IN_ORDER(ledger->sequence, ledger->sequence + 1);
 }
 
-static __always_inline void enter(struct ledger *ledger, __u32 state, __s64 now)
+static __always_inline void end_change_in_new_wait(struct ledger *ledger)
 {
-    __s64 elapsed = now - ledger->since_ns;
+    STORE_IN_ORDER(ledger->sequence, (wait_number(ledger) + 1) * STEPS_PER_WAIT);
+}
 
+/* Returns how long the state before it lasted, which the caller adds to that state's total. */
+static __always_inline __s64 enter(struct ledger *ledger, __u32 state, __s64 now)
+{
     /* Two CPUs can disagree, by an instant, on when the clock resumed. */
-    if (elapsed > 0) {
-        ledger->totals.ns[state_index(ledger->state)] += elapsed;
-        ledger->since_ns = now;
-    }
+    __s64 elapsed = now > ledger->since_ns ? now - ledger->since_ns : 0;
+
+    ledger->since_ns += elapsed;
     ledger->state = state;
+    return elapsed;
 }
 
 /* The scheduler's own statistics say when an event happened whose hook was skipped. */
@@ -75,10 +81,14 @@ static __always_inline __s64 time_since(struct task_struct *task, __u64 schedule
     return scheduler_ns && elapsed > 0 ? elapsed : 0;
 }
 
-/* A thread's first state was read from its task_struct, and may not fit what comes next. */
+static __always_inline __u32 run_delay(struct task_struct *task)
+{
+    return task->sched_info.run_delay >> RUN_DELAY_SHIFT;
+}
+
 static __always_inline void count_surprise(const struct ledger *ledger, enum bpf_loss loss)
 {
-    if (ledger->sequence)
+    if (!is_fresh(ledger))
         count_loss(loss);
 }
 
@@ -94,43 +104,48 @@ static __always_inline bool has_quotas(void)
          : read(queue, throttled_clock_pelt_time))
 #define DIRECTLY(pointer, field) ((pointer)->field)
 
+/* A queue that was never throttled needs no note, which keeps most switches to one cache line. */
 static __always_inline void note_queue(struct task_struct *task, struct ledger *ledger)
 {
     if (!has_quotas())
         return;
     struct cfs_rq *queue = task->se.cfs_rq;
-    ledger->queue = (__u64)queue;
-    ledger->throttled_ns = THROTTLED_TIME(DIRECTLY, queue);
+    __u64 throttled_ns = THROTTLED_TIME(DIRECTLY, queue);
+
+    if (throttled_ns)
+        ledger->queue = (struct queue_note){wait_number(ledger), (__u64)queue, throttled_ns};
 }
 
 /* Takes sched_switch's arguments. Returns whether the thread has left for good. */
 static __always_inline bool leave_cpu(struct task_struct *task, struct ledger *ledger,
-                                      bool preempted, unsigned int task_state, __s64 now)
+                                      bool preempted, unsigned int task_state, __s64 now,
+                                      bool clock_runs)
 {
     /* A pending signal keeps a task runnable, though older kernels pass the state it wanted. */
     bool runnable = preempted || task_state == TASK_RUNNING || task->__state == TASK_RUNNING;
     __u32 state = runnable ? STATE_RUNQUEUE : blocked_state(task_state);
 
     begin_change(ledger);
-    enter(ledger, state, now);
-    ledger->wait++;
-    ledger->wait_start_ns = ledger->since_ns;
+    ledger->cpu_ns += enter(ledger, state, now);
     ledger->blocked_state = state;
     ledger->blocked_ns = 0;
     ledger->cpu = bpf_get_smp_processor_id();
     if (has_statistics())
-        ledger->run_delay = task->sched_info.run_delay;
+        ledger->run_delay = run_delay(task);
+    if (!clock_runs)
+        ledger->unrecorded_waits++;
+    end_change_in_new_wait(ledger);
     if (runnable)
         note_queue(task, ledger);
-    end_change(ledger);
     return !runnable && (task_state & TASK_DEAD);
 }
 
 static __always_inline void wake(struct ledger *ledger, __s64 now)
 {
     begin_change(ledger);
-    enter(ledger, STATE_RUNQUEUE, now);
-    ledger->blocked_ns = ledger->since_ns - ledger->wait_start_ns;
+    ledger->blocked_ns = enter(ledger, STATE_RUNQUEUE, now);
+    if (ledger->blocked_state == STATE_UNINTERRUPTIBLE)
+        ledger->uninterruptible_ns += ledger->blocked_ns;
     ledger->woken_early = false;
     end_change(ledger);
 }
@@ -154,44 +169,41 @@ static __always_inline bool wake_if_asleep(struct task_struct *task, struct ledg
 /* A thread that was woken on its way off the CPU slept for no time. */
 static __always_inline void wake_unseen(struct task_struct *task, struct ledger *ledger, __s64 now)
 {
-    if (has_statistics() && ledger->sequence)
-        now -= (__s64)(task->sched_info.run_delay - ledger->run_delay) +
+    if (has_statistics() && !is_fresh(ledger))
+        now -= ((__s64)(run_delay(task) - ledger->run_delay) << RUN_DELAY_SHIFT) +
                time_since(task, task->sched_info.last_queued);
     if (ledger->woken_early &&
-        (!has_statistics() || now - ledger->wait_start_ns < LONGEST_EARLY_WAKE_NS))
-        now = ledger->wait_start_ns;
+        (!has_statistics() || now - ledger->since_ns < LONGEST_EARLY_WAKE_NS))
+        now = ledger->since_ns;
     else if (!has_statistics())
         count_surprise(ledger, LOST_WAKEUPS);
-    ledger->queue = 0;
+    ledger->queue = (struct queue_note){.wait = wait_number(ledger)};
     wake(ledger, now);
 }
 
-/* Returns whether a wait has ended. The caller then samples it, and sets the stage. */
-static __always_inline bool reach_cpu(struct task_struct *task, struct ledger *ledger, __s64 now)
+#define NO_WAIT (-1)
+
+/* Returns the wait's time in the run queue, or NO_WAIT. The caller then samples the wait. */
+static __always_inline __s64 reach_cpu(struct task_struct *task, struct ledger *ledger, __s64 now)
 {
     if (ledger->state == STATE_CPU) {
         count_surprise(ledger, LOST_SWITCHES);
-        return false;
+        return NO_WAIT;
     }
     if (is_blocked(ledger->state))
         wake_unseen(task, ledger, now);
     begin_change(ledger);
-    enter(ledger, STATE_CPU, now);
+    __s64 queued_ns = enter(ledger, STATE_CPU, now);
+    ledger->runqueue_ns += queued_ns;
     end_change(ledger);
-    return true;
+    return queued_ns;
 }
 
 /* For a task that has the CPU, although its ledger doesn't say so. */
-static __always_inline void reach_cpu_unseen(struct task_struct *task, struct ledger *ledger,
-                                             __s64 now)
+static __always_inline __s64 reach_cpu_unseen(struct task_struct *task, struct ledger *ledger,
+                                              __s64 now)
 {
     if (has_statistics())
         now -= time_since(task, task->sched_info.last_arrival);
-    reach_cpu(task, ledger, now);
-}
-
-/* Of the wait that has just ended. */
-static __always_inline __s64 queued_ns(const struct ledger *ledger)
-{
-    return ledger->since_ns - ledger->wait_start_ns - ledger->blocked_ns;
+    return reach_cpu(task, ledger, now);
 }

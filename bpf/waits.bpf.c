@@ -8,7 +8,7 @@ __hidden void lose_sample(struct ledger *ledger, const struct sample_part *part)
 {
     if (!part->weight_ns)
         return;
-    ledger->totals.lost_ns[state_index(part->state)] += part->weight_ns;
+    ledger->lost_ns[state_index(part->state)] += part->weight_ns;
     count_loss(LOST_SAMPLES);
 }
 
@@ -18,7 +18,7 @@ __hidden void weigh_wait_by_length(struct ledger *ledger, __u32 level)
     struct sample_part *queued = &ledger->parts[PART_QUEUED];
 
     blocked->weight_ns = ledger->blocked_ns << level;
-    queued->weight_ns = queued_ns(ledger) << level;
+    queued->weight_ns = ledger->queued_ns << level;
     blocked->measured = queued->measured = !level;
     blocked->level = queued->level = level;
 }
@@ -29,11 +29,11 @@ __hidden bool finish_parts(struct ledger *ledger)
     struct sample_part *queued = &ledger->parts[PART_QUEUED];
 
     blocked->state = ledger->blocked_state;
-    blocked->time_ns = ledger->wait_start_ns;
+    blocked->time_ns = wait_start_ns(ledger);
     blocked->length_us = (__u64)(ledger->blocked_ns + 999) / 1000;
     queued->state = STATE_RUNQUEUE;
-    queued->length_us = (__u64)(queued_ns(ledger) + 999) / 1000;
-    queued->time_ns = ledger->wait_start_ns + ledger->blocked_ns;
+    queued->length_us = (__u64)(ledger->queued_ns + 999) / 1000;
+    queued->time_ns = wait_start_ns(ledger) + ledger->blocked_ns;
     if (settings.wakers && ledger->stage != WAIT_WAKER_SEEN && blocked->weight_ns)
         count_loss(LOST_WAKERS);
     return blocked->weight_ns || queued->weight_ns;
@@ -50,16 +50,19 @@ static __always_inline void weigh_wait(struct ledger *ledger)
     if (blocked->measured)
         weigh_wait_by_length(ledger, 0);
     else
-        weigh(ledger, queued, queued_ns(ledger));
+        weigh(ledger, queued, ledger->queued_ns);
 }
 
 /* Called as the task is switched in, while the CPU still has the last task's address space. */
-__hidden void plan_capture(struct ledger *ledger)
+__hidden void plan_capture(struct ledger *ledger, __s64 queued_ns)
 {
-    if (ledger->announced_wait == ledger->wait)
+    ledger->queued_ns = queued_ns;
+    if (is_announced(ledger)) {
         weigh_wait_by_length(ledger, 0);
-    else
+    } else {
+        ledger->announced = false;
         weigh_wait(ledger);
+    }
     ledger->stage = finish_parts(ledger) ? WAIT_STACK_DUE : WAIT_UNSAMPLED;
 }
 
@@ -73,7 +76,7 @@ __hidden void abandon_capture(struct ledger *ledger)
 __hidden void capture_wait(void *ctx, struct task_struct *task, struct ledger *ledger)
 {
     struct request request = {
-        .task = task, .ledger = ledger, .purpose = PURPOSE_SAMPLE, .wait = ledger->wait};
+        .task = task, .ledger = ledger, .purpose = PURPOSE_SAMPLE, .wait = wait_number(ledger)};
     __s64 start_ns = (__s64)bpf_ktime_get_ns();
 
     __builtin_memcpy(request.parts, ledger->parts, sizeof(request.parts));
@@ -81,10 +84,9 @@ __hidden void capture_wait(void *ctx, struct task_struct *task, struct ledger *l
     request.object = object_of_current(&request);
 
     int pages = snapshot_current(ctx, &request);
-    __s64 length = request.parts[PART_BLOCKED].weight_ns ? ledger->blocked_ns : queued_ns(ledger);
+    __s64 length = request.parts[PART_BLOCKED].weight_ns ? ledger->blocked_ns : ledger->queued_ns;
     /* A sweep chose an announced one. Counting it would raise the level to no effect. */
-    budget_charge(wait_budget(length), ledger->announced_wait == ledger->wait ? UNCOUNTED : pages,
-                  start_ns);
+    budget_charge(wait_budget(length), is_announced(ledger) ? UNCOUNTED : pages, start_ns);
     if (pages < 0) {
         lose_sample(ledger, &request.parts[PART_BLOCKED]);
         lose_sample(ledger, &request.parts[PART_QUEUED]);
@@ -98,7 +100,7 @@ __hidden void capture_waker(void *ctx, struct ledger *sleeper)
         .task = task,
         .ledger = ledger_of(task),
         .sleeper = sleeper,
-        .wait = sleeper->wait,
+        .wait = wait_number(sleeper),
         .purpose = PURPOSE_WAKER,
     };
     __s64 start_ns = (__s64)bpf_ktime_get_ns();
@@ -115,6 +117,6 @@ __hidden void sample_sleep(void *ctx, struct ledger *sleeper)
 {
     weigh(sleeper, &sleeper->parts[PART_BLOCKED], sleeper->blocked_ns);
     sleeper->stage = WAIT_WAKER_SEEN;
-    if (sleeper->parts[PART_BLOCKED].weight_ns || sleeper->announced_wait == sleeper->wait)
+    if (sleeper->parts[PART_BLOCKED].weight_ns || is_announced(sleeper))
         capture_waker(ctx, sleeper);
 }
