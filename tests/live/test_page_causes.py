@@ -143,3 +143,21 @@ def test_top(program, tmp_path):
         shell.press("c", "/", "MainThread", "Enter", "Enter")
         shell.expect(r"sleep \(lock\)\n.*\[on lock .*\n.*\[held up by refresher\] in fetch")
         shell.press("q")
+
+
+def test_top_with_the_whole_chain(program, tmp_path):
+    with tmux.terminal(tmp_path, 80, 60) as shell:
+        shell.enter(rig.DWELL, "top", "--python", "--causes", "--", sys.executable, program, "s", 3)
+        shell.expect("ENDED")
+        shell.press("/", "MainThread", "Enter", "Enter")
+        shell.expect(
+            r"(?s)read_cache .*\[held up by refresher\]\n +fetch .*by backend\]\n +think .*\[timer\]"
+        )
+        shell.press("q")
+
+
+def test_a_critical_path_says_that_it_is_one(tab, recorded):
+    tab.do("open", recorded[0].export(".html", "--critical-path"))
+    tab.press("2")
+    assert "only the critical path" in tab.text("#facts")
+    assert tab.text("#threads-note").startswith("Estimated")

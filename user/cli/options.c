@@ -162,7 +162,7 @@ const struct option_row option_rows[] = {
      .help = "split functions by source line"},
     {READERS, GROUP_VIEW, 0, "wakers", FLAG(view.wakers),
      .help = "continue each wait with the stack that ended it"},
-    {WRITERS, GROUP_VIEW, 0, "causes", FLAG(view.causes),
+    {VIEWERS, GROUP_VIEW, 0, "causes", FLAG(view.causes),
      .help = "continue each wait with what it was on, and who held it up"},
     {WRITERS, GROUP_VIEW, 0, "critical-path", FLAG(view.critical_path),
      .help = "only the time that the end of the command, or of -t TID, waited for"},

@@ -15,6 +15,8 @@ static void add_heading(struct page *page, const struct diff *diff)
     json_text(page->json, "mode", view_mode_name(diff->profiles[BEFORE]->view.mode));
     page_origin(page, &diff->profiles[BEFORE]->origin);
     json_open_array(page->json, "facts");
+    if (page_scope(&diff->profiles[BEFORE]->view))
+        json_text(page->json, NULL, page_scope(&diff->profiles[BEFORE]->view));
     if (!is_imported(&diff->profiles[BEFORE]->origin))
         page_format(page, NULL, "%s → %s", time_words(diff->profiles[BEFORE]->duration_ns).text,
                     time_words(diff->profiles[AFTER]->duration_ns).text);

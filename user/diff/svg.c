@@ -84,6 +84,7 @@ int diff_write_svg(const struct diff *diff, const struct export_options *options
     struct flame flame = {
         .title = title,
         .subtitle = subtitle,
+        .view = &diff->profiles[BEFORE]->view,
         .warning = first_warning(diff),
         .colours = {[SHADE_MORE] = {"#f58a4b", imported ? "more" : "more time"},
                     [SHADE_MAYBE_MORE] = {"#f6dccb", "more, within noise"},

@@ -19,8 +19,8 @@ static void add_heading(struct page *page, const struct profile *profile)
     json_text(page->json, "mode", view_mode_name(profile->view.mode));
     page_origin(page, &profile->origin);
     json_open_array(page->json, "facts");
-    if (profile->view.mode == MODE_GIL)
-        json_text(page->json, NULL, "only time that held the GIL");
+    if (page_scope(&profile->view))
+        json_text(page->json, NULL, page_scope(&profile->view));
     if (is_imported(&profile->origin)) {
         json_text(page->json, NULL, profile->origin.format);
     } else {
@@ -199,7 +199,11 @@ int export_html(const struct profile *profile, const struct export_options *opti
     json_integer(page->json, NULL, profile->started_unix_ns % NS_PER_S);
     yajl_gen_array_close(page->json);
     json_bool(page->json, "causesInTree", profile->view.causes);
-    json_bool(page->json, "ledgerEstimated", profile->quality.ledger_estimated);
+    json_bool(page->json, "tasks", profile->view.tasks);
+    json_text(page->json, "ledger",
+              profile->view.tasks || profile->view.critical_path ? "Estimated times"
+              : profile->quality.ledger_estimated                ? "Times, estimated at the edges,"
+                                                                 : "Exact times");
 
     pack_tree(page, profile, sites);
     for (size_t i = 0; i < profile->threads.len; i++)

@@ -20,6 +20,12 @@ static const struct {
     {STATE_SLEEP, {"#b9dbf7", "sleep"}},
 };
 
+static const char *band_meaning(const struct profile *profile, int band)
+{
+    return profile->view.tasks ? view_state_name(&profile->view, bands[band].state)
+                               : bands[band].colour.meaning;
+}
+
 static void describe(const void *context, uint32_t node, FILE *out)
 {
     const struct profile *profile = context;
@@ -35,7 +41,7 @@ static void describe(const void *context, uint32_t node, FILE *out)
             100 * (double)wall_ns(ns) / all);
     for (int i = 0; i < STATE_COUNT; i++)
         if (ns[bands[i].state])
-            fprintf(out, "; %s %.3f ms", bands[i].colour.meaning,
+            fprintf(out, "; %s %.3f ms", band_meaning(profile, i),
                     (double)ns[bands[i].state] / NS_PER_MS);
 }
 
@@ -72,6 +78,7 @@ int export_svg(const struct profile *profile, const struct export_options *optio
     struct flame flame = {
         .title = profile->target,
         .subtitle = subtitle,
+        .view = &profile->view,
         .colours[MIXED] = {"#e6e3dd", "mixed, as its strip shows"},
         .nodes = nodes,
         .count = profile->nodes.len,
@@ -94,16 +101,17 @@ int export_svg(const struct profile *profile, const struct export_options *optio
         paint(&nodes[i], node->total_ns);
     }
     for (int band = 0; band < STATE_COUNT; band++)
-        flame.colours[band] = bands[band].colour;
+        flame.colours[band] =
+            (struct flame_colour){bands[band].colour.fill, band_meaning(profile, band)};
     array_each (remark, &profile->quality.remarks)
         if (remark->warning && !flame.warning)
             flame.warning = remark->text;
     snprintf(subtitle, sizeof(subtitle),
-             "%.3f s of %s time in %zu thread%s, over %.3f s; %" PRId64 " samples at %" PRId64
-             " Hz",
+             "%.3f s of %s time in %zu %s%s, over %.3f s; %" PRId64 " samples at %" PRId64 " Hz",
              (double)wall_ns(profile->nodes.items[PROFILE_ROOT].total_ns) / NS_PER_S,
              view_mode_name(profile->view.mode), profile->threads.len,
-             profile->threads.len == 1 ? "" : "s", (double)profile->duration_ns / NS_PER_S,
+             profile->view.tasks ? "task group" : "thread", profile->threads.len == 1 ? "" : "s",
+             (double)profile->duration_ns / NS_PER_S,
              profile->nodes.items[PROFILE_ROOT].total_samples, profile->frequency_hz);
     if (is_imported(&profile->origin))
         retitle_imported(profile, &flame, subtitle, sizeof(subtitle));

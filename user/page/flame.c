@@ -1,6 +1,8 @@
 #include "page/flame.h"
 
 #include "base/text.h"
+#include "page/page.h"
+#include "profile/words.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -128,6 +130,11 @@ static void print_legend(const struct flame *flame, bool has_foreign, FILE *out)
 
 static void print_heading(const struct flame *flame, uint32_t height, FILE *out)
 {
+    struct sentence subtitle = {.used = 0};
+
+    sentence_add(&subtitle, "%s", flame->subtitle);
+    if (page_scope(flame->view))
+        sentence_add(&subtitle, "; %s", page_scope(flame->view));
     fprintf(out,
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%" PRIu32 "\" "
@@ -141,7 +148,7 @@ static void print_heading(const struct flame *flame, uint32_t height, FILE *out)
             "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
             WIDTH, height, WIDTH, height);
     print_text("x=\"10\" y=\"22\" font-size=\"16\" font-weight=\"bold\"", flame->title, out);
-    print_text("x=\"10\" y=\"40\" fill=\"#5d6573\"", flame->subtitle, out);
+    print_text("x=\"10\" y=\"40\" fill=\"#5d6573\"", subtitle.text, out);
     /* The script fills these. */
     fputs("<text id=\"search\" x=\"10\" y=\"77\" fill=\"#1f4fd8\"/>"
           "<text id=\"reset\" x=\"66\" y=\"77\" fill=\"#1f4fd8\"/>"

@@ -21,6 +21,7 @@ struct flame_node {
 
 struct flame {
     const char *title, *subtitle;
+    const struct view *view;
     const char *warning; /* or NULL */
     struct flame_colour colours[FLAME_COLOURS];
     const struct flame_node *nodes;

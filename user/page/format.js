@@ -16,7 +16,8 @@ function formatAmount(amount) {
   if (Math.abs(amount) < (step === 1024 ? step : 1e7))
     return `${Math.round(amount)}${step === 1024 ? " B" : ""}`;
   const power = Math.min(6, Math.floor(Math.log(Math.abs(amount)) / Math.log(step)));
-  return `${Number((amount / step ** power).toPrecision(3))} ${"KMGTPE"[power - 1]}${step === 1024 ? "iB" : ""}`;
+  const scaled = Number((amount / step ** power).toPrecision(3));
+  return `${scaled} ${"KMGTPE"[power - 1]}${step === 1024 ? "iB" : ""}`;
 }
 
 /** @param {number} ns */

@@ -68,7 +68,8 @@ export function paintLane(view, threads, height, colour) {
   const totals = new Float64Array(view.pixels);
   for (let i = 0; i < view.pixels * BANDS; i++) totals[Math.floor(i / BANDS)] += levels[i];
   const highest = totals.reduce((a, b) => Math.max(a, b), 1);
-  const peak = Math.min(threads.length, Math.ceil(highest - 0.01)) || 1;
+  const most = view.recording.json.tasks ? Infinity : threads.length;
+  const peak = Math.min(most, Math.ceil(highest - 0.01)) || 1;
 
   const whole = view.states === STATES_OF_MODE.wall && view.recording.json.mode === "wall";
   const image = new ImageData(view.pixels, height);

@@ -89,6 +89,15 @@ void page_frame(struct page *page, enum frame_kind kind, const char *label, cons
     yajl_gen_map_close(page->json);
 }
 
+const char *page_scope(const struct view *view)
+{
+    if (view->tasks)
+        return "task time, not thread time";
+    if (view->critical_path)
+        return "only the critical path";
+    return view->mode == MODE_GIL ? "only time that held the GIL" : NULL;
+}
+
 void page_origin(struct page *page, const struct origin *origin)
 {
     if (!is_imported(origin))

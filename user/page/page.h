@@ -30,6 +30,9 @@ DEFINE_CLEANUP(struct page, page_free)
 /* As json_text, for text that may not be clean. */
 void page_format(struct page *page, const char *key, const char *format, ...) PRINTF_LIKE(3);
 
+/* What the times are, where they aren't all of the threads' own; or NULL. */
+const char *page_scope(const struct view *view);
+
 /* Tells the page if the profile is from another profiler's file. */
 void page_origin(struct page *page, const struct origin *origin);
 

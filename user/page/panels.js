@@ -104,14 +104,15 @@ function functionsPanel(report) {
 }
 
 /** @param {PanelSource} report @returns {Column<ThreadSums>} */
-function threadColumn({ timeline }) {
-  return { title: "Thread", className: "name", value: (row) => timeline.threadTitle(row.index) };
+function threadColumn({ timeline, recording }) {
+  const title = recording.json.tasks ? "Tasks" : "Thread";
+  return { title, className: "name", value: (row) => timeline.threadTitle(row.index) };
 }
 
 /** @param {PanelSource} report */
 function threadsPanel(report) {
   const { recording, filter, timeline } = report;
-  const { threads, ledgerEstimated } = recording.json;
+  const { threads, ledger: exactness } = recording.json;
   /** @type {Column<ThreadSums>[]} */
   const columns = STATE_ORDER.map((state) => ({
     title: STATE_TITLES[state],
@@ -128,10 +129,9 @@ function threadsPanel(report) {
   return () => {
     const everyState = { ...filter, states: 0b1111 };
     const fromSamples = filter.range && recording.json.mode === "wall";
-    const exact = ledgerEstimated ? "Times, estimated at the edges," : "Exact times";
     byId("threads-note").textContent = fromSamples
-      ? "Estimated from the samples in the range. Choose a row to pick its thread."
-      : `${exact} over the whole timeline. Choose a row to pick its thread.`;
+      ? "Estimated from the samples in the range. Choose a row to pick it."
+      : `${exactness} over the whole timeline. Choose a row to pick it.`;
     table.show(
       threads.map(({ ledger }, index) =>
         fromSamples

@@ -23,7 +23,8 @@ import { CallTree, CHANNELS } from "./tree.js";
  * @property {number[]} ranks by frame: how much it says of where a thread is
  * @property {number} links how many steps there are in all chains of causes
  * @property {boolean} causesInTree rather than wakers
- * @property {boolean} ledgerEstimated
+ * @property {boolean} tasks each "thread" is the tasks of one name, and the states are theirs
+ * @property {string} ledger how exact the threads' times are, in words
  * @property {Thread[]} threads busiest first
  * @property {string[]} waitClasses the first stands for no wait
  * @property {string[]} activities

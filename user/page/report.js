@@ -13,7 +13,7 @@ import { inTimeOrder, momentsAcross } from "./runs.js";
 import { Search } from "./search.js";
 import { runPage, setUpShell } from "./shell.js";
 import { describeTimes, STATE_ORDER, stateFigure, STATES } from "./states.js";
-import { STATES_OF_MODE, timeFigure } from "./states.js";
+import { STATE_TITLES, STATES_OF_MODE, TASK_STATE_TITLES, timeFigure } from "./states.js";
 import { Timeline } from "./timeline.js";
 import { markedTimes } from "./tree.js";
 import { filterFields } from "./view.js";
@@ -32,17 +32,26 @@ const LABEL_WIDTH = 140;
 /** The checkboxes that say which frames show. */
 const FRAME_SWITCHES = ["kernel", "native", "wakers", "fold"];
 
+/** Many tasks share a lane, so it has no one order. */
+function speakOfTasks() {
+  STATE_TITLES.splice(0, STATE_TITLES.length, ...TASK_STATE_TITLES);
+  byId("tab-threads").textContent = "Tasks";
+  byId("if-order").hidden = true;
+  byId("if-order").firstElementChild?.removeAttribute("aria-keyshortcuts");
+}
+
 class Report {
   /** @param {Recording} recording */
   constructor(recording) {
     this.recording = recording;
     /** @type {import("./recording.js").Filter} */
     this.filter = { states: STATES_OF_MODE.wall, range: null, threads: new Set(), only: null };
-    const { threads } = recording.json;
+    const { threads, tasks } = recording.json;
+    if (tasks) speakOfTasks();
     this.busy = [...threads.keys()].filter((index) => threads[index].ledger[0] > 0);
     // Threads that never ran would leave the others a sliver of the graph.
     const times = threads.map((thread) => sum(thread.ledger));
-    if (sum(this.busy.map((index) => times[index])) < sum(times) / 2) {
+    if (!tasks && sum(this.busy.map((index) => times[index])) < sum(times) / 2) {
       this.filter.threads = new Set(this.busy);
     }
     this.shape = "tree";
@@ -125,14 +134,16 @@ class Report {
         this.show();
       });
     }
-    const { frame, frames, trailing, parent } = recording.tree;
-    byId("if-script").hidden = !frame.some((index) => frames[index]?.kind === "script");
-    byId("if-waker").hidden = !parent.some((node) => trailing[node]);
+    const { frame, frames } = recording.tree;
+    const kinds = new Set(Array.from(frame, (index) => frames[index]?.kind));
+    byId("if-script").hidden = !kinds.has("script");
+    byId("if-waker").hidden = !kinds.has("waker") && !kinds.has("reason");
     if (recording.json.causesInTree) byId("wakers-name").textContent = "Causes";
     byId("if-clock").hidden = !this.clock.known;
     byId("clock").addEventListener("change", () => this.show());
     byId("clear").addEventListener("click", () => this.clear());
-    byId("if-idle").hidden = [0, recording.json.threads.length].includes(this.busy.length);
+    byId("if-idle").hidden =
+      recording.json.tasks || [0, recording.json.threads.length].includes(this.busy.length);
     byId("pick-busy").addEventListener("change", () => {
       filter.threads.clear();
       timeline.pick(this.busy, inputById("pick-busy").checked);
@@ -252,7 +263,7 @@ class Report {
     const { range, threads, only } = this.filter;
     const { json } = this.recording;
     const [from, to] = (range ?? [0, json.length]).map((ns) => json.start + ns);
-    const all = formatCount(json.threads.length, "thread");
+    const all = formatCount(json.threads.length, json.tasks ? "task group" : "thread");
     const counted = this.scope.threads.size;
     this.showRange();
     showWhy(this.timeline);

@@ -22,7 +22,7 @@ function showHeading({ title, facts, remarks }) {
 function hideWhatImportsLack() {
   const parts = [
     "#mode, #range, #selection, #magnify, #timeline",
-    "[aria-controls=timeline], label:has([value=order])",
+    "[aria-controls=timeline], #if-order",
   ];
   const tabs = ["threads", "waits", "activities"].map((name) => `[aria-controls=panel-${name}]`);
   for (const part of document.querySelectorAll([...parts, ...tabs].join())) {

@@ -5,6 +5,7 @@ import { formatShare, formatTime, imported, sum } from "./format.js";
 
 export const STATES = ["cpu", "runqueue", "sleep", "uninterruptible"];
 export const STATE_TITLES = ["On CPU", "Run queue", "Sleep", "Uninterruptible"];
+export const TASK_STATE_TITLES = ["Running", "Ready", "Suspended", "Blocked"];
 /** From busiest to idlest. */
 export const STATE_ORDER = [0, 1, 3, 2];
 

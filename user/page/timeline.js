@@ -319,7 +319,8 @@ export class Timeline {
     writeFitted(pen, day, 12, AXIS / 2 + 1, gutter - 16);
     const { picture, peak } = this.picture(OVERVIEW, HEAD - AXIS - 3, colour);
     pen.drawImage(picture, gutter, AXIS, width - gutter, HEAD - AXIS - 3);
-    writeFitted(pen, `Threads awake, 0 to ${peak}`, 12, (AXIS + HEAD) / 2, gutter - 16);
+    const noun = this.recording.json.tasks ? "Tasks" : "Threads";
+    writeFitted(pen, `${noun} awake, 0 to ${peak}`, 12, (AXIS + HEAD) / 2, gutter - 16);
     pen.fillStyle = colour("line");
     pen.fillRect(0, HEAD - 3, width, 1);
   }

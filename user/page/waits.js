@@ -86,7 +86,7 @@ function waitRows({ recording, scope }) {
   /** @param {number} sample */
   const findRow = (sample) => {
     const waiting = recording.stateNode(node[sample]);
-    const hasWaker = waiting !== node[sample] && !json.causesInTree;
+    const hasWaker = recording.tree.foreign[node[sample]] && !json.causesInTree;
     // A pool's threads wake each other, and a row for each would hide how large the wait is.
     const names = {
       kind: json.waitClasses[waitClass[sample]],

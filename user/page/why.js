@@ -47,9 +47,12 @@ export function showWhy(timeline) {
     ...links.map((link, i) => describeLink(timeline, link, links[i + 1])),
   );
   const woken = waker[sample] < 0 ? "" : ` It was ${unbracketed(tree.frames[waker[sample]])}.`;
+  const unknown = json.tasks
+    ? "Causes are found for threads: leave out --tasks."
+    : `The recording doesn't say what held it up.${woken}`;
   const share = links[0]?.share;
   byId("why-note").textContent = !links.length
-    ? `The recording doesn't say what held it up.${woken}`
+    ? unknown
     : share < 1
       ? `Chains like this explain about ${Math.round(100 * share)}% of the wait. One is marked.`
       : "";
