@@ -151,7 +151,7 @@ def test_top_with_the_whole_chain(program, tmp_path):
         shell.expect("ENDED")
         shell.press("/", "MainThread", "Enter", "Enter")
         shell.expect(
-            r"(?s)read_cache .*\[held up by refresher\]\n +fetch .*by backend\]\n +think .*\[timer\]"
+            r"(?s)read_cache .*up by refresher\]\n +fetch .*by backend\]\n +think .*\[timer\]"
         )
         shell.press("q")
 

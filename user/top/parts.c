@@ -265,7 +265,10 @@ void part_threads(const struct top *top, struct sheet *sheet, struct excerpt exc
         {tasks ? "SUSP" : "SLEEP", TIME_COLUMNS, off_cpu || sort == THREADS_BY_SLEEP},
         {tasks ? "BLOCK" : "UNINT", TIME_COLUMNS, off_cpu || sort == THREADS_BY_UNINTERRUPTIBLE},
         {layout.bar ? " SPLIT" : "", layout.bar ? -layout.bar - 2 : 1, false},
-        {choices->by_process ? "PROCESS" : "THREAD", -layout.name - 1, sort == THREADS_BY_NAME},
+        {choices->by_process ? "PROCESS"
+         : tasks             ? "TASK"
+                             : "THREAD",
+         -layout.name - 1, sort == THREADS_BY_NAME},
         {layout.activities ? "ACTIVITIES" : "", -layout.activities, false},
         {"MOSTLY IN", 0, false},
     };

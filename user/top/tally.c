@@ -64,6 +64,8 @@ static int add_time(struct period *period, const struct profile *profile,
     if (!times || add_to_stack(period, explained, explained_ns) < 0 ||
         add_to_stack(period, plain, ns - explained_ns) < 0)
         return -ENOMEM;
+    /* Tasks have no ledger but their samples. */
+    times->ledger_ns[sample->state] += profile->view.tasks ? ns : 0;
     times->sampled_wait_ns += sample->state == STATE_CPU ? 0 : ns;
     for (uint32_t left = sample->activities; left; left &= left - 1)
         times->activity_ns[__builtin_ctz(left)] += ns;
