@@ -13,6 +13,7 @@
 
 /* Long and fast enough for each running thread to be sampled near the end. */
 #define MOMENT_NS (30 * NS_PER_MS)
+#define TASKS_MOMENT_NS (300 * NS_PER_MS) /* for about 50 censuses */
 #define FREQUENCY_HZ 999
 #define COMMAND_DELAY_NS NS_PER_S
 #define USUAL_THREADS 12
@@ -52,8 +53,30 @@ static int record(struct dump_command *job)
         return result;
     wait_for(job, delay_ns);
     recorder_set_paused(job->recorder, false);
-    wait_for(job, MOMENT_NS);
+    wait_for(job, job->given->view.tasks ? TASKS_MOMENT_NS : MOMENT_NS);
     return recorder_stop(job->recorder, &job->error);
+}
+
+static int show_tasks(struct dump_command *job)
+{
+    CLEANUP(profile_free_p) struct profile *profile = NULL;
+    const char *path = destination_path(job->destination);
+    struct view view = job->given->view;
+
+    view.lines = true;
+    view.by = BY_THREAD;
+    int result = profile_load(&path, 1, &view, &profile, &job->error);
+    if (result < 0)
+        return result;
+    if (!profile->threads.len)
+        return error_set(&job->error, ESRCH, "%s has no task to show; leave out --tasks",
+                         profile->target);
+    result =
+        dump_write_tasks(profile, job->given->export.limit ?: USUAL_THREADS,
+                         job->given->format && strcmp(job->given->format, "json") == 0, stdout);
+    if (result == 0 && (fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE)
+        return error_system(&job->error, errno, "can't write to standard output");
+    return result;
 }
 
 /* Owners are known by the C library's frames, so those are looked for before the view hides any. */
@@ -104,7 +127,7 @@ static int run(struct dump_command *job)
     status = targets_attach(&job->targets, &cli_warner, &job->recorder);
     if (status)
         return status;
-    result = record(job) ?: show(job);
+    result = record(job) ?: (job->given->view.tasks ? show_tasks : show)(job);
     return result < 0 ? cli_fail_with(&job->error, result) : EXIT_SUCCESS;
 }
 

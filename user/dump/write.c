@@ -76,6 +76,13 @@ static const struct dump_thread *first_of_deadlock(const struct dump *dump, uint
     return thread;
 }
 
+static void put_stack(const struct profile *profile, uint32_t node, FILE *out)
+{
+    for (const struct profile_frame *frame; (frame = next_frame(profile, &node));)
+        (void)fprintf(out, "    %s%s\n", frame->label,
+                      frame->kind == FRAME_KERNEL ? " [kernel]" : "");
+}
+
 static void put_group(const struct dump *dump, const struct dump_thread *first, size_t size,
                       size_t most_threads, FILE *out)
 {
@@ -95,9 +102,7 @@ static void put_group(const struct dump *dump, const struct dump_thread *first, 
     if (first->sample && first->sample->wait_class)
         (void)fprintf(out, " (%s)", wait_class_name(first->sample->wait_class));
     put_object(dump, first, out);
-    for (const struct profile_frame *frame; (frame = next_frame(dump->profile, &node));)
-        (void)fprintf(out, "    %s%s\n", frame->label,
-                      frame->kind == FRAME_KERNEL ? " [kernel]" : "");
+    put_stack(dump->profile, node, out);
 }
 
 int dump_write_text(const struct dump *dump, size_t most_threads, FILE *out)
@@ -124,11 +129,26 @@ int dump_write_text(const struct dump *dump, size_t most_threads, FILE *out)
     return 0;
 }
 
-static void put_json_group(const struct dump *dump, const struct dump_thread *first, size_t size,
-                           yajl_gen json)
+static void put_json_stack(const struct profile *profile, uint32_t node, yajl_gen json)
 {
     static const char *const kinds[] = {
         [FRAME_NATIVE] = "native", [FRAME_KERNEL] = "kernel", [FRAME_SCRIPT] = "script"};
+
+    json_open_array(json, "stack");
+    for (const struct profile_frame *frame; (frame = next_frame(profile, &node));) {
+        json_open_object(json, NULL);
+        json_text(json, "name", frame->name);
+        json_text(json, "kind", frame->kind < COUNT_OF(kinds) ? kinds[frame->kind] : "marker");
+        json_text(json, "file", frame->file);
+        json_integer(json, "line", frame->line);
+        yajl_gen_map_close(json);
+    }
+    yajl_gen_array_close(json);
+}
+
+static void put_json_group(const struct dump *dump, const struct dump_thread *first, size_t size,
+                           yajl_gen json)
+{
     uint32_t node = first->sample ? first->sample->node : PROFILE_ROOT;
     char object[TEXT_MAX];
 
@@ -152,16 +172,7 @@ static void put_json_group(const struct dump *dump, const struct dump_thread *fi
         yajl_gen_map_close(json);
     }
     yajl_gen_array_close(json);
-    json_open_array(json, "stack");
-    for (const struct profile_frame *frame; (frame = next_frame(dump->profile, &node));) {
-        json_open_object(json, NULL);
-        json_text(json, "name", frame->name);
-        json_text(json, "kind", frame->kind < COUNT_OF(kinds) ? kinds[frame->kind] : "marker");
-        json_text(json, "file", frame->file);
-        json_integer(json, "line", frame->line);
-        yajl_gen_map_close(json);
-    }
-    yajl_gen_array_close(json);
+    put_json_stack(dump->profile, node, json);
     yajl_gen_map_close(json);
 }
 
@@ -191,5 +202,81 @@ int dump_write_json(const struct dump *dump, FILE *out)
         put_json_group(dump, first, size, json);
     yajl_gen_array_close(json);
     yajl_gen_map_close(json);
+    return 0;
+}
+
+static int compare_task_nodes(const void *a, const void *b, void *nodes)
+{
+    uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
+    const struct profile_node *all = nodes;
+
+    return COMPARE(all[right].self_ns, all[left].self_ns) ?: COMPARE(left, right);
+}
+
+/* With --by thread, a stack starts with its process and its task. */
+static const char *root_label(const struct profile *profile, uint32_t node, enum frame_kind kind)
+{
+    for (; node != PROFILE_ROOT; node = profile->nodes.items[node].parent)
+        if (profile->frames.items[profile->nodes.items[node].frame].kind == kind)
+            return profile->frames.items[profile->nodes.items[node].frame].label;
+    return "";
+}
+
+static void put_task_group(const struct profile *profile, uint32_t index, yajl_gen json, FILE *out)
+{
+    const struct profile_node *node = &profile->nodes.items[index];
+    const char *state = view_state_name(&profile->view, node->state);
+    double count = (double)node->self_ns / (double)MAX(profile->duration_ns, 1);
+
+    if (!json) {
+        (void)fprintf(out, "\n%s: %.1f of %s\n  %s", root_label(profile, index, FRAME_PROCESS),
+                      count, root_label(profile, index, FRAME_THREAD), state);
+        (void)fprintf(out, node->wait_class ? " (%s)\n" : "\n", wait_class_name(node->wait_class));
+        put_stack(profile, index, out);
+        return;
+    }
+    json_open_object(json, NULL);
+    json_text(json, "process", root_label(profile, index, FRAME_PROCESS));
+    json_text(json, "task", root_label(profile, index, FRAME_THREAD));
+    json_fraction(json, "count", count);
+    json_text(json, "state", state);
+    if (node->wait_class)
+        json_text(json, "class", wait_class_name(node->wait_class));
+    put_json_stack(profile, index, json);
+    yajl_gen_map_close(json);
+}
+
+int dump_write_tasks(const struct profile *profile, size_t most_stacks, bool as_json, FILE *out)
+{
+    CLEANUP(free_p) uint32_t *order = calloc(profile->nodes.len, sizeof(*order));
+    CLEANUP(json_free_p) yajl_gen json = as_json ? json_new(out, true) : NULL;
+    size_t count = 0;
+
+    if (!order || (as_json && !json))
+        return -ENOMEM;
+    for (uint32_t i = PROFILE_ROOT + 1; i < profile->nodes.len; i++)
+        if (profile->nodes.items[i].self_ns)
+            order[count++] = i;
+    qsort_r(order, count, sizeof(*order), compare_task_nodes, profile->nodes.items);
+    if (json) {
+        json_open_object(json, NULL);
+        json_integer(json, "version", 1);
+        json_text(json, "target", profile->target);
+        json_open_array(json, "tasks");
+    } else {
+        (void)fprintf(out,
+                      "About %.0f tasks of %s, by their average number at each stack, innermost "
+                      "frame first\n",
+                      (double)wall_ns(profile->ledger_ns) / (double)MAX(profile->duration_ns, 1),
+                      profile->target);
+    }
+    for (size_t i = 0; i < (json ? count : MIN(count, most_stacks)); i++)
+        put_task_group(profile, order[i], json, out);
+    if (json) {
+        yajl_gen_array_close(json);
+        yajl_gen_map_close(json);
+    } else if (count > most_stacks) {
+        (void)fprintf(out, "\nand %zu rarer stacks; --limit 0 shows all\n", count - most_stacks);
+    }
     return 0;
 }

@@ -5,3 +5,6 @@
 
 int dump_write_text(const struct dump *dump, size_t most_threads, FILE *out);
 int dump_write_json(const struct dump *dump, FILE *out);
+
+/* For a profile with view.tasks: how many tasks had each stack, on average. */
+int dump_write_tasks(const struct profile *profile, size_t most_stacks, bool as_json, FILE *out);

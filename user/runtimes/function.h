@@ -26,6 +26,7 @@ struct script_function {
     uint32_t first_line;
     bool is_shim;    /* the runtime's own, which its tracebacks leave out too */
     bool is_builtin; /* it stands for a function in native code */
+    bool is_coroutine;
     script_lines lines;
 };
 

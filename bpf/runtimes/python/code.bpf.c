@@ -135,6 +135,7 @@ static __always_inline bool send_names_below(const struct walk *walk, __u64 text
     record->id = scratch->code_id;
     record->lacks_lines_at = 0;
     record->minor = walk->process->minor;
+    record->flags = field(&scratch->code_copy, PYTHON_CODE_FLAGS(walk->process));
     record->first_line = field(&scratch->code_copy, layout->code_first_line);
     record->name_width = scratch->name.width;
     record->file_width = scratch->file.width;

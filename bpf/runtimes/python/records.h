@@ -134,5 +134,8 @@ struct python_code_record {
     __u32 first_line;
     __u32 name_size, file_size, lines_size; /* in bytes */
     __u16 name_width, file_width;           /* bytes a character: 1, 2 or 4 */
-    __u32 minor;
+    __u16 minor, flags;                     /* the low half of the object's own */
 };
+
+#define PYTHON_CODE_COROUTINE 0x80
+#define PYTHON_CODE_FLAGS(process) ((process)->minor <= 10 ? 36 : (process)->layout.bytes_size + 32)

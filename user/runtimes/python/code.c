@@ -64,6 +64,7 @@ int python_code_new(const void *record, size_t size, struct script_function **ou
     code->references = 1;
     code->language = &python_language;
     code->id = header.id;
+    code->is_coroutine = header.flags & PYTHON_CODE_COROUTINE;
     code->first_line = header.first_line <= INT32_MAX ? header.first_line : 0;
     code->name = python_text_decode(name, header.name_size, header.name_width);
     code->file = python_text_decode(file, header.file_size, header.file_width);

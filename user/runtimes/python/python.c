@@ -6,6 +6,7 @@
 #include "python/codes.h"
 #include "python/interpreter.h"
 #include "python/runs.h"
+#include "python/tasks.h"
 #include "python/title.h"
 #include "runtimes/services.h"
 
@@ -26,6 +27,7 @@ struct python_guest {
     struct python *python;
     struct python_interpreter *interpreter;
     struct python_process process;
+    struct python_tasks tasks;
 };
 
 static void close_python(void *state)
@@ -54,9 +56,29 @@ static int enter(void *state, const struct host *host, void **out)
 
     if (!guest)
         return -ENOMEM;
-    *guest = (struct python_guest){state, host->program,
-                                   python_interpreter_describe(host->program, host->bias)};
+    *guest = (struct python_guest){
+        state, host->program, .process = python_interpreter_describe(host->program, host->bias)};
+    python_tasks_init(&guest->tasks, &guest->process, guest->python->services->memory);
     return 0;
+}
+
+static void leave(void *guest)
+{
+    python_tasks_free(&((struct python_guest *)guest)->tasks);
+    free(guest);
+}
+
+static int list_tasks(void *guest, struct census *census)
+{
+    return python_tasks_list(&((struct python_guest *)guest)->tasks, census);
+}
+
+static int running_task(void *guest, struct census *census, const struct snapshot *snapshot,
+                        const struct native_stack *native, const struct merged_stack *stack,
+                        struct task *out)
+{
+    return python_tasks_running(&((struct python_guest *)guest)->tasks, census, snapshot, native,
+                                stack, out);
 }
 
 static const void *walker_settings(void *guest)
@@ -176,6 +198,9 @@ const struct process_hooks python_process_hooks = {
     .recognise = python_interpreter_new,
     .forget = python_interpreter_free,
     .enter = enter,
+    .leave = leave,
+    .list_tasks = list_tasks,
+    .running_task = running_task,
     .walker_settings = walker_settings,
     .expire = expire,
     .walker = WALKER_python,

@@ -1,0 +1,232 @@
+"""Task time, against the clocks of the programs that have the tasks."""
+
+import json
+import math
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+import rig
+
+WORKLOADS = rig.TESTS / "workloads"
+ASYNC = WORKLOADS / "async_tasks.py"
+PYTHONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t", "3.15"]
+FAST = ("-F", 499)
+REASONS = {"timer": "timer", "queue": "channel", "channel": "channel", "lock": "lock"}
+REASONS |= {"network": "network", "group": "task"}
+
+
+def python(version: str) -> Path:
+    return rig.conda(version if version == "async" else f"python{version}") / "bin/python3"
+
+
+def function(name: str) -> "re.Pattern[str]":
+    return re.compile(rf"^(main\.)?{name}( \(|$)")
+
+
+@pytest.fixture(scope="module")
+def go_programs(tmp_path_factory: pytest.TempPathFactory) -> dict[str, Path]:
+    """Debian's Go has labels in a map, and conda-forge's in a slice."""
+    folder, programs = tmp_path_factory.mktemp("go"), {}
+    for name, go, flags in [
+        ("debian", "/usr/bin/go", []),
+        ("stripped", rig.conda("go") / "bin/go", ["-buildmode=pie", "-ldflags=-s -w"]),
+    ]:
+        programs[name] = folder / name
+        command = (go, "build", *flags, "-o", programs[name], WORKLOADS / "goroutines.go")
+        rig.run(*command, env=os.environ | {"CGO_ENABLED": "0"}, timeout=600)
+    return programs
+
+
+def assert_sites(recording: rig.Recording, clocks: dict[str, float]) -> None:
+    """Each site is within 5%, or five standard errors of a share of so many readings."""
+    stacks = recording.stacks("--tasks")
+    [(readings,)] = recording.query("SELECT sum(reads) FROM census")
+    sites = {name: seconds for name, seconds in clocks.items() if name.startswith("on") and seconds}
+    checked = 0
+    for name, true in sites.items():
+        bound = max(0.05 * true, 5 * math.sqrt(true * stacks.time() / readings))
+        if bound > true / 2:
+            continue
+        site = stacks.under(function(name))
+        print(f"{name}: {site.time():.3f} s of {true:.3f} s, within {bound / true:.1%}")
+        assert abs(site.time() - true) <= bound, name
+        reason = REASONS[name[2:].strip("_").lower()]
+        assert site.time("[suspended]", f"[{reason}]") >= 0.95 * site.time("[suspended]") > 0
+        checked += 1
+    assert checked >= 2
+    assert recording.json("--tasks")["losses"].get("tasks", 0) <= readings / 100
+
+
+@pytest.mark.parametrize(
+    ("build", "scene", "count"),
+    [("debian", "sites", 10), ("stripped", "sites", 10000), ("stripped", "brief", 10)],
+)
+def test_goroutines(
+    tmp_path: Path, go_programs: dict[str, Path], build: str, scene: str, count: int
+) -> None:
+    recording = rig.record(tmp_path, *FAST, "--", go_programs[build], scene, count, 1.5)
+    assert_sites(recording, recording.measured)
+
+
+@pytest.mark.parametrize("build", ["debian", "stripped"])
+def test_goroutines_on_threads_and_labels(
+    tmp_path: Path, go_programs: dict[str, Path], build: str
+) -> None:
+    recording = rig.record(tmp_path, *FAST, "--", go_programs[build], "sites", 4, 1)
+    stacks, clocks = recording.stacks("--tasks"), recording.measured
+    assert stacks.time("main.inSyscall") == pytest.approx(clocks["inSyscall"], rel=0.05)
+    assert stacks.time("main.inSyscall", "[blocked]") > 0
+    assert not stacks.under("main.inSyscall", "[suspended]")
+    assert not stacks.under("runtime.bgsweep")
+
+    def labelled(label: str, *view: str) -> str:
+        command = (
+            rig.conda("go") / "bin/go",
+            "tool",
+            "pprof",
+            "-top",
+            "-nodefraction=0",
+            f"-tagfocus={label}",
+        )
+        return rig.run(*command, recording.export(".pb.gz", *view), timeout=600).stdout
+
+    queued = labelled("tenant=^a&b=c$", "--tasks")
+    assert "main.onChannel" in queued
+    assert "main.onTimer" not in queued
+    summed = labelled("stage=sum")
+    assert "main.compute" in summed
+    assert "main.inSyscall" not in summed
+
+
+@pytest.mark.parametrize(
+    ("version", "scene", "count"),
+    [
+        *((version, "sites", 10) for version in ("3.9", "3.10", "3.13t", "3.15")),
+        *((version, "sites", 10000) for version in ("3.11", "3.14")),
+        *((version, "brief", 10) for version in ("3.13", "3.14")),
+    ],
+)
+def test_asyncio(tmp_path: Path, version: str, scene: str, count: int) -> None:
+    recording = rig.record(tmp_path, *FAST, "--", python(version), ASYNC, scene, count, 1.5)
+    assert_sites(recording, recording.measured)
+
+
+@pytest.mark.parametrize("interpreter", ["debian", "3.14t"])
+def test_a_loop_on_each_thread(tmp_path: Path, interpreter: str) -> None:
+    program = "/usr/bin/python3" if interpreter == "debian" else python(interpreter)
+    recording = rig.record(tmp_path, *FAST, "--", program, ASYNC, "loops", 3, 1.5)
+    assert_sites(recording, recording.measured)
+
+
+@pytest.mark.parametrize("version", PYTHONS)
+def test_a_task_is_under_those_that_await_it(tmp_path: Path, version: str) -> None:
+    recording = rig.record(tmp_path, *FAST, "--", python(version), ASYNC, "chains", 1, 0.2)
+    stacks = recording.stacks("--tasks", "--by", "thread")
+    ways = ["by_gather", "by_wait_for", "by_shield", "by_wait"]
+    for way in ways + ["by_group"] * (version not in ("3.9", "3.10")):
+        chain = [function(name) for name in ("main", "chains", way, "leaf")]
+        assert stacks.time(*chain, function("sleep"), "[suspended]", "[timer]") > 0, way
+        assert stacks.time(*chain, function("compute")) > 0, way
+        assert stacks.time(function(way), "[suspended]", "[task]") > 0, way
+    assert stacks.time(re.compile(r"^job-\* "), function("by_wait"), function("compute")) > 0
+    assert not stacks.under(re.compile("_run_once"))
+
+
+def under_wrk(folder: Path, *command: object) -> None:
+    """The server's clocks start with its load, so the recording is begun before that."""
+    with rig.background(
+        rig.DWELL, "record", "-q", *FAST, "-o", folder / "server.dwell", "--", *command
+    ) as server:
+        rig.run("wrk", "-t1", "-c16", "-d1s", f"http://{rig.read_line(server).strip()}/")
+        output = server.communicate(timeout=rig.TIMEOUT)[0]
+    assert_sites(rig.Recording(folder / "server.dwell", output, ""), rig.measured(output))
+
+
+def test_net_http(tmp_path: Path, go_programs: dict[str, Path]) -> None:
+    under_wrk(tmp_path, go_programs["stripped"], "serve", 0, 2.5)
+
+
+def test_aiohttp_on_uvloop(tmp_path: Path) -> None:
+    under_wrk(tmp_path, python("async"), ASYNC, "serve", 0, 2.5, "uvloop")
+
+
+def stalls(summary: str) -> dict[str, list[str]]:
+    """The rows of the table of blocked loops, by what follows their numbers."""
+    table = summary.partition("Blocked an event loop")[2].partition("\n\n")[0]
+    rows = re.findall(r"^ *([\d.]+ m?s) +(\S+) +([\d.]+ m?s|-)  (.*)$", table, re.MULTILINE)
+    return {row[-1]: list(row[:-1]) for row in rows}
+
+
+def stall_in(summary: str, kind: str, name: str) -> list[str]:
+    [row] = [
+        row for place, row in stalls(summary).items() if re.match(rf"{kind} .*\b{name}\b", place)
+    ]
+    return row
+
+
+def seconds_in(words: str) -> float:
+    return float(words.split()[0]) / (1000 if words.endswith("ms") else 1)
+
+
+@pytest.mark.parametrize("loop", ["asyncio", "uvloop"])
+def test_blocked_loop(tmp_path: Path, loop: str) -> None:
+    recording = rig.record(tmp_path, "--", python("async"), ASYNC, "stalls", 3, 0, loop)
+    summary = recording.report("--limit", 0)
+    total, times, _ = stall_in(summary, "timer", "blocking_call")
+    assert (seconds_in(total), times) == (pytest.approx(3 * 0.06, rel=0.05), "3")
+    total, times, _ = stall_in(summary, "computing", "long_computation")
+    assert times == "3"
+    rig.assert_sampled(seconds_in(total), 3 * 0.2)
+    assert not [place for place in stalls(summary) if "short_computation" in place]
+
+
+def test_every_view_of_tasks(tmp_path: Path, go_programs: dict[str, Path]) -> None:
+    recording = rig.record(tmp_path, "--", go_programs["stripped"], "sites", 10, 1.5)
+    threads, tasks = recording.json(), recording.json("--tasks")
+    assert not recording.stacks().under("[suspended]")
+    assert threads["wall_ns"] <= len(threads["threads"]) * threads["duration_ns"]
+    assert tasks["wall_ns"] == pytest.approx(recording.stacks("--tasks").time() * 1e9, rel=1e-3)
+    assert tasks["wall_ns"] == sum(task["wall_ns"] for task in tasks["tasks"])
+    assert re.search(r"Top task waits.*\n.* timer +time\.Sleep < main\.onTimer", recording.report())
+
+    halves = [recording.json("--tasks", edge, "800ms")["wall_ns"] for edge in ("--from", "--to")]
+    assert min(halves) > 0
+    assert sum(halves) == pytest.approx(tasks["wall_ns"], rel=1e-6)
+
+    for ending in (".svg", ".speedscope.json", ".trace.json", ".pstats"):
+        assert b"main.onLock" in recording.export(ending, "--tasks").read_bytes(), ending
+    assert (
+        recording.export(".html", "--tasks").read_bytes() != recording.export(".html").read_bytes()
+    )
+
+    other = rig.record(tmp_path, "--", go_programs["stripped"], "sites", 100, 0.7)
+    assert "main.onTimer" in rig.dwell("diff", "--tasks", recording.path, other.path).stdout
+
+
+def test_top_and_dump_of_a_running_program(go_programs: dict[str, Path]) -> None:
+    with rig.background(go_programs["stripped"], "idle", 500, 60) as program:
+        rig.read_line(program)
+        top = rig.dwell("top", "--tasks", "--plain", "-n", 1, "-p", program.pid).stdout
+        dump = json.loads(rig.dwell("dump", "--tasks", "-f", "json", "-p", program.pid).stdout)
+    assert re.search(r"SUSP.*\n(.*\n)*.*main\.onTimer", top)
+    parked = sum(
+        group["count"] for group in dump["tasks"] if group["task"].startswith("main.onTimer")
+    )
+    assert parked == pytest.approx(500, rel=0.1)
+
+
+def test_tasks_of_a_process_that_never_runs(tmp_path: Path) -> None:
+    script = "import asyncio\nasync def nap(): print(flush=True); await asyncio.sleep(600)\nasyncio.run(nap())"
+    with rig.background("/usr/bin/python3", "-c", script) as program:
+        rig.read_line(program)
+        recording = rig.record(tmp_path, "-d", 1.5, "-p", program.pid)
+        assert ": 1.0 of nap" in rig.dwell("dump", "--tasks", "-p", program.pid).stdout
+    assert recording.stacks("--tasks").time(function("nap")) == pytest.approx(1.5, rel=0.01)
+
+
+def test_a_recording_without_tasks_says_so(tmp_path: Path) -> None:
+    recording = rig.record(tmp_path, "--", "sleep", 0.1)
+    assert "holds no tasks" in rig.dwell("report", "--tasks", recording.path).stderr
