@@ -1,5 +1,6 @@
 #include "v8/codes.h"
 
+#include "base/clock.h"
 #include "process/cursor.h"
 #include "v8/arch.h"
 
@@ -8,6 +9,7 @@
 #define CODES_LIMIT (8 << 20)
 #define CODE_ALIGNMENT 32
 #define MAX_CODE_SIZE (1 << 20)
+#define TRUSTED_NS (500 * NS_PER_MS)
 #define WRAPPER_SHARED 8
 #define MAX_INLININGS 4096
 /* In deoptimisation data, after the first exit's offset: two counts, and three items for each. */
@@ -159,11 +161,14 @@ static bool list_start(struct v8_codes *codes, const struct v8_code *code)
 struct v8_code *v8_codes_find(struct v8_codes *codes, uint64_t address, uint64_t low)
 {
     size_t before = COUNT_BEFORE(i, codes->starts.len, codes->starts.items[i] <= address);
-    struct v8_code *code =
-        before ? stamped_get(&codes->cache, codes->starts.items[before - 1]) : NULL;
+    struct v8_code **known =
+        before ? (struct v8_code **)map_get(&codes->cache.entries, &codes->starts.items[before - 1])
+               : NULL;
 
-    if (code && address - code->start < code->size)
-        return code;
+    if (known && address - (*known)->start < (*known)->size) {
+        (*known)->stamped.is_used = true;
+        return *known;
+    }
     for (uint64_t start = address & -(uint64_t)CODE_ALIGNMENT;
          start > low && address - start < MAX_CODE_SIZE; start -= CODE_ALIGNMENT) {
         uint64_t object = object_at(codes->heap, start);
@@ -174,7 +179,7 @@ struct v8_code *v8_codes_find(struct v8_codes *codes, uint64_t address, uint64_t
             v8_number(codes->heap, object, codes->heap->layout->at->code_size, sizeof(uint32_t));
         if (address - start >= size || size > MAX_CODE_SIZE)
             break;
-        code = read_code(codes, object, start, (uint32_t)size);
+        struct v8_code *code = read_code(codes, object, start, (uint32_t)size);
         return code && list_start(codes, code) ? code : NULL;
     }
     return NULL;
@@ -192,6 +197,22 @@ bool v8_code_is_of(struct v8_codes *codes, struct v8_code *code, struct v8_share
         return false;
     code->shared = shared; /* it may have moved */
     return true;
+}
+
+/*
+ * A check costs more than the rest of a snapshot. Other code passes for this only if it is of the
+ * same function, and has a call at the same address or has been compiled within moments.
+ */
+void v8_code_vouch(struct v8_codes *codes, struct v8_code *code, struct v8_shared shared,
+                   uint32_t offset, int64_t taken_ns)
+{
+    uint32_t *known = &code->returns[offset % V8_KNOWN_RETURNS];
+    bool is_familiar = offset ? *known == offset : taken_ns - code->stamped.checked_ns < TRUSTED_NS;
+
+    if (offset)
+        *known = offset;
+    if (!v8_code_is_of(codes, code, shared) || !is_familiar)
+        stamped_get(&codes->cache, code->start);
 }
 
 /* 0 if the Code object has moved. */

@@ -3,6 +3,8 @@
 
 #include "v8/functions.h"
 
+#define V8_KNOWN_RETURNS 31
+
 enum v8_tier {
     V8_NO_TIER, /* a regular expression or a stub */
     V8_BASELINE,
@@ -29,7 +31,8 @@ struct v8_code {
     struct v8_shared shared;       /* baseline code doesn't say, so a frame must */
     v8_positions positions;
     ARRAY(struct v8_inlining) inlinings;
-    uint32_t exit, before_exit; /* the latest that was asked for */
+    uint32_t exit, before_exit;         /* the latest that was asked for */
+    uint32_t returns[V8_KNOWN_RETURNS]; /* some offsets that frames have returned to */
 };
 
 struct v8_codes {
@@ -44,6 +47,13 @@ void v8_codes_free(struct v8_codes *codes);
 
 /* NULL if there is none. The search goes down to `low` at most. */
 struct v8_code *v8_codes_find(struct v8_codes *codes, uint64_t address, uint64_t low);
+
+/*
+ * Has the next stamped_confirm() check that the code is still there, unless a frame shows that.
+ * `shared` is the frame's function, and `offset` is where it returns to, or 0 if it is running.
+ */
+void v8_code_vouch(struct v8_codes *codes, struct v8_code *code, struct v8_shared shared,
+                   uint32_t offset, int64_t taken_ns);
 
 /* Whether the code was compiled from this function. */
 bool v8_code_is_of(struct v8_codes *codes, struct v8_code *code, struct v8_shared shared);

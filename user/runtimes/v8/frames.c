@@ -212,14 +212,13 @@ static enum step_result leave_generated(struct v8_guest *guest, struct step *ste
 {
     const struct mapping *mapping = image_find(step->image, frame->pc, step->snapshot->taken_ns);
     struct v8_region *region = mapping ? region_of(guest, mapping) : NULL;
+    bool is_past = step->position != AT_INSTRUCTION;
 
     if (!region)
         return STEP_NOT_MINE;
     if (region->builtins) {
         frame->builtin = region->builtins + frame->pc - mapping->start;
-        return leave(
-            step, frame,
-            builtin_state(guest->program, frame->builtin + (step->position != AT_INSTRUCTION)));
+        return leave(step, frame, builtin_state(guest->program, frame->builtin + is_past));
     }
 
     bool searches =
@@ -228,7 +227,13 @@ static enum step_result leave_generated(struct v8_guest *guest, struct step *ste
     region->has_code |= frame->code != NULL;
     if (!frame->code && !has_known_frame(guest->heap.layout, step))
         return STEP_NOT_MINE;
-    return leave(step, frame, generated_state(guest, step, frame));
+
+    enum step_result result = leave(step, frame, generated_state(guest, step, frame));
+    if (frame->code)
+        v8_code_vouch(
+            &guest->codes, frame->code, v8_snapshot_shared(step->snapshot, frame->closure),
+            is_past ? (uint32_t)(frame->pc + 1 - frame->code->start) : 0, step->snapshot->taken_ns);
+    return result;
 }
 
 enum step_result v8_step(void *self, struct step *step)
