@@ -120,19 +120,22 @@ static struct v8_code *read_code(struct v8_codes *codes, uint64_t object, uint64
 
 /* The Code object whose instructions begin at `start`, or 0. It and their header name each other.
  */
-static uint64_t object_at(struct v8_heap *heap, uint64_t start)
+static uint64_t object_at(struct v8_codes *codes, uint64_t start)
 {
+    struct v8_heap *heap = codes->heap;
     uint64_t stream = start - heap->layout->at->stream_start + V8_TAG, header[2];
 
     /* Most instructions are no address, and following them would cost a system call each. */
     if (!memory_read(heap->memory, stream - V8_TAG, header, sizeof(header)) ||
         !V8_IS_OBJECT(header[0]) || !V8_IS_OBJECT(header[1]) || (header[0] | header[1]) >> 48)
         return 0;
-    return v8_is(heap, stream, heap->layout->type.stream) &&
-                   v8_is(heap, header[1], heap->layout->type.code) &&
-                   v8_field(heap, header[1], V8_CODE_START) == start
-               ? header[1]
-               : 0;
+    if ((codes->stream_map && header[0] != codes->stream_map) ||
+        !v8_is(heap, stream, heap->layout->type.stream) ||
+        !v8_is(heap, header[1], heap->layout->type.code) ||
+        v8_field(heap, header[1], V8_CODE_START) != start)
+        return 0;
+    codes->stream_map = header[0];
+    return header[1];
 }
 
 /* Lists a start in place of any that its code now covers, and of those that have been evicted. */
@@ -171,7 +174,7 @@ struct v8_code *v8_codes_find(struct v8_codes *codes, uint64_t address, uint64_t
     }
     for (uint64_t start = address & -(uint64_t)CODE_ALIGNMENT;
          start > low && address - start < MAX_CODE_SIZE; start -= CODE_ALIGNMENT) {
-        uint64_t object = object_at(codes->heap, start);
+        uint64_t object = object_at(codes, start);
 
         if (!object)
             continue;

@@ -38,6 +38,7 @@ struct v8_code {
 struct v8_codes {
     struct v8_heap *heap;
     const struct v8_program *program;
+    uint64_t stream_map; /* once it is known; a process's threads share it */
     struct stamped_cache cache;
     ARRAY(uint64_t) starts; /* in order; some may have left the cache */
 };

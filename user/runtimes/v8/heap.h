@@ -7,7 +7,7 @@
 #include "process/memory.h"
 #include "v8/layout.h"
 
-#define V8_KNOWN_MAPS 64
+#define V8_KNOWN_MAPS 509
 
 struct v8_heap {
     struct memory *memory;
