@@ -23,8 +23,9 @@ enum {
     STREAM, BASELINE_STREAM, INTERPRETER, /* executable */
     NAME, SOURCE, FILE_NAME, SCRIPT, SCOPE, SHARED, CLOSURE, BYTECODE, POSITIONS,
     CODE, DATA, LITERALS, INLININGS, CODE_POSITIONS, BASELINE, SIZES,
-    MAPS, SLOTS = 2 * MAPS + 1,
+    MAPS, /* and then one for each of the above */
 };
+#define SLOTS (2 * MAPS + 1)
 /* clang-format on */
 
 extern const struct runtime v8_runtime;

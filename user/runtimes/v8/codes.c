@@ -111,6 +111,10 @@ static struct v8_code *read_code(struct v8_codes *codes, uint64_t object, uint64
         read_baseline(codes, code, table);
     if (code->tier == V8_OPTIMISED)
         read_optimised(heap, code, data, table);
+    if (heap->allowance < 0) {
+        code_free(code);
+        return NULL;
+    }
     stamped_add(&code->stamped, start - at->stream_start + V8_STREAM_CODE, V8_WORD, object);
     stamped_add(&code->stamped, object - V8_TAG + at->code_data, V8_WORD, data);
     code->stamped.size = sizeof(*code) + code->positions.cap * sizeof(*code->positions.items) +
@@ -173,7 +177,9 @@ struct v8_code *v8_codes_find(struct v8_codes *codes, uint64_t address, uint64_t
         return *known;
     }
     for (uint64_t start = address & -(uint64_t)CODE_ALIGNMENT;
-         start > low && address - start < MAX_CODE_SIZE; start -= CODE_ALIGNMENT) {
+         start > low && v8_spend(codes->heap, 4UL * CODE_ALIGNMENT) &&
+         address - start < MAX_CODE_SIZE;
+         start -= CODE_ALIGNMENT) {
         uint64_t object = object_at(codes, start);
 
         if (!object)

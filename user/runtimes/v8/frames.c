@@ -181,6 +181,7 @@ static enum step_result leave(struct step *step, struct v8_frame *frame,
 static void begin_walk(struct v8_guest *guest, uint64_t walk)
 {
     guest->walk = walk;
+    guest->heap.allowance = V8_ALLOWANCE;
     guest->frames.len = 0;
     v8_functions_trim(&guest->functions);
     stamped_trim(&guest->codes.cache);

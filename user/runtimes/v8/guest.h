@@ -40,12 +40,12 @@ struct v8_guest {
 };
 
 /* frames.c */
-enum step_result v8_step(void *guest, struct step *step);
+enum step_result v8_step(void *self, struct step *step);
 /* What the walker found of a closure; unknown if it didn't. */
 struct v8_shared v8_snapshot_shared(const struct snapshot *snapshot, uint64_t closure);
 
 /* merge.c */
-int v8_merge(void *guest, const struct snapshot *snapshot, const struct native_stack *native,
+int v8_merge(void *self, const struct snapshot *snapshot, const struct native_stack *native,
              struct merged_stack *out);
 
 /* titles.c */
@@ -57,4 +57,4 @@ struct v8_worker {
 };
 
 void v8_process_title(const char *name, const char *arguments, char *out, size_t size);
-void v8_thread_title(void *guest, const struct snapshot *snapshot, char *out, size_t size);
+void v8_thread_title(void *self, const struct snapshot *snapshot, char *out, size_t size);

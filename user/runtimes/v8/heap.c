@@ -68,8 +68,8 @@ uint8_t *v8_bytes(struct v8_heap *heap, uint64_t array, size_t start, size_t *si
     uint8_t *bytes = NULL;
 
     *size = length >> 32;
-    if (*size && *size <= MAX_ARRAY_BYTES && !(uint32_t)length && (bytes = malloc(*size)) &&
-        memory_read(heap->memory, array - V8_TAG + start, bytes, *size))
+    if (*size && *size <= MAX_ARRAY_BYTES && !(uint32_t)length && v8_spend(heap, *size * V8_WORD) &&
+        (bytes = malloc(*size)) && memory_read(heap->memory, array - V8_TAG + start, bytes, *size))
         return bytes;
     free(bytes);
     *size = 0;
@@ -129,6 +129,8 @@ bool v8_string_units(struct v8_heap *heap, uint64_t string, uint32_t first, uint
 {
     uint32_t done = 0;
 
+    if (!v8_spend(heap, count))
+        return false;
     for (uint32_t parts = 0, part = 1; part && done < count && parts < MAX_STRING_PARTS; parts++)
         done += part = read_part(heap, string, first + done, count - done, out + done);
     return done == count;

@@ -9,7 +9,12 @@
 
 #define V8_KNOWN_MAPS 509
 
+/* Bytes and characters to go through for one snapshot, since a hostile heap can repeat its parts.
+ */
+#define V8_ALLOWANCE ((int64_t)32 << 20)
+
 struct v8_heap {
+    int64_t allowance; /* what is left */
     struct memory *memory;
     const struct v8_layout *layout;
     struct v8_known_map {
@@ -17,6 +22,11 @@ struct v8_heap {
         unsigned type;
     } maps[V8_KNOWN_MAPS];
 };
+
+static inline bool v8_spend(struct v8_heap *heap, size_t amount)
+{
+    return (heap->allowance -= (int64_t)amount) >= 0;
+}
 
 static inline int32_t v8_small(uint64_t word)
 {

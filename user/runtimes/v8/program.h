@@ -29,4 +29,4 @@ struct v8_program {
 
 /* These are the hooks `recognise` and `forget`. */
 int v8_program_recognise(const struct candidate *candidate, void **out);
-void v8_program_free(void *program);
+void v8_program_free(void *self);

@@ -66,7 +66,7 @@ static int enter(void *state, const struct host *host, void **out)
     *guest = (struct v8_guest){
         .program = program,
         .walker = {program->layout->at->closure_shared, program->layout->at->shared_script, 0},
-        .heap = {services->memory, .layout = program->layout},
+        .heap = {.memory = services->memory, .layout = program->layout},
         .regions = MAP_OF(uint64_t, struct v8_region),
         .workers = MAP_OF(uint32_t, struct v8_worker),
         .regexp = script_function_new(&v8_language, "(regular expression)", "", 0),

@@ -79,6 +79,8 @@ struct v8_script *v8_script_read(struct v8_heap *heap, uint64_t address)
     uint64_t source = v8_field(heap, address, V8_SCRIPT_SOURCE);
     uint32_t length = (uint32_t)v8_string_length(heap, source);
     script->has_lines = length <= MAX_SOURCE && find_line_ends(heap, source, length, script);
+    if (heap->allowance < 0)
+        return NULL;
     if (!script->has_lines)
         array_free(&script->line_ends);
     script->stamped.size =

@@ -14,8 +14,8 @@ struct v8_script {
 };
 
 /* NULL if it can't be read. */
-struct v8_script *v8_script_read(struct v8_heap *heap, uint64_t script);
-void v8_script_free(void *script);
+struct v8_script *v8_script_read(struct v8_heap *heap, uint64_t address);
+void v8_script_free(void *self);
 
 /* The line, from 1, of a place in the source; 0 if it is unknown. */
 uint32_t v8_script_line(const struct v8_script *script, int64_t position);
