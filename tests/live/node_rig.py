@@ -14,7 +14,7 @@ def copy_of_node(folder: Path) -> Path:
 
 
 def future_node(folder: Path) -> Path:
-    """One whose V8 dwell doesn't know: the symbol of its minor version leads to its build number."""
+    """One whose V8 dwell doesn't know: its minor version's symbol leads to its build number."""
     node = copy_of_node(folder)
     symbols = rig.run("nm", "-D", node).stdout
     minor, build = (

@@ -105,10 +105,10 @@ def test_shares_agree_with_cpu_prof(tmp_path: Path, node: Path) -> None:
     parents = {child: each["id"] for each in nodes.values() for child in each.get("children", [])}
     counts: collections.Counter[str] = collections.Counter()
     for sample in profile["samples"]:
-        names = set()
-        while sample:
-            names.add(nodes[sample]["callFrame"]["functionName"])
-            sample = parents.get(sample)
+        names, at = set(), sample
+        while at:
+            names.add(nodes[at]["callFrame"]["functionName"])
+            at = parents.get(at)
         counts.update(names if "round" in names else ())
 
     stacks = on_cpu(recording).under(named("round"))
