@@ -11,7 +11,7 @@ import pytest
 import browser
 import rig
 import scenes
-from synthetic import CPU, RUNQUEUE, SLEEP, Builder
+from synthetic import CPU, RUNQUEUE, SLEEP, Builder, Native
 
 ROW = re.compile(
     r"  (?P<verdict>significant|noise|load) .* (?P<share>\S+) +(?:-|\S+ \w+)  "
@@ -91,6 +91,22 @@ def test_a_helper_that_slows_for_every_caller_is_the_cause(made):
     assert (
         significant(diff(made(WORK), made(WORK | {("main", "parse", "copy"): 50}))[0])[0] == "parse"
     )
+
+
+@pytest.mark.parametrize(
+    "library",
+    [
+        Native("malloc", module="/usr/lib/libc.so.6"),
+        Native("deflate", module="/usr/lib/x86_64-linux-gnu/libz.so.1"),
+        Native("encoding/json.Marshal", "/opt/go/src/encoding/json/encode.go", 9),
+        Native("runtime.mallocgc", "runtime/malloc.go", 9),
+    ],
+    ids=lambda library: library.name,
+)
+def test_a_librarys_time_is_its_callers_change(made, library):
+    own = Native("encode", module="/opt/app/libapp.so")
+    before, after = (made({("main", own): 1, ("main", own, library): n}) for n in (2, 9))
+    assert significant(diff(before, after)[0]) == ["main > encode", library.name]
 
 
 def test_fail_over(made):

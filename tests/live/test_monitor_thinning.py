@@ -1,4 +1,4 @@
-"""A full folder's history is thinned. The test fills the monitor's own files, so it knows the truth."""
+"""A full folder's history is thinned. The test fills the monitor's files with a known truth."""
 
 import os
 import shutil

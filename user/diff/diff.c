@@ -35,7 +35,7 @@ static bool is_in_library(const struct profile *profile, const struct profile_fr
         if (runtime_table[i]->is_library && runtime_table[i]->is_library(frame->name, frame->file))
             return true;
     return frame->unnamed || frame_level(profile, frame) < LEVEL_PROGRAM ||
-           strstr(frame->file, "/.cargo/") ||
+           strstr(frame->file, "/.cargo") ||
            (frame->module != PROFILE_NONE &&
             is_installed_library(profile->modules.items[frame->module].path));
 }
