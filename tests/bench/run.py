@@ -15,6 +15,7 @@ import jvms
 import nodes
 import overhead
 import pythons
+import tasks
 import turnaround
 
 VERDICTS = {True: "yes", False: "**no**", None: "within noise"}
@@ -24,6 +25,7 @@ BENCHES = {
         overhead.switch,
         overhead.redis,
         overhead.loop,
+        tasks.many_tasks,
         pythons.threads,
         pythons.own_cpu,
         jvms.java,

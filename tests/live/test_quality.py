@@ -103,9 +103,12 @@ def test_openssls_assembly_needs_no_advice(tmp_path):
     assert not COMPILER_ADVICE.search(all_said(recording))
 
 
-def test_a_greenlets_short_stack_is_explained_and_is_no_warning(tmp_path):
+def test_a_greenlets_stack_is_whole_and_has_none_of_its_starters_frames(tmp_path):
     recording = record(tmp_path, "/usr/bin/python3", SOURCES / "greenlets.py")
-    assert re.search(r"unwinding stopped .*: a greenlet, as in gevent", all_said(recording))
+    working = recording.stacks().under(re.compile(r"^work \("))
+    assert working.time()
+    assert not working.under("[truncated]")
+    assert not working.under("map_next")
     assert not warnings(recording)
     assert not COMPILER_ADVICE.search(all_said(recording))
 

@@ -4,6 +4,7 @@ import json
 import math
 import os
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -30,13 +31,13 @@ def function(name: str) -> "re.Pattern[str]":
 def go_programs(tmp_path_factory: pytest.TempPathFactory) -> dict[str, Path]:
     """Debian's Go has labels in a map, and conda-forge's in a slice."""
     folder, programs = tmp_path_factory.mktemp("go"), {}
-    for name, go, flags in [
-        ("debian", "/usr/bin/go", []),
-        ("stripped", rig.conda("go") / "bin/go", ["-buildmode=pie", "-ldflags=-s -w"]),
+    for name, go, flags, cgo in [
+        ("debian", "/usr/bin/go", [], "1"),
+        ("stripped", rig.conda("go") / "bin/go", ["-ldflags=-s -w"], "0"),
     ]:
         programs[name] = folder / name
         command = (go, "build", *flags, "-o", programs[name], WORKLOADS / "goroutines.go")
-        rig.run(*command, env=os.environ | {"CGO_ENABLED": "0"}, timeout=600)
+        rig.run(*command, env=os.environ | {"CGO_ENABLED": cgo}, timeout=600)
     return programs
 
 
@@ -84,7 +85,7 @@ def test_goroutines_on_threads_and_labels(
 
     def labelled(label: str, *view: str) -> str:
         command = (
-            rig.conda("go") / "bin/go",
+            "go",
             "tool",
             "pprof",
             "-top",
@@ -183,6 +184,31 @@ def test_blocked_loop(tmp_path: Path, loop: str) -> None:
     assert not [place for place in stalls(summary) if "short_computation" in place]
 
 
+@pytest.mark.parametrize("interpreter", ["debian", "async"])
+def test_greenlets(tmp_path: Path, interpreter: str) -> None:
+    """Debian has greenlet 2 on Python 3.11, and conda-forge greenlet 3 on 3.12."""
+    program = "/usr/bin/python3" if interpreter == "debian" else python(interpreter)
+    with rig.background(program, WORKLOADS / "gevent_tasks.py", "sites", 10, 600) as process:
+        rig.wait_until(
+            lambda: (
+                "on_network" in rig.dwell("dump", "--tasks", "-p", process.pid, check=False).stdout
+            )
+        )
+        recording = rig.record(tmp_path, "-d", 1, "-p", process.pid)
+    stacks, seconds = recording.stacks("--tasks"), recording.json()["duration_ns"] / 1e9
+    waiting = stacks.time(function("worker"), function("on_timer"), "[suspended]", "[timer]")
+    assert waiting == pytest.approx(10 * seconds, rel=0.05)
+    assert stacks.time(function("on_network"), "[network]") == pytest.approx(5 * seconds, rel=0.05)
+    assert not stacks.under(re.compile(r"Hub\.run"))
+
+
+def test_a_blocked_hub(tmp_path: Path) -> None:
+    recording = rig.record(
+        tmp_path, "--", python("async"), WORKLOADS / "gevent_tasks.py", "stalls", 3, 0
+    )
+    assert stall_in(recording.report(), "timer", "blocking_call")[1] == "3"
+
+
 def test_every_view_of_tasks(tmp_path: Path, go_programs: dict[str, Path]) -> None:
     recording = rig.record(tmp_path, "--", go_programs["stripped"], "sites", 10, 1.5)
     threads, tasks = recording.json(), recording.json("--tasks")
@@ -207,7 +233,7 @@ def test_every_view_of_tasks(tmp_path: Path, go_programs: dict[str, Path]) -> No
 
 
 def test_top_and_dump_of_a_running_program(go_programs: dict[str, Path]) -> None:
-    with rig.background(go_programs["stripped"], "idle", 500, 60) as program:
+    with rig.background(go_programs["stripped"], "idle", 500, 1, stdin=subprocess.PIPE) as program:
         rig.read_line(program)
         top = rig.dwell("top", "--tasks", "--plain", "-n", 1, "-p", program.pid).stdout
         dump = json.loads(rig.dwell("dump", "--tasks", "-f", "json", "-p", program.pid).stdout)

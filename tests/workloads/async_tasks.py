@@ -169,11 +169,14 @@ async def stalls(count: int, _seconds: float) -> None:
 
 
 async def idle(count: int, seconds: float) -> None:
-    """Suspended tasks, and one that computes."""
+    """Suspended tasks, and one that for each line computes, and prints the time of a turn."""
     parked = [asyncio.ensure_future(asyncio.sleep(3600)) for _ in range(count)]
     await asyncio.sleep(0)
-    print("ready", len(parked), flush=True)
-    print("turns", compute(seconds), flush=True)
+    print("ready", flush=True)
+    while parked and sys.stdin.readline():
+        start = time.monotonic()
+        turns = compute(seconds)
+        print((time.monotonic() - start) / turns, flush=True)
 
 
 async def serve(_count: int, seconds: float) -> None:

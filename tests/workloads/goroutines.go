@@ -2,11 +2,12 @@
 //
 //	goroutines sites COUNT SECONDS   COUNT goroutines, each waiting in every way in turn
 //	goroutines brief COUNT SECONDS   COUNT goroutines at a time, which live for 5 ms
-//	goroutines idle COUNT SECONDS    COUNT that are parked, and one that computes
+//	goroutines idle COUNT SECONDS    COUNT are parked; each line of input gets the time of a turn
 //	goroutines serve 0 SECONDS       net/http on a loopback port, which it prints
 package main
 
 import (
+	"bufio"
 	"context"
 	"fmt"
 	"math/rand"
@@ -157,7 +158,9 @@ func main() {
 			go onTimer(time.Hour)
 		}
 		fmt.Println("ready")
-		fmt.Println("turns", compute(length))
+		for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+			fmt.Println(length.Seconds() / float64(compute(length)))
+		}
 	case "serve":
 		serve(length)
 	}

@@ -1,5 +1,5 @@
 /*
- * Reads a target's memory, for whatever a snapshot doesn't hold. Nothing else in userspace does.
+ * Reads a target's memory, for whatever a snapshot doesn't hold. Only process/probe.h also does.
  * The target runs on meanwhile, so what is read is untrusted and may be torn. One thread uses it.
  *
  * Whole pages are fetched and kept, so that many small reads cost one system call. A target that

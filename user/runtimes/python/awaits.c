@@ -174,7 +174,7 @@ static bool read_frames(struct python_heap *heap, uint64_t next, struct python_r
             return true;
         next = awaited_by(heap, &object, top);
     }
-    reading->is_truncated = true;
+    reading->lacks_end = true;
     return true;
 }
 

@@ -157,6 +157,12 @@ static int merge(void *guest, const struct snapshot *snapshot, const struct nati
         python_callables_note(python->callables, known->process.minor, &input) < 0 ||
         python_merge(&input, out) < 0)
         return -ENOMEM;
+
+    const struct merged_frame *start = python_greenlet_start(out);
+    if (start) {
+        out->frames.len = (size_t)(start - out->frames.items) + 1;
+        out->complete = true;
+    }
     return 1;
 }
 

@@ -17,7 +17,8 @@ struct python_task_frame {
 struct python_reading {
     uint64_t address;
     double count; /* how many tasks it stands for; 0 if it was read only for awaiting another */
-    bool is_ready, is_running, awaits_task, is_truncated;
+    bool is_ready, is_running, awaits_task, is_greenlet;
+    bool lacks_start, lacks_end; /* of its frames */
     char name[PYTHON_SHORT_TEXT];
     uint32_t awaiter; /* an index, or NO_READING */
     uint64_t lead;    /* the object through which that was found */

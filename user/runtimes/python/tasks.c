@@ -43,6 +43,13 @@ static const struct {
     {"/aiohttp/streams.py", "", "network"},
     {"/aiohttp/base_protocol.py", "", "network"},
     {"/aiohttp/web_protocol.py", "start", "network"},
+    {"/gevent/hub.py", "sleep", "timer"},
+    {"/gevent/_socket3.py", "", "network"},
+    {"/gevent/_socketcommon.py", "", "network"},
+    {"/gevent/ssl.py", "", "network"},
+    {"/gevent/_ssl3.py", "", "network"},
+    {"/gevent/lock.py", "", "lock"},
+    {"/gevent/thread.py", "acquire", "lock"},
 };
 
 static void release_code(void *entry)
@@ -61,6 +68,7 @@ void python_tasks_init(struct python_tasks *tasks, const struct python_process *
 void python_tasks_free(struct python_tasks *tasks)
 {
     python_places_free(&tasks->asyncio.places);
+    python_places_free(&tasks->greenlets.places);
     stamped_free(&tasks->codes);
     array_free(&tasks->stack.frames);
 }
@@ -112,9 +120,9 @@ static int fill_stack(struct python_tasks *tasks, const struct python_readings *
     stack->complete = true;
     for (int links = 0; index != NO_READING && links < MAX_CHAIN; links++) {
         const struct python_reading *reading = &readings->all[index];
-        const char *marker = !reading->depth         ? MARKER_COMPILED
-                             : reading->is_truncated ? MARKER_SKIPPED
-                                                     : NULL;
+        const char *marker = !reading->depth      ? MARKER_COMPILED
+                             : reading->lacks_end ? MARKER_SKIPPED
+                                                  : NULL;
 
         if (marker && array_add(&stack->frames, (struct merged_frame){.marker = marker}) < 0)
             return -ENOMEM;
@@ -128,6 +136,7 @@ static int fill_stack(struct python_tasks *tasks, const struct python_readings *
             if (!frame.code->is_shim && array_add(&stack->frames, frame) < 0)
                 return -ENOMEM;
         }
+        stack->complete = !reading->lacks_start;
         index = reading->awaiter;
     }
     return 1;
@@ -154,6 +163,15 @@ static void name_task(struct task *task, const char *given, const struct script_
         text_clean(task->name, sizeof(task->name), first ? first->name : MARKER_COMPILED, TEXT_MAX);
 }
 
+/* The hub is the event loop, and each thread of gevent's pool has a greenlet that is no task. */
+static bool is_gevents_own(const struct script_function *first)
+{
+    return first &&
+           (text_ends_with(first->file, "/gevent/hub.py") ||
+            text_ends_with(first->file, "/gevent/threadpool.py")) &&
+           text_ends_with(first->name, "run");
+}
+
 static int add_readings(struct python_tasks *tasks, struct census *census,
                         const struct python_readings *readings)
 {
@@ -172,7 +190,8 @@ static int add_readings(struct python_tasks *tasks, struct census *census,
             return -ENOMEM;
         name_task(&task, reading->name, first);
         task.reason = reason_of(reading, &tasks->stack);
-        if (result && census->add(census, &task) < 0)
+        if (result && !(reading->is_greenlet && is_gevents_own(first)) &&
+            census->add(census, &task) < 0)
             return -ENOMEM;
     }
     return 0;
@@ -194,29 +213,37 @@ static struct python_readings *begin_readings(struct python_tasks *tasks, struct
 }
 
 /* A program that is importing modules would have each of them looked at again and again. */
-static bool has_asyncio(struct python_tasks *tasks, struct census *census)
+static void find_modules(struct python_tasks *tasks, struct census *census)
 {
-    if (tasks->asyncio.is_loaded || monotonic_ns() < tasks->search_due_ns)
-        return tasks->asyncio.is_loaded;
-    tasks->search_due_ns = monotonic_ns() + SEARCH_REST_NS;
-    return python_asyncio_find(&tasks->asyncio, census, &tasks->heap);
+    if (monotonic_ns() < tasks->search_due_ns)
+        return;
+    tasks->search_due_ns =
+        monotonic_ns() +
+        (tasks->asyncio.is_loaded || tasks->greenlets.type ? SCAN_REST_NS : SEARCH_REST_NS);
+    python_asyncio_find(&tasks->asyncio, census, &tasks->heap);
+    python_greenlets_find(&tasks->greenlets, census, &tasks->heap);
 }
 
 int python_tasks_list(struct python_tasks *tasks, struct census *census)
 {
     struct python_readings *readings = begin_readings(tasks, census);
     int64_t now = monotonic_ns();
-    int result =
-        has_asyncio(tasks, census) ? python_asyncio_read(&tasks->asyncio, census, readings) : 0;
+    int result = 0;
 
+    /* If the search is put off, finding no tasks says nothing of the next census. */
+    census->is_partial |=
+        now < tasks->search_due_ns && !tasks->asyncio.is_loaded && !tasks->greenlets.type;
+    find_modules(tasks, census);
+    if (tasks->asyncio.is_loaded)
+        result = python_asyncio_read(&tasks->asyncio, census, readings);
+    if (tasks->greenlets.type && result == 0)
+        result = python_greenlets_read(&tasks->greenlets, census, readings);
     if (result == -ESTALE) {
         census->unread++;
         return 0;
     }
     census->has_tasks |= readings->has_tasks;
-    /* The search may have been put off. */
-    census->is_partial |= readings->is_partial || (!tasks->asyncio.is_loaded &&
-                                                   tasks->search_due_ns < now + SEARCH_REST_NS);
+    census->is_partial |= readings->is_partial;
     census->unread += (int64_t)readings->unread;
     confirm_codes(tasks, readings, now);
     return result ?: add_readings(tasks, census, readings);
@@ -292,6 +319,21 @@ static int describe_running(struct python_tasks *tasks, struct census *census,
     return result < 0 ? result : 1;
 }
 
+static int name_running_greenlet(const struct merged_stack *stack, struct task *out)
+{
+    const struct merged_frame *first = python_greenlet_start(stack);
+
+    if (!first)
+        return 0;
+    while (!first->code || first->code->is_builtin)
+        first--;
+    if (is_gevents_own(first->code))
+        return 0;
+    name_task(out, "", first->code);
+    out->outer_frames = stack->frames.len - 1 - (size_t)(first - stack->frames.items);
+    return 1;
+}
+
 int python_tasks_running(struct python_tasks *tasks, struct census *census,
                          const struct snapshot *snapshot, const struct native_stack *native,
                          const struct merged_stack *stack, struct task *out)
@@ -302,8 +344,10 @@ int python_tasks_running(struct python_tasks *tasks, struct census *census,
     array_each (frame, &stack->frames)
         first = frame->code && frame->code->is_coroutine ? frame : first;
     tasks->heap.probe = &census->probe;
-    if (!first || !has_asyncio(tasks, census))
-        return 0;
+    if (first && !tasks->asyncio.is_loaded)
+        find_modules(tasks, census);
+    if (!first || !tasks->asyncio.is_loaded)
+        return tasks->greenlets.type ? name_running_greenlet(stack, out) : 0;
     name_task(out, "", first->code);
     out->outer_frames = stack->frames.len - 1 - (size_t)(first - stack->frames.items);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "python/asyncio.h"
+#include "python/greenlets.h"
 #include "runtimes/stamped.h"
 
 #define PYTHON_TASK_HINTS 4
@@ -12,6 +13,7 @@ struct python_tasks {
     struct python_heap heap;
     int64_t types_due_ns, search_due_ns;
     struct python_asyncio asyncio;
+    struct python_greenlets greenlets;
     struct stamped_cache codes;
     struct merged_stack stack;
 
