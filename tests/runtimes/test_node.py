@@ -95,6 +95,16 @@ def test_stripped_binary_whose_built_ins_were_copied(tmp_path: Path) -> None:
     assert not on_cpu(recording).under("[JIT code]", named("round"))
 
 
+def test_stripped_library_that_exports_none_of_v8s_own(tmp_path: Path) -> None:
+    (library,) = (rig.conda(NEWEST) / "lib").glob("libnode.so.*")
+    rig.run("strip", "-o", tmp_path / library.name, library)
+    places = (f"LD_PRELOAD={tmp_path / library.name}", f"LD_LIBRARY_PATH={library.parent}")
+    command = ("env", *places, program(NEWEST), "--max-opt=1", PROGRAMS / "calls.mjs", 0.8)
+    recording = rig.record(tmp_path, "-F", HZ, "--", *command)
+    assert_agrees_with_error_stack(recording)
+    assert not on_cpu(recording).under(re.compile("^Builtins_"))
+
+
 def test_shares_agree_with_cpu_prof(tmp_path: Path, node: Path) -> None:
     """Node 20's own profiler leaves out some inlined callers, so nothing is inlined here."""
     flags = ("--cpu-prof", f"--cpu-prof-dir={tmp_path}", "--cpu-prof-name=truth.json")

@@ -8,6 +8,8 @@
 
 #define MIN_BUILTINS_SIZE (1 << 20)
 #define MAX_INDEX_SIZE (16 << 20)
+#define SEARCH_STEP (128UL << 10)
+#define MAX_SEARCHED (128UL << 20)
 /* Version 1; then offsets of four bytes, those in the table being from the index's own address. */
 #define USUAL_INDEX 0x3b031b01
 
@@ -69,6 +71,35 @@ static void read_bytecode_sizes(struct v8_program *program, const Elf64_Sym *sym
                              program->bytecode_sizes[i], count);
 }
 
+/*
+ * The table has a row for each width of operand. Every row starts with four prefixes, and then the
+ * breakpoints, which have no operands, one, two and so on.
+ */
+static int search_for_bytecode_sizes(struct v8_program *program, const Elf64_Shdr *constants)
+{
+    static const uint8_t narrow[] = {1, 1, 1, 1, 1, 2, 3, 4}, wide[] = {1, 1, 1, 1, 1, 3, 5, 7};
+    const size_t overlap = sizeof(program->bytecode_sizes);
+    CLEANUP(free_p) uint8_t *bytes = malloc(SEARCH_STEP + overlap);
+
+    for (uint64_t done = 0; bytes && done < MIN(constants->sh_size, MAX_SEARCHED);
+         done += SEARCH_STEP) {
+        const uint8_t *end = bytes + elf_file_read_loaded(&program->elf, constants->sh_addr + done,
+                                                          bytes, SEARCH_STEP + overlap);
+
+        for (const uint8_t *at = bytes; (at = memmem(at, end - at, narrow, sizeof(narrow))); at++) {
+            const uint8_t *next = memmem(at, MIN(end - at, UINT8_MAX), wide, sizeof(wide));
+
+            if (!next)
+                continue;
+            read_bytecode_sizes(program,
+                                &(Elf64_Sym){.st_value = constants->sh_addr + done + (at - bytes),
+                                             .st_size = (next - at) * V8_OPERAND_SCALES});
+            return 0;
+        }
+    }
+    return bytes ? 0 : -ENOMEM;
+}
+
 static void find_landmarks(struct v8_program *program, const struct elf_symbols *table)
 {
     static const char *const starts[V8_LANDMARKS] = {
@@ -101,7 +132,10 @@ static int study(struct v8_program *program, const struct candidate *candidate)
         return -ENOMEM;
     if (all.len)
         find_landmarks(program, &all);
-    return 0;
+
+    const Elf64_Shdr *constants = elf_sections_find(&candidate->sections, ".rodata");
+    return constants && !**program->bytecode_sizes ? search_for_bytecode_sizes(program, constants)
+                                                   : 0;
 }
 
 static int refuse(const struct candidate *candidate, unsigned major, unsigned minor,

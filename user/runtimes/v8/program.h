@@ -22,8 +22,7 @@ struct v8_program {
     uint64_t builtins_start, builtins_end;
     struct map builtin_states; /* an address in those to its struct v8_frame_state */
 
-    /* Zeroes where the binary has been stripped of them. */
-    uint64_t landmarks[V8_LANDMARKS];
+    uint64_t landmarks[V8_LANDMARKS]; /* 0 for one that has been stripped */
     uint8_t bytecode_sizes[V8_OPERAND_SCALES][UINT8_MAX + 1];
 };
 
