@@ -32,7 +32,7 @@ def node(folder: Path) -> Iterator[Row]:
 
     def ours() -> float:
         with dwell(folder, "-p", target.pid) as run:
-            ask(CHECKS)
+            ask(4 * CHECKS)  # dwell loads symbols and reads names once
             pids = with_children(run.process.pid)
             own, busy = sum(map(cpu_seconds, pids)), cpu_seconds(target.pid)
             seconds = ask(CHECKS)
