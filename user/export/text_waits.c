@@ -7,7 +7,7 @@
 #include <string.h>
 
 #define WAIT_ROWS 5
-#define LONGEST_ROWS 3
+#define LONGEST_ROWS 4
 #define DETAIL_INDENT 11
 /* A second cause or waker is shown if it has a fifth of the time. */
 #define SECOND_DIVISOR 5

@@ -274,7 +274,8 @@ static int tally_wait(struct explanation *wait, const struct blame_step *first)
     key.kind = TALLY_THREAD;
     key.by[0] = threads[event->row.thread].tid;
     key.by[1] = first->ending == ENDING_THREAD ? threads[first->thread].tid : 0;
-    return tally_time(tallies, key, sample->weight_ns);
+    return tally_thread(tallies, key, sample->weight_ns,
+                        wall_ns(source->profile->threads.items[sample->thread].ledger_ns));
 }
 
 int explain_wait(struct explainer *explainer, struct source *source, uint32_t index,

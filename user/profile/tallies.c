@@ -19,14 +19,20 @@ void tallies_free(struct tallies *tallies)
     map_free(&tallies->longest);
 }
 
-int tally_time(struct tallies *tallies, struct tally_key key, int64_t ns)
+int tally_thread(struct tallies *tallies, struct tally_key key, int64_t ns, int64_t life_ns)
 {
     struct wait_tally *tally = map_put(&tallies->sums, &key, NULL);
 
     if (!tally)
         return -ENOMEM;
     tally->ns += ns;
+    tally->longest_ns = MAX(tally->longest_ns, life_ns);
     return 0;
+}
+
+int tally_time(struct tallies *tallies, struct tally_key key, int64_t ns)
+{
+    return tally_thread(tallies, key, ns, 0);
 }
 
 /* A short wait is sampled in proportion to its length, so it stands for its weight over that. */

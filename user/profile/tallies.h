@@ -22,7 +22,8 @@ struct tally_key {
 };
 
 struct wait_tally {
-    int64_t ns, longest_ns;
+    int64_t ns;
+    int64_t longest_ns; /* of the waits, or for TALLY_THREAD the waiter's life in the window */
     double count;
     bool estimated;
 };
@@ -50,6 +51,7 @@ void tallies_free(struct tallies *tallies); /* leaves them empty and usable */
 
 /* These return 0 or -ENOMEM. A `length_ns` of 0 is unknown. */
 int tally_time(struct tallies *tallies, struct tally_key key, int64_t ns);
+int tally_thread(struct tallies *tallies, struct tally_key key, int64_t ns, int64_t life_ns);
 int tally_length(struct tallies *tallies, struct tally_key key, int64_t ns, int64_t length_ns,
                  bool measured);
 int tally_long_wait(struct tallies *tallies, const struct long_wait *wait);

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #define WAKER_CHAIN_LENGTH 3
-/* A lone thread is taken to be idle if it spends this much of the recording looking for work. */
+/* A lone thread is taken to be idle if it spends this much of its life looking for work. */
 #define IDLE_SHARE 0.9
 
 /* A tally, under its group. What it is `by` is put in the order that its sums need. */
@@ -175,16 +175,16 @@ static void add_lengths(struct wait_group *group, const struct filed_tally *run,
 static void judge_idle(const struct table_maker *maker, struct wait_group *group,
                        const struct filed_tally *run, size_t count)
 {
-    int64_t ns = 0;
+    int64_t ns = 0, life_ns = maker->profile->duration_ns / 2;
 
     for (size_t i = 0; i < count; i++) {
         size_t place = COUNT_BEFORE(at, count, run[at].by[0] < run[i].by[1]);
 
         ns += place < count && run[place].by[0] == run[i].by[1] ? 0 : run[i].tally.ns;
+        life_ns = MAX(life_ns, run[i].tally.longest_ns);
     }
     bool several = run[0].by[0] != run[count - 1].by[0];
-    group->idle |= ns > group->ns / 2 &&
-                   (several || (double)ns >= IDLE_SHARE * (double)maker->profile->duration_ns);
+    group->idle |= ns > group->ns / 2 && (several || (double)ns >= IDLE_SHARE * (double)life_ns);
 }
 
 static void rank_part(struct wait_part parts[WAIT_PARTS], struct wait_part part)
@@ -258,8 +258,15 @@ static int list_longest(struct table_maker *maker)
             const struct long_wait *wait = &kept->all[i];
             const struct wait_group *group = group_of(maker, wait->node, wait->never_ran);
 
-            if (!group || array_add(&maker->table->longest,
-                                    (struct listed_wait){*wait, group->site, group->idle}) < 0)
+            if (!group)
+                return -ENOMEM;
+
+            /* It only waits for all the rest to be done. */
+            bool oversees =
+                (group->site.wait_class == WAIT_JOIN || group->site.wait_class == WAIT_CHILD) &&
+                (double)wait->length_ns >= IDLE_SHARE * (double)maker->profile->duration_ns;
+            struct listed_wait listed = {*wait, group->site, group->idle || oversees};
+            if (array_add(&maker->table->longest, listed) < 0)
                 return -ENOMEM;
         }
     }
