@@ -66,11 +66,15 @@ static int64_t random_recording(unsigned *seed, const char *name, int64_t start)
         random_stack(seed, stack);
         slice.ns[state] = ns;
         store_add_ledger(script.writer, &slice);
+        struct cause_row cause = {.kind = rand_r(seed) % OBJECT_KIND_COUNT, .object = "o"};
+        cause.ending = rand_r(seed) % 2 ? ENDING_THREAD : rand_r(seed) % ENDING_COUNT;
         store_add_sample(script.writer,
-                         &(struct sample_row){thread, state, slice.start_ns, ns,
-                                              (uint32_t)rand_r(seed) % 4,
-                                              script_stack(&script, stack),
-                                              state && rand_r(seed) % 2 ? waker : 0, 1});
+                         &(struct sample_row){
+                             thread, state, slice.start_ns, ns, (uint32_t)rand_r(seed) % 4,
+                             script_stack(&script, stack), state && rand_r(seed) % 2 ? waker : 0,
+                             1 + (uint32_t)rand_r(seed) % 5,
+                             .cause = store_intern_cause(script.writer, &cause),
+                             .length_us = (uint32_t)(ns / 2000)});
         script.ends[thread] += ns;
         script.end = MAX(script.end, script.ends[thread]);
         total += ns;
@@ -89,6 +93,7 @@ static struct view random_view(unsigned *seed)
     view.no_gc = rand_r(seed) % 2;
     view.lines = rand_r(seed) % 2;
     view.wakers = rand_r(seed) % 2;
+    view.causes = rand_r(seed) % 2;
     return view;
 }
 

@@ -91,6 +91,7 @@ static const char *varied_recording(void)
     struct script script = script_start("a.dwell", 0);
     uint32_t first = script_thread(&script, 1, "p", 1, "p");
     uint32_t second = script_thread(&script, 2, "q", 3, "worker");
+    struct cause_row cause = {.kind = OBJECT_PIPE, .ending = ENDING_THREAD, .object = "pipe 1"};
 
     script_spend(&script, first, STATE_CPU, 2 * MS, "main;f@x.py:2;<GC>");
     script_spend(&script, first, STATE_SLEEP, MS, "main;?unnamed;do_wait_[k]");
@@ -99,7 +100,8 @@ static const char *varied_recording(void)
     store_add_sample(script.writer,
                      &(struct sample_row){second, STATE_SLEEP, 2 * MS, MS / 2, SAMPLE_MEASURED,
                                           script_stack(&script, "main;pipe_read_[k]"),
-                                          script_stack(&script, "[woken by p];main"), first});
+                                          script_stack(&script, "[woken by p];main"), first,
+                                          .cause = store_intern_cause(script.writer, &cause)});
     store_set_loss(script.writer, &(struct loss_row){LOSS_SAMPLES, 1, "samples were lost"});
     store_add_note(script.writer, "a note");
     return script_finish(&script);
@@ -114,12 +116,12 @@ static void assert_same_profile(const struct profile *found, const struct profil
                          script_export(right, names[i], PLAIN, NULL), "allocation %ld", nth);
 }
 
-Test(failures, loading_without_memory)
+static void load_without_memory(const struct view *view)
 {
     varied_recording();
     /* A folder's unreadable files are only left out, which must not hide a lack of memory. */
     const char *folder = script_path("");
-    const struct profile *right = script_load(folder, *busy_view());
+    const struct profile *right = script_load(folder, *view);
     long refusals = 0;
 
     for (long nth = 1, failed = true; failed; nth++) {
@@ -127,7 +129,7 @@ Test(failures, loading_without_memory)
         struct error error = {""};
 
         countdown = nth;
-        int result = profile_load(&folder, 1, busy_view(), &profile, &error);
+        int result = profile_load(&folder, 1, view, &profile, &error);
         failed = disarm();
         if (result == 0)
             assert_same_profile(profile, right, nth);
@@ -137,6 +139,21 @@ Test(failures, loading_without_memory)
         refusals += result < 0;
     }
     cr_assert_gt(refusals, 100);
+}
+
+Test(failures, loading_without_memory)
+{
+    load_without_memory(busy_view());
+}
+
+Test(failures, finding_causes_without_memory)
+{
+    load_without_memory(&(struct view){.causes = true, .timeline = true});
+}
+
+Test(failures, finding_the_critical_path_without_memory)
+{
+    load_without_memory(&(struct view){.critical_path = true, .timeline = true});
 }
 
 Test(failures, exporting_without_memory)

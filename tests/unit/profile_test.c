@@ -77,7 +77,7 @@ Test(profile, gil_mode_and_wakers)
                      &(struct sample_row){waiter, STATE_SLEEP, 0, 4 * MS, SAMPLE_MEASURED,
                                           script_stack(&script, "main;lock"),
                                           script_stack(&script, "[woken by holder];main;unlock"),
-                                          holder});
+                                          .waker_thread = holder});
     store_add_sample(script.writer, &(struct sample_row){holder, STATE_CPU, 0, MS, SAMPLE_HOLDS_GIL,
                                                          .stack = script_stack(&script, "main")});
     const char *path = script_finish(&script);
@@ -224,7 +224,7 @@ Test(profile, following_counts_an_ongoing_wait_once)
     cr_assert_eq(profile_follow(script.path, &ALL, &recent, &error), 0);
     script_spend(&script, thread, STATE_CPU, 100 * MS, "burn");
     store_set_ongoing(script.writer, &(struct ongoing_row){thread, STATE_SLEEP, 100 * MS, 100 * MS,
-                                                           0, script_stack(&script, "nap")});
+                                                           0, script_stack(&script, "nap"), 0});
     script_commit(&script, 1000 * MS);
     advance(total, PROFILE_ADD, 100 * MS, 900 * MS);
     advance(recent, PROFILE_REPLACE, 100 * MS, 900 * MS);
