@@ -48,7 +48,7 @@ def assert_sites(recording: rig.Recording, clocks: dict[str, float]) -> None:
     sites = {name: seconds for name, seconds in clocks.items() if name.startswith("on") and seconds}
     checked = 0
     for name, true in sites.items():
-        bound = max(0.05 * true, 5 * math.sqrt(true * stacks.time() / readings))
+        bound = max(0.05 * true, 5 * math.sqrt(true * abs(stacks.time() - true) / readings))
         if bound > true / 2:
             continue
         site = stacks.under(function(name))
@@ -207,6 +207,16 @@ def test_a_blocked_hub(tmp_path: Path) -> None:
         tmp_path, "--", python("async"), WORKLOADS / "gevent_tasks.py", "stalls", 3, 0
     )
     assert stall_in(recording.report(), "timer", "blocking_call")[1] == "3"
+
+
+def test_a_blocked_node(tmp_path: Path) -> None:
+    script = """
+        function nap() { Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 60); }
+        for (const ms of [200, 500, 800]) setTimeout(function late() { nap(); }, ms);
+    """
+    recording = rig.record(tmp_path, "--", rig.conda("node22") / "bin/node", "-e", script)
+    total, times, _ = stall_in(recording.report("--limit", 0), r"(?!computing)\w+", "nap")
+    assert (seconds_in(total), times) == (pytest.approx(3 * 0.06, rel=0.05), "3")
 
 
 def test_every_view_of_tasks(tmp_path: Path, go_programs: dict[str, Path]) -> None:

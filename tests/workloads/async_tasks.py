@@ -64,7 +64,8 @@ def compute(seconds: float) -> int:
     return turns
 
 
-async def worker(end: float, unit: float) -> None:
+async def worker(seconds: float, unit: float) -> None:
+    end = time.monotonic() + seconds
     while time.monotonic() < end:
         await on_timer(about(3 * unit))
         await on_queue(about(2 * unit))
@@ -74,8 +75,8 @@ async def worker(end: float, unit: float) -> None:
 
 async def sites(count: int, seconds: float) -> None:
     """Tasks that each wait in every way in turn."""
-    end, unit = time.monotonic() + seconds, 0.01 + count * 3e-5
-    await asyncio.gather(on_network(seconds), *(worker(end, unit) for _ in range(count)))
+    unit = 0.01 + count * 3e-5
+    await asyncio.gather(on_network(seconds), *(worker(seconds, unit) for _ in range(count)))
 
 
 async def request() -> None:

@@ -84,22 +84,48 @@ static int add_stall(struct profile *profile, uint32_t node, int64_t ns, bool is
     return 0;
 }
 
+/* The deepest node that has three quarters of the samples. A parent's index is below its
+ * children's. */
+static uint32_t common_node(const struct profile_node *nodes, struct source_run *run)
+{
+    for (;;) {
+        uint32_t last = PROFILE_ROOT, count = 0;
+
+        for (size_t i = 0; i < run->kept; i++)
+            last = MAX(last, run->nodes[i]);
+        for (size_t i = 0; i < run->kept; i++)
+            count += run->nodes[i] == last;
+        if (4 * count >= 3 * run->kept)
+            return last;
+        for (size_t i = 0; i < run->kept; i++)
+            run->nodes[i] = run->nodes[i] == last ? nodes[last].parent : run->nodes[i];
+    }
+}
+
 static int end_run(struct source *source, struct source_run *run)
 {
     int64_t tick_ns = NS_PER_S / MAX(source->info.frequency_hz, 1);
-    struct source_run ended = *run;
+    int result = run->cpu_ns >= MAX(LEAST_COMPUTATION_NS, LEAST_SAMPLES * tick_ns)
+                     ? add_stall(source->profile, common_node(source->profile->nodes.items, run),
+                                 run->cpu_ns, true)
+                     : 0;
 
     *run = (struct source_run){0};
-    return ended.cpu_ns >= MAX(LEAST_COMPUTATION_NS, LEAST_SAMPLES * tick_ns)
-               ? add_stall(source->profile, ended.node, ended.cpu_ns, true)
-               : 0;
+    return result;
 }
 
-static uint32_t common_node(const struct profile_node *nodes, uint32_t a, uint32_t b)
+static void extend_run(struct source_run *run, const struct profile_sample *sample)
 {
-    while (a != b)
-        a > b ? (a = nodes[a].parent) : (b = nodes[b].parent);
-    return a;
+    run->cpu_ns += sample->weight_ns;
+    if (run->samples++ % (1U << run->halvings))
+        return;
+    if (run->kept == COUNT_OF(run->nodes)) {
+        run->kept /= 2;
+        run->halvings++;
+        for (size_t i = 0; i < run->kept; i++)
+            run->nodes[i] = run->nodes[2 * i];
+    }
+    run->nodes[run->kept++] = sample->node;
 }
 
 /* What is the same in all the samples of one turn; 0 if the sample is in none. -1 without memory.
@@ -137,9 +163,7 @@ int stalls_note(struct source *source, const struct sample_row *row,
         return 0;
     if (row->state != STATE_CPU)
         return add_stall(profile, sample->node, sample->weight_ns, sample->measured);
-    run->node =
-        run->cpu_ns ? common_node(profile->nodes.items, run->node, sample->node) : sample->node;
-    run->cpu_ns += sample->weight_ns;
+    extend_run(run, sample);
     return 0;
 }
 

@@ -48,8 +48,9 @@ struct source_task {
 /* A thread's latest samples that may all be of one turn of an event loop. */
 struct source_run {
     uint64_t turn;
-    uint32_t node;
     int64_t cpu_ns;
+    uint32_t samples, kept, halvings;
+    uint32_t nodes[16]; /* of samples that are spread evenly over it */
 };
 
 struct source_function {

@@ -224,6 +224,8 @@ static int copy_census(void *context, const struct census_row *row)
     copy.task = new_id(copier, TASKS, row->task);
     copy.stack = new_id(copier, STACKS, row->stack);
     copy.time_ns += copier->start_ns;
+    if (copier->thinner)
+        return thinner_add_census(copier->thinner, &copy);
     store_add_census(copier->to, &copy);
     return 0;
 }

@@ -147,7 +147,7 @@ struct task_row {
     const char *labels; /* "key=value&key=value", with %25, %26 and %3D inside them; or "" */
 };
 
-/* Time that tasks spent on no thread, within a span of about a second at most. */
+/* Time that tasks spent on no thread, within a span: about a second, unless it was thinned. */
 struct census_row {
     uint32_t task, stack;
     enum thread_state state; /* STATE_RUNQUEUE if they were ready, or else STATE_SLEEP */

@@ -5,6 +5,7 @@
 #include "base/map.h"
 
 #include <errno.h>
+#include <string.h>
 
 /* A slice of the ledger is about as long as this many ticks. */
 #define TICKS_OF_SLICE 100
@@ -24,10 +25,16 @@ struct thinned_thread {
     struct ledger_row slice; /* likewise */
 };
 
+struct thinned_census_key {
+    uint32_t task, stack, state;
+    char reason[20];
+};
+
 struct thinner {
     struct store_writer *to;
     int64_t tick_ns, draws;
     ARRAY(struct thinned_thread) threads;
+    struct map censuses; /* to the rows that are held back */
 };
 
 struct thinner *thinner_new(struct store_writer *to, int64_t tick_ns)
@@ -35,14 +42,20 @@ struct thinner *thinner_new(struct store_writer *to, int64_t tick_ns)
     struct thinner *thinner = calloc(1, sizeof(*thinner));
 
     if (thinner)
-        *thinner = (struct thinner){.to = to, .tick_ns = tick_ns, .draws = monotonic_ns()};
+        *thinner =
+            (struct thinner){.to = to,
+                             .tick_ns = tick_ns,
+                             .draws = monotonic_ns(),
+                             .censuses = MAP_OF(struct thinned_census_key, struct census_row)};
     return thinner;
 }
 
 void thinner_free(struct thinner *thinner)
 {
-    if (thinner)
-        array_free(&thinner->threads);
+    if (!thinner)
+        return;
+    array_free(&thinner->threads);
+    map_free(&thinner->censuses);
     free(thinner);
 }
 
@@ -150,8 +163,42 @@ int thinner_add_ledger(struct thinner *thinner, const struct ledger_row *row)
     return 0;
 }
 
+static void flush_census(struct thinner *thinner, struct census_row *held)
+{
+    held->reason = ((const struct thinned_census_key *)map_key(&thinner->censuses, held))->reason;
+    store_add_census(thinner->to, held);
+}
+
+int thinner_add_census(struct thinner *thinner, const struct census_row *row)
+{
+    struct thinned_census_key key = {row->task, row->stack, row->state, ""};
+    bool added;
+
+    memcpy(key.reason, row->reason, strnlen(row->reason, sizeof(key.reason) - 1));
+
+    struct census_row *held = map_put(&thinner->censuses, &key, &added);
+    if (!held)
+        return -ENOMEM;
+
+    int64_t span_ns = row->time_ns + row->span_ns - held->time_ns;
+    if (!added && row->time_ns >= held->time_ns && span_ns <= TICKS_OF_SLICE * thinner->tick_ns &&
+        MAX(held->weight_ns, held->reads) < INT64_MAX / 4 && row->reads < INT64_MAX / 4) {
+        held->span_ns = MAX(held->span_ns, span_ns);
+        held->weight_ns += row->weight_ns;
+        held->reads += row->reads;
+        return 0;
+    }
+    if (!added)
+        flush_census(thinner, held);
+    *held = *row;
+    return 0;
+}
+
 void thinner_flush(struct thinner *thinner)
 {
+    map_each (struct census_row, held, &thinner->censuses)
+        flush_census(thinner, held);
+    map_clear(&thinner->censuses);
     array_each (thread, &thinner->threads) {
         flush_wait(thinner, thread);
         flush_slice(thinner, thread);

@@ -23,6 +23,7 @@ int thinner_choose(struct thinner *thinner, struct sample_row *row);
 int thinner_add_sample(struct thinner *thinner, const struct sample_row *row,
                        bool begins_recording);
 int thinner_add_ledger(struct thinner *thinner, const struct ledger_row *row);
+int thinner_add_census(struct thinner *thinner, const struct census_row *row);
 
 /* Writes all that was held back. */
 void thinner_flush(struct thinner *thinner);
