@@ -139,10 +139,21 @@ static __always_inline struct ledger *ledger_of(struct task_struct *task)
     if (!task->bpf_storage)
         return NULL;
     struct ledger *ledger = bpf_task_storage_get(&ledgers, task, NULL, 0);
-    __u8 active = ledger ? ledger->active : false;
+    if (!ledger)
+        return NULL;
 
-    /* Pairs with begin_ledger. */
-    return active ? AFTER_LOADING(active, ledger) : NULL;
+    __u8 active = ledger->active;
+    ledger = AFTER_LOADING(active, ledger); /* pairs with begin_ledger */
+    return active ? ledger : NULL;
+}
+
+/* Left alone, the compiler may join the two with `|`, which older verifiers refuse. */
+static __always_inline bool has_neither(struct ledger *one, struct ledger *other)
+{
+    if (one)
+        return false;
+    barrier_var(other);
+    return !other;
 }
 
 /* Userspace kills the process that runs a sweep once a target has blocked it, and begins again. */

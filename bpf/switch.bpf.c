@@ -42,7 +42,7 @@ int BPF_PROG(dwell_switch, bool preempted, struct task_struct *prev, struct task
     struct ledger *leaving = ledger_of(prev), *coming = ledger_of(next);
     bool running;
 
-    if (!leaving && !coming)
+    if (has_neither(leaving, coming))
         return 0;
     __s64 now = recording_time((__s64)bpf_ktime_get_ns(), &running);
 

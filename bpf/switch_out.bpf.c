@@ -67,7 +67,7 @@ int BPF_PROG(dwell_switch_out, bool preempted, struct task_struct *prev, struct 
     struct ledger *leaving = ledger_of(prev), *coming = ledger_of(next);
     bool running;
 
-    if (!leaving && !coming)
+    if (has_neither(leaving, coming))
         return 0;
     __s64 now = recording_time((__s64)bpf_ktime_get_ns(), &running);
 

@@ -17,6 +17,8 @@ JAVA = (next(Path("/usr/lib/jvm").glob("java-17-*/bin/java")), "-XX:-UsePerfData
 PROGRAMS = {
     "python": (("/usr/bin/python3", HERE / "paths.py"), "{} "),
     "go": ((WORKLOADS / "paths-go",), r"main\.{}$"),
+    "ruby": (("/usr/bin/ruby", "--disable-gems", HERE / "paths.rb"), r"(\w+#)?{} "),
+    "php": (("/usr/bin/php8.2", "-n", HERE / "paths.php"), "{} "),
     "java": ((*JAVA, "Paths"), r"Paths\.{}\b"),
     "java-interpreted": ((*JAVA, "-Xint", "Paths"), r"Paths\.{}\b"),
 }

@@ -64,8 +64,8 @@ static const char *const statement_sql[STATEMENT_COUNT] = {
     [PUT_THREAD] = "REPLACE INTO thread VALUES (?1, ?2, ?3, ?5, ?6, ?4)",
     [ADD_MODULE] = "INSERT INTO module VALUES (?, ?, ?, ?)",
     [PUT_FUNCTION] =
-        "REPLACE INTO function (id, kind, flags, module, first_line, calls, total_ns, name, file, "
-        "signature, unit, language) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        ("REPLACE INTO function (id, kind, flags, module, first_line, calls, total_ns, name, file, "
+        "signature, unit, language) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"),
     [ADD_STACK] = "INSERT INTO stack VALUES (?, ?, ?, ?)",
     [ADD_CAUSE] = "INSERT INTO cause VALUES (?, ?, ?, ?, ?)",
     [ADD_SAMPLE] = "INSERT INTO sample VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
