@@ -29,9 +29,12 @@ struct job {
     __u64 other; /* the task isn't the current one; a whole word, so that the verifier tracks it */
 };
 
+/* Each part becomes a copied stack in its own place, which spares the BPF stack. */
 struct stack_plan {
-    struct stack_parts parts;
-    struct copied_stack stacks[RECORD_STACKS];
+    union {
+        struct stack_parts parts;
+        struct copied_stack stacks[RECORD_STACKS];
+    };
 };
 
 struct page_copier {
