@@ -102,8 +102,8 @@ __hidden void abandon_capture(struct ledger *ledger);
 __hidden void weigh_wait_by_length(struct ledger *ledger, __u32 level);
 /* Adds their times and states to their weights. Returns whether either has any. */
 __hidden bool finish_parts(struct ledger *ledger);
-/* From the waker's hook. Chooses whether to sample the blocked part, and if so sends the waker. */
-__hidden void sample_sleep(void *ctx, struct ledger *sleeper);
+/* From the waker's hook. Chooses whether to sample the blocked part, and so send the waker. */
+__hidden bool sample_sleep(struct ledger *sleeper);
 /* Sends the current task's stacks, as those of whoever is ending the sleeper's wait. */
 __hidden void capture_waker(void *ctx, struct ledger *sleeper);
 __hidden void lose_sample(struct ledger *ledger, const struct sample_part *part);

@@ -77,8 +77,9 @@ int BPF_PROG(dwell_waking, struct task_struct *task)
 {
     struct ledger *ledger = ledger_of(task);
 
-    if (ledger && wake_if_asleep(task, ledger) && may_be_sampled(ledger, ledger->blocked_ns))
-        sample_sleep(ctx, ledger);
+    if (ledger && wake_if_asleep(task, ledger) && may_be_sampled(ledger, ledger->blocked_ns) &&
+        sample_sleep(ledger))
+        capture_waker(ctx, ledger);
     return 0;
 }
 

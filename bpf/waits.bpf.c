@@ -113,10 +113,9 @@ __hidden void capture_waker(void *ctx, struct ledger *sleeper)
 }
 
 /* The sleeper can't run before the waker's hook returns, so its sleep can be sampled from there. */
-__hidden void sample_sleep(void *ctx, struct ledger *sleeper)
+__hidden bool sample_sleep(struct ledger *sleeper)
 {
     weigh(sleeper, &sleeper->parts[PART_BLOCKED], sleeper->blocked_ns);
     sleeper->stage = WAIT_WAKER_SEEN;
-    if (sleeper->parts[PART_BLOCKED].weight_ns || is_announced(sleeper))
-        capture_waker(ctx, sleeper);
+    return sleeper->parts[PART_BLOCKED].weight_ns || is_announced(sleeper);
 }
