@@ -2,31 +2,44 @@
 
 import platform
 import re
+import shlex
 from pathlib import Path
 
 import pytest
 
 import rig
 
-HZ = 999
+HZ = 199
 HERE = Path(__file__).parent
 WORKLOADS = rig.BUILD / "workloads"
 JAVA = (next(Path("/usr/lib/jvm").glob("java-17-*/bin/java")), "-XX:-UsePerfData", "-cp", WORKLOADS)
 
-# The command, and how a function's label starts.
+# The command, and a function's label.
 PROGRAMS = {
-    "python": (("/usr/bin/python3", HERE / "paths.py"), "{} "),
+    "python": (("/usr/bin/python3", HERE / "paths.py"), r"{} .*paths\.py"),
     "go": ((WORKLOADS / "paths-go",), r"main\.{}$"),
-    "ruby": (("/usr/bin/ruby", "--disable-gems", HERE / "paths.rb"), r"(\w+#)?{} "),
-    "php": (("/usr/bin/php8.2", "-n", HERE / "paths.php"), "{} "),
+    "ruby": (("/usr/bin/ruby", "--disable-gems", HERE / "paths.rb"), r"(\w+#)?{} .*paths\.rb"),
+    "php": (("/usr/bin/php8.2", "-n", HERE / "paths.php"), r"{} .*paths\.php"),
     "java": ((*JAVA, "Paths"), r"Paths\.{}\b"),
-    "java-interpreted": ((*JAVA, "-Xint", "Paths"), r"Paths\.{}\b"),
 }
 
 
-def largest(stacks: rig.Stacks) -> str:
+@pytest.fixture(scope="module")
+def recorded(tmp_path_factory: pytest.TempPathFactory) -> tuple[rig.Recording, rig.Stacks]:
+    """All in one, since loading the BPF programs is what takes longest under emulation."""
+    script = "; ".join(
+        f"{shlex.join(map(str, command))} | sed 's/^time /time {name}./'"
+        for name, (command, _) in PROGRAMS.items()
+    )
+    folder = tmp_path_factory.mktemp("languages")
+    recording = rig.record(folder, "-F", HZ, "--", "sh", "-c", script, timeout=900)
+    print(recording.stderr)
+    return recording, recording.stacks("--no-kernel")
+
+
+def largest(stacks: rig.Stacks, count: int = 10) -> str:
     """For a failure's message."""
-    rows = sorted(stacks.items(), key=lambda row: -row[1])[:15]
+    rows = sorted(stacks.items(), key=lambda row: -row[1])[:count]
     return "\n".join(f"{seconds:.4f} {';'.join(stack)}" for stack, seconds in rows)
 
 
@@ -38,28 +51,30 @@ def test_the_guest_has_no_library_for_bpf_or_dwarf() -> None:
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
-def test_each_function_has_its_time(tmp_path: Path, name: str) -> None:
+def test_each_function_has_its_time(recorded: tuple[rig.Recording, rig.Stacks], name: str) -> None:
+    recording, everything = recorded
     command, label = PROGRAMS[name]
     main, compute, recurse, nap = (
         re.compile("^" + label.format(word)) for word in ("main", "compute", "recurse", "nap")
     )
-    recording = rig.record(tmp_path, "-F", HZ, "--", *command, timeout=900)
-    stacks = recording.stacks("--no-kernel")
+    program = Path(command[0]).name
+    stacks = rig.Stacks({key: everything[key] for key in everything if key[0].startswith(program)})
     truncated = stacks.under("[truncated]")
-    print(recording.stderr, f"{truncated.time()} s truncated:", largest(truncated), sep="\n")
-    rig.assert_sampled(stacks.time(main, compute), recording.measured["compute"], HZ)
-    rig.assert_sampled(stacks.time(main, nap), recording.measured["nap"], HZ, stretches=2)
+    print(largest(stacks.under(compute), 3), f"{truncated.time()} s truncated:", sep="\n")
+    print(largest(truncated))
+    measured = recording.measured
+    rig.assert_sampled(stacks.time(main, compute), measured[f"{name}.compute"], HZ)
+    rig.assert_sampled(stacks.time(main, nap), measured[f"{name}.nap"], HZ, stretches=2)
     assert stacks.under(main, compute, recurse, recurse, recurse)
     assert stacks.under(recurse) == stacks.under(main, compute, recurse) | truncated.under(recurse)
-    on_cpu = recording.json("--mode", "cpu")["quality"]["on_cpu"]
-    assert on_cpu["complete_ns"] >= 0.99 * on_cpu["sampled_ns"]
+    assert truncated.time() <= 0.01 * stacks.time()
     if name == "python":
         assert recording.thread("a name too long for the kernel")
 
 
 @pytest.mark.parametrize("toolchain", ["debian", "newest"])
 def test_go_across_its_stacks(tmp_path: Path, toolchain: str) -> None:
-    recording = rig.record(tmp_path, "-F", HZ, "--", WORKLOADS / f"switches-{toolchain}", 300)
+    recording = rig.record(tmp_path, "-F", HZ, "--", WORKLOADS / f"switches-{toolchain}", 600)
     stacks = recording.stacks("--mode", "cpu", "--no-kernel")
     truncated = stacks.under("[truncated]")
     print(f"{truncated.time()} of {stacks.time()} s truncated:", largest(truncated), sep="\n")

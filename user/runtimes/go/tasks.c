@@ -163,7 +163,7 @@ static int add_parked(struct go_tasks *tasks, struct census *census, const struc
         .pid = tasks->pid,
         .user = USER_64BIT,
         .regs = {[DWREG_SP] = parked->sp, [DWREG_PC] = parked->pc},
-        .stacks = {{parked->sp, parked->stack_size, parked->stack}},
+        .stacks = {{parked->sp, parked->stack_size, parked->stack, NULL}},
     };
     int result = name_task(tasks, parked->start, &task);
 
