@@ -6,6 +6,7 @@
 
 #define SENT_SETS 8192
 #define SENT_WAYS 4
+#define PLACES 8192
 
 struct vm_sent_set {
     __u64 marks[SENT_WAYS];
@@ -18,6 +19,57 @@ struct {
     __type(key, __u32);
     __type(value, struct vm_sent_set);
 } vm_sent SEC(".maps");
+
+/* `check` covers the rest, so a race between two writers only makes it miss. */
+struct vm_place {
+    __u64 check;
+    struct vm_frame frame;
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, PLACES);
+    __type(key, __u32);
+    __type(value, struct vm_place);
+} vm_places SEC(".maps");
+
+static __always_inline struct vm_place *place_of(struct vm_scratch *scratch)
+{
+    scratch->key = (scratch->place >> 32) % PLACES;
+    return scratch->place ? bpf_map_lookup_elem(&vm_places, &scratch->key) : NULL;
+}
+
+static __always_inline __u64 check_of(const struct vm_scratch *scratch, struct vm_frame frame)
+{
+    return vm_mix(vm_mix(scratch->place + scratch->period, frame.function), frame.detail);
+}
+
+__hidden bool vm_recall(const struct vm_walk *walk)
+{
+    struct vm_scratch *scratch = walk->scratch;
+    const struct vm_place *place = place_of(scratch);
+
+    if (!place)
+        return false;
+    struct vm_frame frame = {READ_ONCE(place->frame.function), READ_ONCE(place->frame.detail)};
+    if (place->check != check_of(scratch, frame))
+        return false;
+    scratch->frame.function = frame.function;
+    scratch->frame.detail |= frame.detail;
+    return true;
+}
+
+__hidden int vm_remember(const struct vm_walk *walk)
+{
+    struct vm_scratch *scratch = walk->scratch;
+    struct vm_place *place = place_of(scratch);
+    struct vm_frame frame = {scratch->frame.function,
+                             scratch->frame.detail & (VM_LINE | VM_FOREIGN)};
+
+    if (place)
+        *place = (struct vm_place){check_of(scratch, frame), frame};
+    return 0;
+}
 
 static __always_inline struct vm_sent_set *set_of(struct vm_scratch *scratch)
 {

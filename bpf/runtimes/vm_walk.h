@@ -15,6 +15,7 @@
 /* Starts a walker's scratch space. */
 struct vm_scratch {
     __u64 word, period;
+    __u64 place; /* stands for one instruction of one function, whatever is freed; or 0 */
     __u32 key;
     struct vm_frame frame; /* the one being read */
     struct note_tag tag;   /* sent in one piece with the note */
@@ -30,6 +31,12 @@ struct vm_walk {
 
 /* Whether the frame's function has been sent in this period. */
 __hidden bool vm_is_sent(const struct vm_walk *walk);
+/*
+ * Each read costs about the same, and a frame needs many. So its function and line are kept by
+ * `place` for the period, once the function has been sent. The first fills them in if it can.
+ */
+__hidden bool vm_recall(const struct vm_walk *walk);
+__hidden int vm_remember(const struct vm_walk *walk);
 /* Sends the note, given its flags, its first line and the places of its texts. */
 __hidden int vm_send(const struct vm_walk *walk);
 

@@ -74,7 +74,9 @@ def ruby(folder: Path) -> Iterator[Row]:
 
 
 def php(folder: Path) -> Iterator[Row]:
-    yield compare(folder, "PHP 8.5", (rig.conda("php8.5") / "bin/php", WORKLOADS / "php_cases.php"))
+    opcache = ("-dopcache.enable_cli=1", "-dopcache.file_update_protection=0")
+    command = (rig.conda("php8.5") / "bin/php", *opcache, WORKLOADS / "php_cases.php")
+    yield compare(folder, "PHP 8.5 with opcache", command)
 
 
 def ruby_php_unloading(folder: Path) -> Iterator[Row]:

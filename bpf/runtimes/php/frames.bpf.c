@@ -7,6 +7,7 @@
 #define TAIL_WORDS 4
 
 #define CALLED_FROM_C (1U << 17)
+#define IN_OPCACHE (1U << 7)
 
 #define GENERATOR_FRAME 56
 #define GENERATOR_DELEGATE 152 /* what it yields from */
@@ -108,8 +109,6 @@ static __noinline int read_user_function(const struct vm_walk *walk, __u64 frame
     struct php_scratch *scratch = scratch_of(walk);
     struct vm_note *note = &scratch->vm.note;
 
-    read_part(walk, scratch->bytes, vm_below(layout->first_line + sizeof(__u32), FUNCTION_SIZE),
-              scratch->call.function);
     note->flags = PHP_IS_CLOSURE(&scratch->function) ? VM_CLOSURE : 0;
     note->first_line = field(scratch, layout->first_line);
     scratch->vm.frame.function = vm_mix(WALKER_php, note->first_line);
@@ -122,7 +121,7 @@ static __always_inline void read_builtin(const struct vm_walk *walk)
     const struct php_process *process = walk->process;
     struct php_scratch *scratch = scratch_of(walk);
     struct vm_note *note = &scratch->vm.note;
-    __u64 code = vm_word(walk, scratch->call.function + process->handler);
+    __u64 code = field(scratch, process->handler);
 
     note->flags = VM_BUILTIN;
     note->first_line = 0;
@@ -131,15 +130,38 @@ static __always_inline void read_builtin(const struct vm_walk *walk)
         WALKER_php, code - process->low < process->high - process->low ? 0 : VM_FOREIGN};
 }
 
+/* What opcache holds lasts until it is emptied, and then a change in the source moves something. */
+static __noinline bool recall_frame(const struct vm_walk *walk)
+{
+    const struct php_layout *layout = &((const struct php_process *)walk->process)->layout;
+    struct php_scratch *scratch = scratch_of(walk);
+    __u64 place = vm_mix(vm_mix(walk->frames->salt, scratch->vm.note.pid), scratch->call.op);
+
+    place = vm_mix(vm_mix(place, scratch->call.function), scratch->function.name);
+    place = vm_mix(vm_mix(place, scratch->function.scope), field(scratch, layout->file));
+    scratch->vm.place = vm_mix(place, field(scratch, layout->first_line));
+    return vm_recall(walk);
+}
+
 /* For the frame in `call`, which is at `frame`. */
 static __always_inline long read_function(const struct vm_walk *walk, __u64 frame)
 {
     struct php_scratch *scratch = scratch_of(walk);
+    const struct php_layout *layout = &((const struct php_process *)walk->process)->layout;
     const struct php_function *function = &scratch->function;
     struct vm_frame *out = &scratch->vm.frame;
 
     scratch->is_absent = scratch->is_torn = 0;
-    read_part(walk, &scratch->function, sizeof(*function), scratch->call.function);
+    read_part(walk, scratch->bytes, vm_below(layout->first_line + sizeof(__u64), FUNCTION_SIZE),
+              scratch->call.function);
+    if (scratch->is_absent) {
+        /* A built-in's struct is shorter, and may end its mapping. */
+        vm_read(walk, &scratch->function, sizeof(*function), scratch->call.function);
+        scratch->is_absent = function->type != PHP_BUILTIN;
+    }
+    scratch->vm.place = 0;
+    if (function->flags & IN_OPCACHE && frame != scratch->live_frame && recall_frame(walk))
+        return vm_add_frame(walk);
     if (function->type == PHP_BUILTIN && !function->name) {
         /* A fiber starts with this. */
         walk->frames->all[vm_below(walk->frames->depth - 1, VM_MAX_DEPTH)].detail |= VM_BOTTOM;
@@ -164,6 +186,8 @@ static __always_inline long read_function(const struct vm_walk *walk, __u64 fram
         return vm_end(walk, VM_TORN);
     else if (!vm_is_sent(walk))
         vm_send(walk);
+    else
+        vm_remember(walk);
     return vm_add_frame(walk);
 }
 

@@ -137,10 +137,26 @@ static __always_inline long read_method(const struct vm_walk *walk)
     if (!(scratch->is_builtin ? identify_builtin(walk) : identify_code(walk)))
         return on_tear(walk);
     scratch->phase = RUBY_FRAME;
-    if (vm_is_sent(walk))
-        return vm_add_frame(walk);
-    ruby_begin_note(walk);
-    return VM_CONTINUE;
+    if (!vm_is_sent(walk)) {
+        ruby_begin_note(walk);
+        return VM_CONTINUE;
+    }
+    vm_remember(walk);
+    return vm_add_frame(walk);
+}
+
+/* An address means one object from one collection to the next. */
+static __always_inline long recall_frame(const struct vm_walk *walk)
+{
+    struct ruby_scratch *scratch = scratch_of(walk);
+    __u64 place = vm_mix(vm_mix(scratch->era, scratch->method), scratch->frame.code);
+
+    scratch->vm.place = scratch->era ? vm_mix(place, scratch->frame.pc) : 0;
+    scratch->phase = RUBY_METHOD;
+    if (!vm_recall(walk))
+        return VM_CONTINUE;
+    scratch->phase = RUBY_FRAME;
+    return vm_add_frame(walk);
 }
 
 static __always_inline bool read_scope(const struct vm_walk *walk, __u64 address)
@@ -150,7 +166,7 @@ static __always_inline bool read_scope(const struct vm_walk *walk, __u64 address
 
     vm_read(walk, scope, sizeof(*scope), address - offsetof(struct ruby_scope, flags));
     scratch->method = scope->method;
-    scratch->phase = scope->flags & SCOPE_IS_LOCAL ? RUBY_METHOD : RUBY_SCOPE;
+    scratch->phase = scope->flags & SCOPE_IS_LOCAL ? RUBY_RECALL : RUBY_SCOPE;
     return scope->flags & 1;
 }
 
@@ -183,11 +199,15 @@ static long take_step(__u32 step, void *context)
     switch (scratch->phase) {
     case RUBY_SEARCH:
         return ruby_search_step(walk, step);
+    case RUBY_THREAD:
+        return ruby_read_thread(walk);
     case RUBY_FRAME:
         return read_frame(walk);
     case RUBY_SCOPE:
         /* The pointer's low bits are a tag. */
         return read_scope(walk, scratch->scope.outer & ~3ULL) ? VM_CONTINUE : on_tear(walk);
+    case RUBY_RECALL:
+        return recall_frame(walk);
     case RUBY_METHOD:
         return read_method(walk);
     default:
@@ -216,12 +236,11 @@ static __always_inline int walk_stack(struct task_struct *other, struct task_str
     if (walked->ruby.context_offset) {
         if (!ruby_enter_context(&walk, walked->ruby.context_offset))
             return 0;
-        scratch->phase = RUBY_FRAME;
+        scratch->phase = RUBY_THREAD;
     }
     bpf_loop(MAX_STEPS, take_step, &walk, 0);
     if (scratch->phase == RUBY_SEARCH)
         return 0;
-    ruby_read_thread(&walk);
     stack->header.size = VM_SECTION_SIZE(stack);
     return 0;
 }

@@ -19,6 +19,7 @@ struct ruby_layout {
     __u32 thread_blocking, thread_unblock, thread_name;
     /* The flag that says that the collector is running. 0 if unknown. */
     __u32 vm_heap, heap_flags, collecting_mask;
+    __u32 heap_count; /* of collections; 0 if unknown */
 };
 
 struct ruby_process {

@@ -8,6 +8,8 @@
 #define SEARCH_WORDS 2048
 /* A pthread_t is the thread pointer on some processors, and lies near it on the others. */
 #define THREAD_ID_REACH 4096
+/* In the heap's flags, which start with its mode. */
+#define GC_MARKING 1
 
 __hidden bool ruby_enter_context(const struct vm_walk *walk, __s64 offset)
 {
@@ -47,11 +49,11 @@ __hidden long ruby_search_step(const struct vm_walk *walk, __u64 step)
     /* Other threads have their stacks there too, with copies that won't last. */
     if (scratch->is_first_thread)
         process->context_offset = scratch->cursor;
-    scratch->phase = RUBY_FRAME;
+    scratch->phase = RUBY_THREAD;
     return VM_CONTINUE;
 }
 
-__hidden int ruby_read_thread(const struct vm_walk *walk)
+__hidden long ruby_read_thread(const struct vm_walk *walk)
 {
     const struct ruby_layout *layout = layout_of(walk);
     struct ruby_scratch *scratch = scratch_of(walk);
@@ -69,9 +71,15 @@ __hidden int ruby_read_thread(const struct vm_walk *walk)
 
     __u64 heap = vm_word(walk, vm_word(walk, stack->thread + RUBY_THREAD_VM) + layout->vm_heap);
     stack->collecting = vm_word(walk, heap + layout->heap_flags) & layout->collecting_mask;
+    scratch->era = vm_mix(vm_mix(walk->frames->salt, scratch->vm.note.pid),
+                          vm_word(walk, heap + layout->heap_count));
+    /* While it marks, a collection may free what was made after it began. */
+    if (!layout->heap_count || vm_word(walk, heap + layout->heap_flags) & GC_MARKING)
+        scratch->era = 0;
 
     ruby_locate_text(walk, vm_word(walk, stack->thread + layout->thread_name), name);
     stack->name_size = name->size < RUBY_NAME_SIZE ? name->size : RUBY_NAME_SIZE - 1;
     vm_read(walk, stack->name, vm_below(stack->name_size, RUBY_NAME_SIZE), name->address);
-    return 0;
+    scratch->phase = RUBY_FRAME;
+    return VM_CONTINUE;
 }

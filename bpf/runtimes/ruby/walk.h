@@ -4,18 +4,21 @@
 #include "vm_walk.h"
 
 /*
- * SEARCH, then for each frame:
+ * [SEARCH] -> THREAD, and then for each frame:
  *
- *   FRAME -> SCOPE (for each block that it is in) -> METHOD -> FRAME
- *                                                       '-> OWNER -> [VARIABLE] -> FOUND -> SEND
- *                                                             '------ if a singleton --'
+ *   FRAME -> SCOPE (for each block that it is in) -> RECALL -> [METHOD] -> FRAME
+ *                            .-------------------------------------'
+ *                            '-> OWNER -> [VARIABLE] -> FOUND -> SEND -> FRAME
+ *                                  '----- if a singleton --'
  *
- * The second line is only for a function whose names are to be sent.
+ * The lower line is only for a function whose names are to be sent.
  */
 enum ruby_phase {
     RUBY_SEARCH,
+    RUBY_THREAD,
     RUBY_FRAME,
     RUBY_SCOPE,
+    RUBY_RECALL,
     RUBY_METHOD,
     RUBY_OWNER,
     RUBY_VARIABLE,
@@ -69,6 +72,7 @@ struct ruby_scratch {
     struct vm_scratch vm;
     __u64 phase, thread_pointer, is_first_thread;
     __u64 next, end; /* frames */
+    __u64 era;       /* differs for each process and collection; 0 if that is unknown */
     __u64 is_builtin, method;
     __u64 owner, wanted, value, cursor, limit, steps_left;
     struct ruby_context context;
@@ -85,10 +89,10 @@ struct ruby_scratch {
 #define RUBY_THREAD_RACTOR 24
 #define RUBY_THREAD_VM 32
 
-/* thread.bpf.c: finds the thread's frames, and sets the phase. False if it has none. */
+/* thread.bpf.c: finds the thread's frames. False if it has none. */
 __hidden bool ruby_enter_context(const struct vm_walk *walk, __s64 offset);
 __hidden long ruby_search_step(const struct vm_walk *walk, __u64 step);
-__hidden int ruby_read_thread(const struct vm_walk *walk);
+__hidden long ruby_read_thread(const struct vm_walk *walk);
 
 /* names.bpf.c: starts the note for the frame's function, and takes the steps that finish it. */
 __hidden int ruby_begin_note(const struct vm_walk *walk);

@@ -47,6 +47,13 @@ void ruby_arch_find_collecting(const struct elf_file *file, uint64_t function,
     }
 }
 
+/* It isn't read here, so every frame is read in full each time. */
+uint32_t ruby_arch_find_count(const struct elf_file *file, uint64_t function, uint32_t vm_heap)
+{
+    (void)file, (void)function, (void)vm_heap;
+    return 0;
+}
+
 /* The field is the last that it loads before `cmp xN, #0`. */
 uint32_t ruby_arch_find_blocking(const struct elf_file *file, uint64_t function)
 {

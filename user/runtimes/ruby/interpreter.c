@@ -33,6 +33,7 @@ int ruby_interpreter_new(const struct candidate *candidate, void **out)
     const struct elf_file *file = &candidate->elf;
     uint64_t version_at = elf_symbols_find(&candidate->exports, "ruby_api_version");
     uint64_t during_gc = elf_symbols_find(&candidate->exports, "rb_during_gc");
+    uint64_t gc_count = elf_symbols_find(&candidate->exports, "rb_gc_count");
     uint64_t has_gvl = elf_symbols_find(&candidate->exports, "ruby_thread_has_gvl_p");
     const Elf64_Shdr *data = elf_sections_find(&candidate->sections, ".data");
     struct ruby_layout layout;
@@ -51,6 +52,8 @@ int ruby_interpreter_new(const struct candidate *candidate, void **out)
         return 0;
     }
     ruby_arch_find_collecting(file, during_gc, &layout);
+    if (gc_count)
+        layout.heap_count = ruby_arch_find_count(file, gc_count, layout.vm_heap);
 
     CLEANUP(ruby_interpreter_free_p) struct ruby_interpreter *interpreter =
         calloc(1, sizeof(*interpreter));

@@ -47,6 +47,27 @@ void ruby_arch_find_collecting(const struct elf_file *file, uint64_t function,
     }
 }
 
+uint32_t ruby_arch_find_count(const struct elf_file *file, uint64_t function, uint32_t vm_heap)
+{
+    struct instruction at = {.next = function};
+    uint32_t fields[2] = {0};
+    struct code code;
+
+    code_init(&code, file);
+    for (int i = 0; i < MAX_INSTRUCTIONS && code_decode(&code, at.next, &at); i++) {
+        if (at.is.mnemonic == ZYDIS_MNEMONIC_RET)
+            return vm_heap && fields[0] == vm_heap ? fields[1] : 0;
+        /* 3.4 gets the heap by a call. */
+        if (at.is.mnemonic == ZYDIS_MNEMONIC_CALL)
+            fields[1] = vm_heap;
+        if (at.is.mnemonic == ZYDIS_MNEMONIC_MOV && field_of(&at.operands[1])) {
+            fields[0] = fields[1];
+            fields[1] = field_of(&at.operands[1]);
+        }
+    }
+    return 0;
+}
+
 uint32_t ruby_arch_find_blocking(const struct elf_file *file, uint64_t function)
 {
     struct instruction at = {.next = function};
