@@ -22,7 +22,8 @@ struct draw draw_plan(uint64_t size, double hits)
 {
     uint64_t count = (uint64_t)(CENSUS_TASKS / (hits > 0 ? MAX(hits, LEAST_HITS) : 1));
 
-    return (struct draw){size, MIN(size, MIN(count, CENSUS_PLACES))};
+    /* Reading them all costs little more than reading most, and has no error. */
+    return (struct draw){size, MIN(size < count + count / 2 ? size : count, CENSUS_PLACES)};
 }
 
 uint64_t draw_place(const struct draw *draw, uint64_t index, uint64_t *random)
