@@ -4,9 +4,6 @@
 #include "ruby/records.h"
 #include "unwind/unwind.h"
 
-/* Whether Ruby is read on this processor. */
-extern const bool ruby_arch_is_known;
-
 /*
  * These read offsets that change within a version out of the code of small exported functions,
  * and leave them 0 if it isn't as expected. The first is for rb_during_gc.

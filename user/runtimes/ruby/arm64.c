@@ -5,8 +5,6 @@
 
 #define MAX_INSTRUCTIONS 24
 
-const bool ruby_arch_is_known = true;
-
 /* The offset of the field that an `ldr` of any width loads, or 0. */
 static uint32_t field_of(uint32_t word)
 {

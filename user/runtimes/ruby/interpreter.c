@@ -43,12 +43,11 @@ int ruby_interpreter_new(const struct candidate *candidate, void **out)
     if (!version_at || !during_gc ||
         elf_file_read_loaded(file, version_at, version, sizeof(version)) != sizeof(version))
         return 0;
-    if (!ruby_arch_is_known || !data ||
-        !ruby_layout_find(version[0], version[1],
-                          has_gvl ? ruby_arch_find_blocking(file, has_gvl) : 0, &layout)) {
+    if (!data || !ruby_layout_find(version[0], version[1],
+                                   has_gvl ? ruby_arch_find_blocking(file, has_gvl) : 0, &layout)) {
         (void)snprintf(text, sizeof(text), "Ruby %d.%d%s", version[0], version[1],
                        data ? "" : " without section headers");
-        candidate_refuse(candidate, text, "Ruby 3.1 to 4.0 on x86-64");
+        candidate_refuse(candidate, text, "Ruby 3.1 to 4.0");
         return 0;
     }
     ruby_arch_find_collecting(file, during_gc, &layout);

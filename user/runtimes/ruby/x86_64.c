@@ -6,8 +6,6 @@
 #define MAX_INSTRUCTIONS 16
 #define MAX_OFFSET 65536
 
-const bool ruby_arch_is_known = true;
-
 /* The offset of the field that an operand is, or 0. */
 static uint32_t field_of(const ZydisDecodedOperand *operand)
 {
