@@ -4,6 +4,7 @@
  */
 #include "play.h"
 
+#include "base/map.h"
 #include "process/elf_file.h"
 #include "process/memory.h"
 #include "profile/profile.h"
@@ -18,6 +19,7 @@ static struct {
     const struct replay_case *from; /* NULL between replays, when every call passes through */
     struct image_info info;
     ARRAY(struct mapping) mappings;
+    struct map reads;                /* an item of memory, by its address */
     ring_buffer_sample_fn take_note; /* NULL once it has had them */
     void *note_context;
 } stage;
@@ -51,6 +53,10 @@ WRAP(bool, memory_read, struct memory *memory, uint64_t address, void *out, size
 {
     if (!stage.from)
         return REAL(memory_read)(memory, address, out, size);
+
+    const struct case_item *same = map_get(&stage.reads, &address);
+    if (same && size <= same->size)
+        return memcpy(out, same->data, size);
     case_each (item, stage.from, ITEM_MEMORY) {
         uint64_t offset = address - item->numbers[0];
 
@@ -145,6 +151,18 @@ static void make_image(uint32_t pid)
         binary_unref(binary);
     }
     array_sort(&stage.mappings, compare_mappings);
+}
+
+static void index_reads(void)
+{
+    stage.reads = MAP_OF(uint64_t, struct case_item);
+    case_each (item, stage.from, ITEM_MEMORY) {
+        struct case_item *longest = map_put(&stage.reads, &item->numbers[0], NULL);
+
+        MUST(longest);
+        if (item->size > longest->size)
+            *longest = *item;
+    }
 }
 
 /* The caller frees its bytes. */
@@ -246,6 +264,7 @@ char *replay_play(const struct replay_case *from)
     stage.from = from;
     make_snapshot(&snapshot);
     make_image(snapshot.pid);
+    index_reads();
     MUST(stacks_new(NULL, &warner, &stacks) == 0);
     stacks_on_process(stacks, &(struct identity){.process.pid = snapshot.pid});
 
@@ -261,6 +280,7 @@ char *replay_play(const struct replay_case *from)
     array_each (mapping, &stage.mappings)
         binary_unref(mapping->binary);
     array_free(&stage.mappings);
+    map_free(&stage.reads);
     stage.from = NULL;
     return text;
 }

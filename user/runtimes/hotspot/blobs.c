@@ -5,7 +5,7 @@
 
 #define PAGE 4096
 #define FREE_SEGMENT 0xff
-#define MAX_HOPS 4096
+#define MAX_HOPS 1024
 #define MAX_EXCERPT ((uint64_t)4 << 20)
 #define MAX_FRAME_WORDS (1 << 16)
 #define MAX_EXTENTS (1 << 15)
@@ -254,7 +254,7 @@ struct hotspot_blob *hotspot_blob_at(struct hotspot_vm *vm, uint64_t pc)
     if (holds_pc(blob, pc))
         return blob;
 
-    uint64_t address = heap ? search_heap(vm, heap, pc) : 0;
+    uint64_t address = heap && vm->spent <= WALK_ALLOWANCE ? search_heap(vm, heap, pc) : 0;
     if (!address || !(blob = calloc(1, sizeof(*blob))))
         return NULL;
     blob->rules = MAP_OF(uint64_t, struct rule);
@@ -264,6 +264,7 @@ struct hotspot_blob *hotspot_blob_at(struct hotspot_vm *vm, uint64_t pc)
     }
     blob->stamped.size = sizeof(*blob) + blob->code.size + blob->pcs.size + blob->scopes.size +
                          2 * blob->metadata.size;
+    vm->spent += blob->stamped.size;
     note_extent(&vm->extents, (struct hotspot_range){address, blob->code.start + blob->code.size});
     return stamped_put(&vm->blobs, address, &blob->stamped) == 0 ? blob : NULL;
 }

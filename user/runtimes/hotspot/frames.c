@@ -5,6 +5,7 @@
 
 #define MARKER_UNKNOWN_METHOD "[unknown method]"
 #define MAX_INLINED 256
+#define MAX_SEARCHES 32
 #define MAX_STUB_FRAME 4096
 #define MAX_FRAMES ((size_t)4 * UNWIND_MAX_DEPTH)
 
@@ -96,6 +97,7 @@ static bool read_compiled(struct hotspot_vm *vm, struct hotspot_walk *walk,
     uint32_t scope = point.scope, line = 0;
     struct script_function *function = NULL;
 
+    walk->searches += !has_called || (point.pc != pc && blob->kind == BLOB_COMPILED);
     if (has_called && point.pc == pc)
         hotspot_arch_leave_point(blob, step->snapshot, step->frame->sp, ways);
     else
@@ -231,7 +233,8 @@ enum step_result hotspot_walk_step(struct hotspot_vm *vm, struct hotspot_walk *w
 
     ways.count = 0;
     forget_frame(walk, place);
-    if (!blob || !read_frame(vm, walk, blob, step, &ways)) {
+    walk->searches += step->attempt > 0;
+    if (!blob || walk->searches > MAX_SEARCHES || !read_frame(vm, walk, blob, step, &ways)) {
         forget_frame(walk, place);
         ways.count = 0;
     }

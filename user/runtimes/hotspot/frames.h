@@ -10,6 +10,7 @@ struct hotspot_walk {
     ARRAY(struct merged_frame) frames; /* as for merged_stack_replace() */
     size_t certain;                    /* the native frames before the first guess; or SIZE_MAX */
     uint64_t thread;                   /* the JavaThread, if a frame told */
+    unsigned searches; /* steps that had to decode instructions or try another way */
     bool is_torn, has_unnamed;
 };
 

@@ -146,6 +146,7 @@ static void begin(struct hotspot_guest *guest, const struct step *step)
     vm->methods.limit = vm->blobs.limit / 4;
     stamped_trim(&vm->blobs);
     stamped_trim(&vm->methods);
+    vm->spent = 0;
     vm->taken_ns = step->snapshot->taken_ns;
     hotspot_walk_begin(&guest->walk, step->walk);
 }

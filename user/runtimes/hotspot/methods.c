@@ -6,6 +6,7 @@
 #define HAS_LINES 1
 #define LONG_PAIR 0xff
 #define MAX_PAIR_SIZE 11
+#define LINE_COST 32
 
 static bool is_surrogate(uint32_t unit, uint32_t first)
 {
@@ -159,6 +160,7 @@ static bool read_method(struct hotspot_vm *vm, uint64_t address, struct hotspot_
         read_lines(vm, method, &lines))
         method->function =
             make_function(class_name, name, source, lines.len ? lines.items->line : 0);
+    vm->spent += SYMBOL_SIZE + lines.len * LINE_COST;
     if (!method->function) {
         array_free(&lines);
         return false;
@@ -174,7 +176,8 @@ const struct hotspot_method *hotspot_method_at(struct hotspot_vm *vm, uint64_t a
 {
     struct hotspot_method *method = hotspot_cached(vm, &vm->methods, address, check_now);
 
-    if (method || !address || address % sizeof(uint64_t) || !(method = calloc(1, sizeof(*method))))
+    if (method || vm->spent > WALK_ALLOWANCE || !address || address % sizeof(uint64_t) ||
+        !(method = calloc(1, sizeof(*method))))
         return method;
     if (read_method(vm, address, method))
         return stamped_put(&vm->methods, address, &method->stamped) == 0 ? method : NULL;

@@ -7,6 +7,8 @@
 #include "runtimes/stamped.h"
 
 #define MAX_CODE_HEAPS 4
+/* How many bytes one walk may add to the caches, or try to. It bounds a hostile stack's cost. */
+#define WALK_ALLOWANCE ((size_t)32 << 20)
 
 extern const struct language java_language;
 
@@ -31,6 +33,7 @@ struct hotspot_vm {
 
     struct hotspot_unloading unloading;
 
+    size_t spent;     /* of WALK_ALLOWANCE */
     int64_t taken_ns; /* of the snapshot in hand */
     bool is_wary;     /* something cached has changed, so the rest is checked before it is used */
 };
