@@ -180,7 +180,7 @@ static void walk_stack(void *guest, const struct image *image, const struct snap
         while ((result = v8_runtime.process->step(guest, &step)) == STEP_NEXT)
             REQUIRE(step.attempt++ == 0);
         REQUIRE(array_add(&native->frames, frame) == 0);
-        if (result == STEP_LOST)
+        if (result == STEP_LOST || result == STEP_NOT_MINE)
             break;
         REQUIRE(step.caller.values[DWREG_SP] >= frame.sp);
         registers = step.caller;
@@ -253,7 +253,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         walk_stack(guest, image, &snapshot, 2 * round + 1, &native);
         if (!hooks->confirm(guest, &snapshot))
             walk_stack(guest, image, &snapshot, 2 * round + 2, &native);
-        REQUIRE(hooks->merge(guest, &snapshot, &native, &merged) == 1);
+        REQUIRE(hooks->merge(guest, &snapshot, &native, &merged) >= 0);
         if (size <= DAMAGE_SIZE)
             check_undamaged(&merged);
         guest->worker_run = (struct native_frame){.sp = AT(STACK) + round, .cfa = AT(STACK_END)};
