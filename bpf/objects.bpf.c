@@ -75,6 +75,8 @@ static __always_inline enum object_lead lead_of_older_call(struct wait_object *o
     case __NR_rmdir:
         object->number = call->arguments[0];
         return LEAD_PATH;
+    default:
+        break;
     }
 #endif
     return LEAD_NONE;

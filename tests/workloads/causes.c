@@ -328,7 +328,7 @@ static void objects(void)
     struct stat status;
     int tcp[2], ends[2], local = socket(AF_UNIX, SOCK_STREAM, 0);
 
-    require(chdir(words[2]) == 0 && pipe(ends) == 0 && fstat(ends[0], &status) == 0 &&
+    require(local >= 0 && chdir(words[2]) == 0 && pipe(ends) == 0 && fstat(ends[0], &status) == 0 &&
                 bind(local, (struct sockaddr *)&path, sizeof(path)) == 0 && listen(local, 8) == 0 &&
                 mkfifo("fifo", 0600) == 0,
             "objects");
@@ -348,6 +348,7 @@ static void objects(void)
     start("mutex", read_once, NULL);
 
     int fd = open("data", O_RDWR | O_CREAT, 0600);
+    require(fd >= 0, "open");
     write_through(fd);
     fault_in(fd);
     if (fork_as("child")) {

@@ -15,8 +15,9 @@ enum object_kind {
     OBJECT_FUTEX = 7, /* its name is a symbol or an address; the stack says what it stands for */
     OBJECT_CHILD = 8,
     OBJECT_OTHER = 9, /* such as an epoll set */
-    OBJECT_KIND_COUNT,
 };
+
+#define OBJECT_KIND_COUNT (OBJECT_OTHER + 1)
 
 /* For time in the run queue, the two kinds of thread are what had the CPU. */
 enum wait_ending {
@@ -31,5 +32,6 @@ enum wait_ending {
     ENDING_IDLE_CPU = 8,
     ENDING_UNFINISHED = 9, /* the recording ended first */
     ENDING_ALARM = 10,     /* a timer's signal, which only interrupts a wait */
-    ENDING_COUNT,
 };
+
+#define ENDING_COUNT (ENDING_ALARM + 1)

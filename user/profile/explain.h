@@ -21,8 +21,9 @@ struct explainer {
 
 /* Both return 0 or -ENOMEM. The history must be indexed. */
 int explainer_start(struct explainer *explainer, struct source *source);
-/* `sample` is the part of the event that counts, at its state's node. Fills in its causes. */
-int explain_wait(struct explainer *explainer, struct source *source, uint32_t event,
+/* `sample` is the part of the event at `index` that counts, at its state's node. Fills in its
+ * causes. */
+int explain_wait(struct explainer *explainer, struct source *source, uint32_t index,
                  struct profile_sample *sample, bool never_ran);
 
 void explainer_free(struct explainer *explainer);

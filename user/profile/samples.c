@@ -233,7 +233,8 @@ static int count_row(struct source *source, const struct sample_row *row,
     sample.node = tree_place(source, thread,
                              stack == &source->lost ? stack : &source->stacks.items[stack->shown],
                              row->state);
-    if (sample.node == PROFILE_NONE || count_quality(profile, stack, &sample) < 0 || stalls_note(source, row, &sample) < 0)
+    if (sample.node == PROFILE_NONE || count_quality(profile, stack, &sample) < 0 ||
+        stalls_note(source, row, &sample) < 0)
         return -ENOMEM;
     /* Its time may all go to the nodes under it. */
     classify(&profile->nodes.items[sample.node], sample.wait_class);
@@ -306,7 +307,8 @@ int source_take_ongoing(void *context, const struct ongoing_row *row)
         .cause = row->cause,
     };
 
-    if (!source->profile->view.tasks && source_thread(source, row->thread) && source_take_ongoing_ledger(source, row) < 0)
+    if (!source->profile->view.tasks && source_thread(source, row->thread) &&
+        source_take_ongoing_ledger(source, row) < 0)
         return -ENOMEM;
     return sample.weight_ns > 0 ? take_row(source, &sample, true) : 0;
 }
