@@ -145,6 +145,8 @@ def with_children(pid):
 def memory_mb(pid):
     """Peak resident memory, and the BPF maps but for the ring, which is mapped and so counted."""
     status = Path(f"/proc/{pid}/status").read_text()
+    if status.startswith("Name:\tdwell-errand\n"):
+        return 0  # it shares all of dwell's memory and descriptors
     total = int(re.search(r"VmHWM:\s+(\d+)", status)[1]) << 10
     for file in Path(f"/proc/{pid}/fdinfo").iterdir():
         with contextlib.suppress(FileNotFoundError):
