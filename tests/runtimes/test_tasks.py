@@ -202,6 +202,24 @@ def test_greenlets(tmp_path: Path, interpreter: str) -> None:
     assert not stacks.under(re.compile(r"Hub\.run"))
 
 
+def test_gunicorns_gevent_worker(tmp_path: Path) -> None:
+    command = (python("async"), "-B", "-m", "gunicorn", "-k", "gevent", "-b", "127.0.0.1:0")
+    command += ("--pythonpath", WORKLOADS, "gevent_tasks:application")
+    options = {"cwd": tmp_path, "env": os.environ | {"HOME": str(tmp_path)}}
+    with rig.background(*command, stderr=subprocess.STDOUT, **options) as server:
+        address = rig.wait_until(lambda: re.search(r"http://[\d.:]+", rig.read_line(server)))[0]
+        with rig.background("wrk", "-t1", "-c16", "-d600s", address):
+            dump = ("dump", "--tasks", "-p", server.pid)
+            rig.wait_until(lambda: "on_timer" in rig.dwell(*dump, check=False).stdout)
+            recording = rig.record(tmp_path, *FAST, "-d", 1.5, "-p", server.pid)
+    handlers = recording.stacks("--tasks").under(function("application"))
+    assert handlers.time(function("on_timer"), "[timer]") > 0
+    assert handlers.time(function("on_network"), "[network]") > 0
+    assert not recording.stacks().under(
+        "[truncated]", function("application"), function("on_timer")
+    )
+
+
 def test_a_blocked_hub(tmp_path: Path) -> None:
     recording = rig.record(
         tmp_path, "--", python("async"), WORKLOADS / "gevent_tasks.py", "stalls", 3, 0
@@ -255,7 +273,8 @@ def test_top_and_dump_of_a_running_program(go_programs: dict[str, Path]) -> None
 
 
 def test_tasks_of_a_process_that_never_runs(tmp_path: Path) -> None:
-    script = "import asyncio\nasync def nap(): print(flush=True); await asyncio.sleep(600)\nasyncio.run(nap())"
+    script = "import asyncio\nasync def nap(): print(flush=True); await asyncio.sleep(600)\n"
+    script += "asyncio.run(nap())"
     with rig.background("/usr/bin/python3", "-c", script) as program:
         rig.read_line(program)
         recording = rig.record(tmp_path, "-d", 1.5, "-p", program.pid)

@@ -129,7 +129,7 @@ async def by_wait(seconds: float) -> None:
 
 
 async def by_group(seconds: float) -> None:
-    if sys.version_info >= (3, 11):
+    if hasattr(asyncio, "TaskGroup"):
         async with asyncio.TaskGroup() as group:
             group.create_task(leaf(seconds))
 

@@ -209,6 +209,7 @@ static long send_helper(const struct subject *subject, const long call[7], int l
     if (result < 0)
         return result;
     memcpy(helper->call, call, sizeof(helper->call));
+    helper->result = -EIO;
     eventfd_write(helper->asked_fd, 1);
     /* Unlike other timed waits, poll() leaves alone the errno that the helper shares. */
     for (bool blocked = false;

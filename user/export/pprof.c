@@ -247,7 +247,9 @@ static const struct labels *labels_of(struct pprof_writer *writer, uint32_t inde
         const char *text;
         uint32_t number;
     } values[COUNT_OF(label_keys)] = {
-        {.text = is_imported(&writer->profile->origin) ? NULL : view_state_name(&writer->profile->view, state)},
+        {.text = is_imported(&writer->profile->origin)
+                     ? NULL
+                     : view_state_name(&writer->profile->view, state)},
         {.text = process->cgroup},
         {.text = *process->cgroup ? process->cgroup_title : NULL},
         {.text = process_host(writer->profile, process)},

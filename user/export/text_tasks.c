@@ -89,15 +89,18 @@ static struct task_chain chain_from(const struct text_page *page, uint32_t call,
     memset(&chain, 0xff, sizeof(chain));
     if (call != PROFILE_ROOT)
         chain.frames[used++] = nodes[call].frame;
-    for (; own != PROFILE_ROOT && used < CHAIN_LENGTH; own = site_caller(page->profile, page->sites, own))
+    for (; own != PROFILE_ROOT && used < CHAIN_LENGTH;
+         own = site_caller(page->profile, page->sites, own))
         chain.frames[used++] = nodes[own].frame;
     return chain;
 }
 
 /* Ends the line. Only the frame at `located` gets its file, to leave room for callers. */
-static void put_task_chain(const struct text_page *page, const struct task_chain *chain, size_t located, int room)
+static void put_task_chain(const struct text_page *page, const struct task_chain *chain,
+                           size_t located, int room)
 {
-    for (size_t i = 0; i < CHAIN_LENGTH && chain->frames[i] != PROFILE_NONE && room > WORTH_SHOWING; i++) {
+    for (size_t i = 0; i < CHAIN_LENGTH && chain->frames[i] != PROFILE_NONE && room > WORTH_SHOWING;
+         i++) {
         const struct profile_frame *frame = &page->profile->frames.items[chain->frames[i]];
 
         room -= fprintf(page->out, "%s", i ? " < " : "");
@@ -134,7 +137,8 @@ static int put_task_waits(const struct text_page *page)
 
         if (node->state == STATE_CPU || !node->self_ns)
             continue;
-        struct task_wait_key key = {chain_from(page, site->call, site->own), site->call != PROFILE_ROOT, node->state, node->wait_class};
+        struct task_wait_key key = {chain_from(page, site->call, site->own),
+                                    site->call != PROFILE_ROOT, node->state, node->wait_class};
         struct task_wait *sum = map_put(&sums, &key, NULL);
         if (!sum)
             return -ENOMEM;
@@ -146,10 +150,15 @@ static int put_task_waits(const struct text_page *page)
         rows[count++] = *sum;
     qsort(rows, count, sizeof(*rows), compare_task_waits);
     if (count)
-        page_heading(page, "%9s%9s  %-10s  Top task waits (function < caller)", "task time", "tasks", "on");
-    for (const struct task_wait *row = rows; row < rows + MIN(count, page_rows(page, WAIT_ROWS)); row++) {
-        const char *on = row->key.state == STATE_SLEEP ? wait_class_name(row->key.wait_class) : view_state_name(&profile->view, row->key.state);
-        int used = fprintf(page->out, "%9s%9.1f  %-10s  ", time_words(row->ns).text, (double)row->ns / (double)MAX(profile->duration_ns, 1), on);
+        page_heading(page, "%9s%9s  %-10s  Top task waits (function < caller)", "task time",
+                     "tasks", "on");
+    for (const struct task_wait *row = rows; row < rows + MIN(count, page_rows(page, WAIT_ROWS));
+         row++) {
+        const char *on = row->key.state == STATE_SLEEP
+                             ? wait_class_name(row->key.wait_class)
+                             : view_state_name(&profile->view, row->key.state);
+        int used = fprintf(page->out, "%9s%9.1f  %-10s  ", time_words(row->ns).text,
+                           (double)row->ns / (double)MAX(profile->duration_ns, 1), on);
 
         put_task_chain(page, &row->key.chain, row->key.has_call, page->width - used);
     }

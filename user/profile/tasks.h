@@ -8,7 +8,7 @@
 #include "profile/tables.h"
 
 /* For a store_visitor. */
-int source_take_task(void *source, const struct task_row *row);
+int source_take_task(void *context, const struct task_row *row);
 
 /* The task that a thread's sample was taken in, or NULL. */
 struct source_task *source_task_of(struct source *source, uint32_t sample_flags);

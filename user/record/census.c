@@ -238,7 +238,8 @@ static int count_tasks(struct censuses *censuses, struct watched_process *watche
 
 static int64_t spent_ns(const struct censuses *censuses)
 {
-    return clock_ns(CLOCK_THREAD_CPUTIME_ID) + censuses->census.probe.spent_ns;
+    return clock_ns(CLOCK_THREAD_CPUTIME_ID) + censuses->census.probe.spent_ns -
+           censuses->census.paced_ns;
 }
 
 /* A program's own timers would keep step with a fixed interval. */

@@ -46,9 +46,10 @@ struct census {
     void *context, *dispatch; /* for those two */
 
     /* What a hook reports, besides its tasks. */
-    bool has_tasks;  /* even if all of them are running */
-    bool is_partial; /* it read only some */
-    int64_t unread;  /* tasks that were dropped */
+    bool has_tasks;   /* even if all of them are running */
+    bool is_partial;  /* it read only some */
+    int64_t paced_ns; /* CPU time for work that it paces by itself, added up */
+    int64_t unread;   /* tasks that were dropped */
 };
 
 /* Chooses `count` of `size` places, each with the same chance, and one from each stretch. */

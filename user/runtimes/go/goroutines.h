@@ -1,6 +1,7 @@
 /*
  * Reads goroutines from a running program. runtime.allgs is a slice of every runtime.g that there
- * has been; dead ones stay in it, to be used again. These are walks, as in process/probe.h.
+ * has been; dead ones stay in it, to be used again. These are walks, as in process/probe.h,
+ * and the context of each is the struct before it.
  */
 #pragma once
 
@@ -21,7 +22,7 @@ struct go_search {
     uint64_t first[GO_WORDS];
 };
 
-void go_search_slice(struct probe *probe, void *search);
+void go_search_slice(struct probe *probe, void *context);
 
 /* Fields of runtime.g move between versions. These count words. */
 struct go_offsets {
@@ -49,7 +50,7 @@ struct go_listing {
     uint8_t stacks[CENSUS_PLACES * GO_STACK_LIMIT];
 };
 
-void go_list_parked(struct probe *probe, void *listing);
+void go_list_parked(struct probe *probe, void *context);
 
 /* Those of runtime/pprof, at the address that a goroutine holds. */
 struct go_labels {
@@ -57,4 +58,4 @@ struct go_labels {
     char text[TASK_LABELS_SIZE];
 };
 
-void go_read_labels(struct probe *probe, void *labels);
+void go_read_labels(struct probe *probe, void *context);

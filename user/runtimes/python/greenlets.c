@@ -7,15 +7,15 @@
 
 #include <errno.h>
 
-#define MAX_TYPES 64
 #define MAX_REGIONS 2048
 #define MAX_POOLS 100000 /* in one search */
 #define LARGEST_POOL 16384
 #define BLOCK_UNIT 16
 #define LARGEST_BLOCK 512
+#define LIST_HEAD_SIZE 16
 /* The time between searches, as a multiple of the last one's cost. It grows while they find little.
  */
-#define BUSY_REST 25
+#define BUSY_REST 40
 #define QUIET_REST 150
 #define TYPE_SUBCLASSES 336 /* from its name */
 #define GREENLET_STATE 2    /* words from its header */
@@ -38,9 +38,7 @@ struct greenlet_search {
     struct python_greenlets *greenlets;
     struct python_heap *heap;
 
-    size_t type_count, region_count, found_count;
-    uint64_t types[MAX_TYPES];
-    uint64_t size_indexes; /* a bit for each size of block that could hold one */
+    size_t region_count, found_count;
     struct greenlet_region {
         uint64_t start, end;
     } regions[MAX_REGIONS];
@@ -79,23 +77,38 @@ static void list_types(struct greenlet_search *search)
 {
     struct python_heap *heap = search->heap;
     const struct python_layout *layout = &heap->process->layout;
-    uint64_t references[MAX_TYPES];
+    uint64_t references[GREENLET_TYPES];
 
-    search->types[0] = search->greenlets->type;
-    search->type_count = 1;
-    search->size_indexes = 0;
-    for (size_t i = 0; i < search->type_count; i++) {
-        uint64_t name = search->types[i] + layout->type_name;
+    search->greenlets->types[0] = search->greenlets->type;
+    search->greenlets->type_count = 1;
+    search->greenlets->size_indexes = 0;
+    for (size_t i = 0; i < search->greenlets->type_count; i++) {
+        uint64_t name = search->greenlets->types[i] + layout->type_name;
         uint64_t size = MIN(probe_word(heap->probe, name + WORD), LARGEST_BLOCK);
         size_t count = python_values(heap, probe_word(heap->probe, name + TYPE_SUBCLASSES),
-                                     references, MAX_TYPES - search->type_count);
+                                     references, GREENLET_TYPES - search->greenlets->type_count);
 
         /* The collector's links come before an object, and before those there may be a dict. */
-        search->size_indexes |= 3ULL << (size + BLOCK_UNIT - 1) / BLOCK_UNIT;
+        search->greenlets->size_indexes |= 3ULL << (size + BLOCK_UNIT - 1) / BLOCK_UNIT;
         for (size_t j = 0; j < count; j++)
-            search->types[search->type_count++] =
+            search->greenlets->types[search->greenlets->type_count++] =
                 probe_word(heap->probe, references[j] + layout->bytes_size);
     }
+}
+
+/* Each list is a ring, whose head passes for a pool but isn't aligned as one. */
+static void find_open_pools(struct greenlet_search *search, const struct pool_header *header,
+                            size_t pool_size)
+{
+    uint64_t head = header->previous;
+
+    if (header->free_block && head % pool_size && probe_is_pointer(head))
+        search->greenlets->open_pools = head - (uint64_t)header->size_index * LIST_HEAD_SIZE;
+}
+
+static size_t pool_size_of(const struct python_heap *heap)
+{
+    return heap->process->minor < 10 ? LARGEST_POOL / 4 : LARGEST_POOL;
 }
 
 static void search_pool(struct greenlet_search *search, uint64_t address, size_t pool_size)
@@ -107,7 +120,10 @@ static void search_pool(struct greenlet_search *search, uint64_t address, size_t
 
     size_t block_size = ((size_t)header.size_index + 1) * BLOCK_UNIT;
     if (block_size > LARGEST_BLOCK || header.last_offset != pool_size - block_size ||
-        !(uint32_t)header.used || !(search->size_indexes >> header.size_index & 1) ||
+        !(uint32_t)header.used)
+        return;
+    find_open_pools(search, &header, pool_size);
+    if (!(search->greenlets->size_indexes >> header.size_index & 1) ||
         !probe_read(search->heap->probe, address, search->pool, pool_size))
         return;
     for (size_t block = sizeof(header); block < MIN(header.next_offset, header.last_offset + 1);
@@ -117,8 +133,9 @@ static void search_pool(struct greenlet_search *search, uint64_t address, size_t
              lead += BLOCK_UNIT) {
             uint64_t type = search->pool[(block + lead + layout->object_type) / WORD];
 
-            for (size_t i = 0; type && i < search->type_count; i++)
-                if (type == search->types[i] && search->found_count < PYTHON_MAX_NEWCOMERS)
+            for (size_t i = 0; type && i < search->greenlets->type_count; i++)
+                if (type == search->greenlets->types[i] &&
+                    search->found_count < PYTHON_MAX_NEWCOMERS)
                     search->found[search->found_count++] = address + block + lead;
         }
     }
@@ -127,8 +144,7 @@ static void search_pool(struct greenlet_search *search, uint64_t address, size_t
 static void search_pools(struct probe *probe, void *context)
 {
     struct greenlet_search *search = context;
-    size_t pool_size = search->heap->process->minor < 10 ? LARGEST_POOL / 4 : LARGEST_POOL,
-           pools = 0;
+    size_t pool_size = pool_size_of(search->heap), pools = 0;
 
     (void)probe;
     list_types(search);
@@ -151,25 +167,48 @@ static int take_region(void *context, const struct sideband_event *event)
     return 0;
 }
 
+/* New objects come from the first pool of each list. */
+static void search_open_pools(struct probe *probe, void *context)
+{
+    struct greenlet_search *search = context;
+    const struct python_greenlets *greenlets = search->greenlets;
+    size_t pool_size = pool_size_of(search->heap);
+
+    for (uint64_t left = greenlets->open_pools ? greenlets->size_indexes : 0; left;
+         left &= left - 1) {
+        uint64_t head = greenlets->open_pools + (uint64_t)__builtin_ctzll(left) * LIST_HEAD_SIZE;
+        uint64_t pool = probe_word(probe, head + offsetof(struct pool_header, next));
+
+        if (pool % pool_size == 0)
+            search_pool(search, pool, pool_size);
+    }
+}
+
 static int search_heap(struct python_greenlets *greenlets, struct census *census, int64_t now)
 {
     struct greenlet_search *search = census->scratch;
     size_t known = greenlets->places.all.len;
-    int64_t spent_ns = census->probe.spent_ns + clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    int64_t before_ns = census->probe.spent_ns + clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    bool is_whole = now >= greenlets->searched_ns + greenlets->search_cost_ns * greenlets->rest;
 
     search->region_count = search->found_count = 0;
-    if (procfs_mappings(&(struct sideband_event){.tid = census->probe.task}, true, take_region,
-                        search) < 0 ||
-        !probe_run(&census->probe, search_pools, search))
+    if ((is_whole && procfs_mappings(&(struct sideband_event){.tid = census->probe.task}, true,
+                                     take_region, search) < 0) ||
+        !probe_run(&census->probe, is_whole ? search_pools : search_open_pools, search))
         return -ESTALE;
     for (size_t i = 0; i < search->found_count; i++)
         if (python_places_add(&greenlets->places, search->found[i], 0, now) < 0)
             return -ENOMEM;
-    spent_ns = census->probe.spent_ns + clock_ns(CLOCK_THREAD_CPUTIME_ID) - spent_ns;
-    greenlets->rest = greenlets->places.all.len > known + known / 50
-                          ? BUSY_REST
-                          : MIN(MAX(greenlets->rest, BUSY_REST) * 5 / 4, QUIET_REST);
-    greenlets->search_due_ns = now + spent_ns * greenlets->rest;
+    if (is_whole) {
+        greenlets->searched_ns = now;
+        greenlets->search_cost_ns =
+            census->probe.spent_ns + clock_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
+        census->paced_ns += greenlets->search_cost_ns;
+        greenlets->rest = MIN(MAX(greenlets->rest, BUSY_REST) * 5 / 4, QUIET_REST);
+    }
+    /* Where there are a few new ones, whole pools of them may have been filled. */
+    if (greenlets->places.all.len > known + known / 100)
+        greenlets->rest = BUSY_REST;
     return 0;
 }
 
@@ -271,7 +310,7 @@ int python_greenlets_read(struct python_greenlets *greenlets, struct census *cen
     search->greenlets = greenlets;
     search->heap = readings->heap;
 
-    int result = now >= greenlets->search_due_ns ? search_heap(greenlets, census, now) : 0;
+    int result = search_heap(greenlets, census, now);
     if (result < 0 || !probe_run(&census->probe, read_places, search))
         return result ?: -ESTALE;
     python_places_review(&greenlets->places, now);

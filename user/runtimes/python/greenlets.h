@@ -1,6 +1,6 @@
 /*
  * gevent's greenlets. Nothing lists them, so the pools of Python's allocator are searched, now and
- * then, for objects of their types.
+ * then, for objects of their types. Each census looks in those that are being filled.
  *
  *   greenlet -> its state in C++ -> its top frame -> previous frame -> ...
  */
@@ -8,11 +8,17 @@
 
 #include "python/places.h"
 
+#define GREENLET_TYPES 64
+
 /* Starts zeroed. */
 struct python_greenlets {
     struct python_bookmark modules;
     uint64_t type; /* greenlet.greenlet, once gevent is loaded */
-    int64_t search_due_ns, rest;
+    size_t type_count;
+    uint64_t types[GREENLET_TYPES];
+    uint64_t size_indexes; /* a bit for each size of block that could hold one */
+    uint64_t open_pools;   /* the allocator's lists, by size, of the pools that have room; or 0 */
+    int64_t searched_ns, search_cost_ns, rest;
     struct python_places places;
 };
 
