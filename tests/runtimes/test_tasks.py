@@ -215,9 +215,9 @@ def test_gunicorns_gevent_worker(tmp_path: Path) -> None:
     handlers = recording.stacks("--tasks").under(function("application"))
     assert handlers.time(function("on_timer"), "[timer]") > 0
     assert handlers.time(function("on_network"), "[network]") > 0
-    assert not recording.stacks().under(
-        "[truncated]", function("application"), function("on_timer")
-    )
+    # In the middle of a switch, the C stack is partly another greenlet's.
+    truncated = recording.stacks().under("[truncated]", function("application"))
+    assert truncated == truncated.under(re.compile("switch|slp_"))
 
 
 def test_a_blocked_hub(tmp_path: Path) -> None:
