@@ -208,8 +208,7 @@ static enum python_outcome read_one(struct python_heap *heap, uint64_t address,
 {
     struct python_object waiter;
 
-    if (python_read(heap, address, sizeof(task->bytes) / 2, task) != KIND_TASK ||
-        heap->task_size > sizeof(task->bytes) / 2 || heap->task_size < 16 * WORD ||
+    if (python_read(heap, address, PYTHON_MAX_TASK_SIZE, task) != KIND_TASK ||
         !is_pending(heap, task) ||
         (heap->process->minor >= 14 && !python_word(task, python_task_links(heap))))
         return READ_NOTHING;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #define MAX_BASES 16
+#define LEAST_TASK_SIZE 128
 #define MAX_INTERPRETERS 64
 #define MAX_ENTRIES 16384
 #define ENTRIES_AT_ONCE 64
@@ -50,8 +51,13 @@ static enum python_kind learn_kind(struct python_heap *heap, uint64_t type)
         for (size_t i = 0; i < COUNT_OF(kinds); i++) {
             if (strcmp(name, kinds[i].name) != 0)
                 continue;
-            if (kinds[i].kind == KIND_TASK)
-                heap->task_size = (uint32_t)fields[TYPE_SIZE / WORD];
+            if (kinds[i].kind != KIND_TASK)
+                return kinds[i].kind;
+
+            uint64_t size = fields[TYPE_SIZE / WORD];
+            if (size < LEAST_TASK_SIZE || size > PYTHON_MAX_TASK_SIZE)
+                return KIND_OTHER;
+            heap->task_size = (uint32_t)size;
             return kinds[i].kind;
         }
         type = fields[TYPE_BASE / WORD];

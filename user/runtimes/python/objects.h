@@ -7,6 +7,7 @@
 #define WORD sizeof(uint64_t)
 #define PYTHON_KNOWN_TYPES 64
 #define PYTHON_SHORT_TEXT 64
+#define PYTHON_MAX_TASK_SIZE 320
 
 /* A subclass is of its base's kind. */
 enum python_kind {
