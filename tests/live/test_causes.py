@@ -1,4 +1,4 @@
-"""--causes follows each wait to whoever held it up. The workloads' causes are so by construction."""
+"""--causes follows each wait to whoever held it up. The workloads make the causes known."""
 
 import gzip
 import json

@@ -211,6 +211,6 @@ bool source_hides(const struct source *source, const struct source_thread *threa
 {
     const struct profile *profile = source->profile;
 
-    return profile->view.hide_idle && !profile->view.tasks &&
+    return profile->view.hide_idle && !profile->view.critical_path && !profile->view.tasks &&
            !profile->loader->extras.items[thread->index - 1].ran;
 }
