@@ -53,8 +53,9 @@ def chain(depth):
 
 def threads(count):
     """Makes so many threads, each like the first."""
-    return f"""{numbers(count - 1)} INSERT INTO thread SELECT i + 1, 1, i + 1, 't' || i, '' FROM n;
-        INSERT INTO sample SELECT id, 0, 0, weight_ns, 0, stack, 0, 0 FROM thread, sample
+    return f"""{numbers(count - 1)}
+        INSERT INTO thread SELECT i + 1, 1, i + 1, 't' || i, '', 0 FROM n;
+        INSERT INTO sample SELECT id, 0, 0, weight_ns, 0, stack, 0, 0, 0, 0 FROM thread, sample
             WHERE id > 1;
         INSERT INTO ledger SELECT id, 0, cpu_ns, 0, 0, 0, 1 FROM thread, ledger WHERE id > 1;"""
 

@@ -128,7 +128,7 @@ Test(reader, totals_stop_short_of_overflow)
     const char *path =
         altered("UPDATE meta SET value = 1 << 57 WHERE key = 'duration_ns';"
                 "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 99) "
-                "INSERT INTO sample SELECT 1, 2, 0, 1 << 57, 1, 1, 0, 0 FROM n;"
+                "INSERT INTO sample SELECT 1, 2, 0, 1 << 57, 1, 1, 0, 0, 0, 0 FROM n;"
                 "INSERT INTO ledger SELECT 1, 0, 0, 0, weight_ns, 0, 0 FROM sample");
     const struct profile *profile = script_load(path, ALL);
 
