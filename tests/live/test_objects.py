@@ -1,5 +1,6 @@
 """Each wait names what it was on."""
 
+import functools
 import os
 import re
 import tempfile
@@ -10,10 +11,17 @@ import pytest
 import rig
 
 
+@functools.cache
+def stacks_by_thread(path):
+    return rig.Recording(path).stacks("--causes", "--by", "thread")
+
+
 def objects_of(recording, thread):
     """Seconds by the object of the thread's own waits."""
     found = {}
-    for stack, seconds in recording.stacks("--causes", "--comm", f"^{thread}$").items():
+    for stack, seconds in stacks_by_thread(recording.path).items():
+        if not stack[1].startswith(f"{thread} ("):
+            continue
         state = next((i for i, name in enumerate(stack) if name[1:-1] in rig.STATES), None)
         if state is not None and stack[state + 1].startswith("[on "):
             found[stack[state + 1][4:-1]] = found.get(stack[state + 1][4:-1], 0) + seconds
@@ -30,7 +38,8 @@ def folder():
 @pytest.fixture(scope="module")
 def recording(tmp_path_factory, folder):
     command = (rig.workload("causes"), "objects", folder)
-    return rig.record(tmp_path_factory.mktemp("objects"), "-F", 999, "--", *command)
+    hz = rig.DEFAULT_HZ if rig.IN_GUEST else 999
+    return rig.record(tmp_path_factory.mktemp("objects"), "-F", hz, "--", *command)
 
 
 @pytest.mark.core

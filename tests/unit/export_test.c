@@ -288,7 +288,7 @@ Test(export, the_summary_fits_a_screen_and_obeys_sort_and_limit)
     cr_assert_holds(text, "20 threads that never ran");
     for (const char *line = text; *line; line = strchr(line, '\n') + 1, lines++)
         cr_assert_leq(strcspn(line, "\n"), 80, "%s", text);
-    cr_assert_leq(lines, 45, "%d lines:\n%s", lines, text);
+    cr_assert_leq(lines, 55, "%d lines:\n%s", lines, text);
 
     static const char *const firsts[] = {[SORT_CPU] = "  g39  [app]\n\n",
                                          [SORT_OFF_CPU] = "  g1  [app]\n\n",

@@ -329,7 +329,7 @@ Test(profile, the_summary_gives_a_wait_no_class_that_it_only_partly_has)
     cr_assert_holds(text, "3.00 ms  3.00 ms  f (a.py:1)");
     text = script_export(script_load(path, VIEW(.code = CODE_SCRIPT)), "text",
                          (struct export_options){0}, NULL);
-    cr_assert_holds(text, "3.00 ms  several     f (a.py:1)");
+    cr_assert_holds(text, "3.00 ms      2 1.00 ms 2.00 ms 2.00 ms  several     f (a.py:1)");
 }
 
 static int64_t activity_ns(const struct profile *profile, size_t thread, const char *name)

@@ -165,7 +165,7 @@ static void put_groups(const struct wait_page *waits, struct wait_table *table)
     struct wait_group *groups = table->groups.items;
     size_t count = table->groups.len, first_idle = 0, limit = page_rows(page, WAIT_ROWS);
 
-    page_heading(page, "%9s%7s%8s%8s%8s  %-10s  Top waits (function < caller)", "time", "count",
+    page_heading(page, "%9s%7s%8s%8s%8s  %-10s  Top waits (f < its caller)", "time", "count",
                  "median", "p99", "longest", "on");
     /* Threads that never ran come last, but their longest wait is shown: it may be a hang. */
     while (first_idle < count && !groups[first_idle].site.never_ran)
