@@ -47,7 +47,6 @@ def convoy(tmp_path_factory):
     return record(tmp_path_factory.mktemp("convoy"), "convoy", "mutex", 100)
 
 
-@pytest.mark.core
 def test_a_convoy_is_blamed_on_the_holder(convoy):
     waits = own_waits(convoy, "read_cache")
     held = waits.time("[on lock cache_mutex]", "[held up by causes]", "refresh_cache", "[timer]")
@@ -108,7 +107,6 @@ def test_the_gil_is_blamed_on_the_code_that_held_it(tmp_path):
     assert waits.time("[held up by MainThread]", named("crunch")) >= 0.8 * waits.time() > 0
 
 
-@pytest.mark.core
 def test_a_file_lock_names_its_holder(tmp_path):
     waits = own_waits(record(tmp_path, "flock", tmp_path / "lock"), "want_file")
     held = waits.time(f"[on lock {tmp_path}/lock]", "[held up by holder]", "hold_file")

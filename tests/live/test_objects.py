@@ -69,7 +69,6 @@ def test_a_files_path_for_a_call_and_for_a_page_fault(recording, folder):
         assert on_disk.time(f"[on {folder}/data]") > on_disk.time() / 2
 
 
-@pytest.mark.core
 @pytest.mark.parametrize("hook", ["", "switch-out"])
 def test_a_wait_that_never_ends_has_its_object(tmp_path, hook):
     path = tmp_path / "deep" / ("x" * 100) / "lock"
