@@ -7,11 +7,13 @@ guest-kernels:
 	@for series in $(GUEST_KERNELS); do tests/guest/kernel.sh $$series >/dev/null || exit; done
 
 GUEST_RUNS := $(GUEST_KERNELS:%=test-guest-%)
+# The newest kernel is left out of CI, for time.
+ALL_GUEST_RUNS := $(GUEST_RUNS) test-guest-newest
 # Only the files that have such a test, since a guest is slow to import the others.
 GUEST_TESTS = -m core $(shell grep -l mark.core tests/live/test_*.py) tests/guest
 TEST_TARGETS += test-guest
 
-.PHONY: test-guest test-guest-all $(GUEST_RUNS)
+.PHONY: test-guest test-guest-all $(ALL_GUEST_RUNS)
 test-guest:
 	@$(MAKE) --no-print-directory --keep-going --output-sync -j$(words $(GUEST_RUNS)) $(GUEST_RUNS)
 
@@ -21,7 +23,7 @@ test-guest-all: node-modules
 	@GUEST_TIMEOUT=14400 $(MAKE) --no-print-directory --keep-going $(GUEST_RUNS) \
 		GUEST_TESTS='-m "not real_machine" tests/live tests/guest $(FILE_TESTS:%=--ignore=%)'
 
-$(GUEST_RUNS): export GUEST_COMMAND = CI=$(CI) tests/guest/inside.sh $(abspath $(BUILD)) \
+$(ALL_GUEST_RUNS): export GUEST_COMMAND = CI=$(CI) tests/guest/inside.sh $(abspath $(BUILD)) \
 	$(GUEST_TESTS) $(PYTEST_ARGS)
-$(GUEST_RUNS): test-guest-%: $(BUILD)/dwell workloads
+$(ALL_GUEST_RUNS): test-guest-%: $(BUILD)/dwell workloads
 	GUEST_SHARE=$(abspath $(BUILD)) tests/guest/boot.sh $* "$$GUEST_COMMAND"
