@@ -12,7 +12,7 @@ enum {
     DWREG_LR = 30,
     DWREG_SP = 31,
     DWREG_PC = 32,
-    DWREG_COUNT,
+    DWREG_COUNT = 33,
 };
 
 /* The column of the unwind tables that holds the return address. */

@@ -43,6 +43,8 @@ TIDY_FLAGS = $(DWELL_CPPFLAGS) $(WARNINGS)
 $(STAMPS)/bpf/%.tidy: TIDY_FLAGS = $(BPF_CFLAGS)
 # libbpf's macros declare parameters that a program need not use.
 $(STAMPS)/bpf/%.tidy: TIDY_OPTIONS = --checks=-misc-unused-parameters
+$(foreach file,$(LINTED_C),$(if $(filter arm64%.c,$(notdir $(file))),$(STAMPS)/$(file).tidy)): \
+	TIDY_FLAGS += --target=aarch64-linux-gnu --sysroot=$$(tests/setup/sysroot.sh arm64 $(ARM64_LISTS))
 $(STAMPS)/%.tidy: % .clang-tidy | $(GENERATED)
 	@mkdir -p $(@D)
 	@$(CLANG) $(TIDY_FLAGS) -M -MP -MT $@ -MF $@.d $<

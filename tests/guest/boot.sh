@@ -23,7 +23,7 @@ case $1 in
 *-arm64*)
     [[ $system ]] || fail "set GUEST_SYSTEM to a folder from tests/setup/sysroot.sh"
     # Return addresses are signed, by a method that is quick to emulate.
-    machine=(qemu-system-aarch64 -machine virt,gic-version=3 -cpu max,pauth-impdef=on,sve=off,sme=off)
+    machine=(qemu-system-aarch64 -machine 'virt,gic-version=3' -cpu 'max,pauth-impdef=on,sve=off,sme=off')
     boot_options='console=ttyAMA0'
     ;;
 *)
