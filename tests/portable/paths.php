@@ -27,4 +27,5 @@ function main(): void
     printf("time compute %d\ntime nap %d\n", $middle - $start, hrtime(true) - $middle);
 }
 
+sleep(2); // for an emulated dwell to find the interpreter
 main();

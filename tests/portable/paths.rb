@@ -18,4 +18,5 @@ def main
   puts "time compute #{middle - start}", "time nap #{now - middle}"
 end
 
-Thread.new { main }.join
+sleep 2 # for an emulated dwell to find the interpreter
+main

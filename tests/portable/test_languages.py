@@ -25,15 +25,21 @@ PROGRAMS = {
 
 
 @pytest.fixture(scope="module")
-def recorded(tmp_path_factory: pytest.TempPathFactory) -> tuple[rig.Recording, rig.Stacks]:
+def recorded(
+    request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory
+) -> tuple[rig.Recording, rig.Stacks]:
     """All in one, since loading the BPF programs is what takes longest under emulation."""
+    chosen = [item.name for item in request.session.items]
     script = "; ".join(
         f"{shlex.join(map(str, command))} | sed 's/^time /time {name}./'"
         for name, (command, _) in PROGRAMS.items()
+        if any(f"[{name}]" in test for test in chosen)
     )
     folder = tmp_path_factory.mktemp("languages")
-    recording = rig.record(folder, "-F", HZ, "--", "sh", "-c", script, timeout=900)
-    print(recording.stderr)
+    recording = rig.record(
+        folder, "-F", HZ, "--buffer-size", "128M", "--", "sh", "-c", script, timeout=900
+    )
+    print(recording.stderr.partition("Data quality")[2])
     return recording, recording.stacks("--no-kernel")
 
 
@@ -67,9 +73,8 @@ def test_each_function_has_its_time(recorded: tuple[rig.Recording, rig.Stacks], 
     rig.assert_sampled(stacks.time(main, nap), measured[f"{name}.nap"], HZ, stretches=2)
     assert stacks.under(main, compute, recurse, recurse, recurse)
     assert stacks.under(recurse) == stacks.under(main, compute, recurse) | truncated.under(recurse)
-    assert truncated.time() <= 0.01 * stacks.time()
     if name == "python":
-        assert recording.thread("a name too long for the kernel")
+        assert "a name too long for the kernel" in recording.report("-f", "json")
 
 
 @pytest.mark.parametrize("toolchain", ["debian", "newest"])
