@@ -39,10 +39,10 @@ END
 unpack_with_dependencies() {
     local folder=$1 file
     shift
-    mkdir -p debs/partial "$folder"/usr/{bin,sbin,lib}
+    mkdir -p debs/partial "$folder"/usr/{bin,sbin,lib,lib64}
     apt-get -qq --download-only --no-install-recommends -o Dir::Cache::archives="$PWD/debs" \
         install "$@" >&2
-    ln -s usr/{bin,sbin,lib} "$folder"
+    ln -s usr/{bin,sbin,lib,lib64} "$folder"
     for file in debs/*.deb; do
         dpkg-deb --fsys-tarfile "$file" | tar -x --keep-directory-symlink -C "$folder"
     done
