@@ -19,12 +19,13 @@ from measure import (
 import rig
 
 COUNT = 100000
-SETTLE, SPAN = 2, 3
+SETTLE, SPAN = 2, 4
 
 
 def rows(folder: Path, name: str, *command: object) -> Iterator[Row]:
     with served(*command, "idle", COUNT, 0.1) as (target, ask):
         with dwell(folder, "-p", target.pid, settle=SETTLE) as run:
+            ask(SPAN * 10)  # while dwell reads the symbols of the code that this runs
             pids, start = with_children(run.process.pid), time.monotonic()
             before = sum(map(cpu_seconds, pids))
             ask(SPAN * 10)

@@ -6,7 +6,7 @@
 #include <errno.h>
 
 /* Of one CPU, in thousandths, at the default frequency. A higher one raises both in proportion. */
-#define CENSUS_BUDGET 12
+#define CENSUS_BUDGET 10
 #define NAMING_BUDGET 5
 #define DEFAULT_HZ 99
 /* A round stops after this much CPU time, and the next goes on from there. */
