@@ -52,8 +52,8 @@ static uint32_t process_of(const struct source *source, const struct event *even
 /* Whether two threads were queueing for the same thing, so that neither is the other's cause. */
 static bool are_fellows(struct source *source, const struct event *one, const struct event *other)
 {
-    if (!event_is_blocked(one) || !event_is_blocked(other) || one->for_gil || other->for_gil ||
-        one->wait_class != other->wait_class)
+    if (one->wait_class != other->wait_class || !event_is_blocked(one) || one->for_gil ||
+        other->for_gil || (one->wait_class != WAIT_LOCK && one->row.stack != other->row.stack))
         return false;
 
     const struct source_cause *first = source_cause(source, one->row.cause);
@@ -62,8 +62,7 @@ static bool are_fellows(struct source *source, const struct event *one, const st
         *first->object && first->object == source_cause(source, other->row.cause)->object;
     if (one->row.stack == other->row.stack)
         return one->wait_class != WAIT_CHILD && (same_process || same_object);
-    return one->wait_class == WAIT_LOCK && same_object &&
-           (same_process || first->kind == OBJECT_FILE_LOCK);
+    return same_object && (same_process || first->kind == OBJECT_FILE_LOCK);
 }
 
 /*

@@ -18,6 +18,12 @@ static uint32_t child_of(struct profile *profile, uint32_t parent, uint32_t fram
     if (parent == PROFILE_NONE || frame == PROFILE_NONE || profile->nodes.len >= INT32_MAX ||
         array_reserve(&profile->nodes, profile->nodes.len + 1) < 0)
         return PROFILE_NONE;
+
+    /* Along a chain of causes, most nodes have only one child. */
+    uint32_t newest = profile->nodes.items[parent].first_child;
+    if (newest != PROFILE_NONE && profile->nodes.items[newest].frame == frame)
+        return newest;
+
     uint32_t *index = map_put(&profile->loader->children, &key, &added);
     if (!index || !added)
         return index ? *index : PROFILE_NONE;
@@ -162,7 +168,8 @@ static uint32_t state_frame(struct profile *profile, enum thread_state state)
 
     if (*frame == PROFILE_NONE)
         *frame =
-            frame_named(profile, FRAME_STATE, profile_format(profile, "[%s]", view_state_name(&profile->view, state)));
+            frame_named(profile, FRAME_STATE,
+                        profile_format(profile, "[%s]", view_state_name(&profile->view, state)));
     return *frame;
 }
 
