@@ -40,7 +40,8 @@ LIBS := $(foreach pair,$(PLAIN_LIBRARIES),-l$(lastword $(subst :, ,$(pair)))) \
 
 BPF_CFLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Wall -Wextra -Wno-unused-parameter \
 	$(if $(WERROR),-Werror) -D__TARGET_ARCH_$(ARCH:x86_64=x86) -Iinclude -Ivmlinux \
-	$(SYSROOT:%=--sysroot=%) -idirafter $(SYSROOT)/usr/include/$(ARCH:arm64=aarch64)-linux-gnu
+	-ffile-prefix-map=$(CURDIR)=. $(SYSROOT:%=--sysroot=%) $(SYSROOT:%=-ffile-prefix-map=%=) \
+	-idirafter $(SYSROOT)/usr/include/$(ARCH:arm64=aarch64)-linux-gnu
 
 SOURCES := $(wildcard user/*/*.c)
 # libbpf 1.1 misplaces a map that is declared in one object before another defines it.

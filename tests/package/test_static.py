@@ -72,3 +72,16 @@ def test_check_names_each_feature_that_a_kernel_lacks(tmp_path: Path) -> None:
     lacking = re.findall(r"^MISSING +kernel +lacks (.*), so ", printed, re.MULTILINE)
     assert lacking == ["bpf_loop", "perf's count of losses"]
     assert "MISSING" not in rig.dwell("check").stdout
+
+
+def test_its_archive_is_reproducible_and_has_the_licences(tmp_path: Path) -> None:
+    archives = []
+    for name in ("first", "second"):
+        folder = tmp_path / name / "dwell-x86_64"
+        script = ("user/package/static/archive.sh", folder, STATIC, rig.BUILD / "share/dwell.1", "")
+        rig.run(*script, cwd=rig.ROOT)
+        archives.append(folder.with_name("dwell-x86_64.tar.xz"))
+    assert archives[0].read_bytes() == archives[1].read_bytes()
+    names = rig.run("tar", "-tf", archives[0]).stdout.split()
+    for name in ("dwell", "licences/libc6", "licences/libdw", "licences/libzydis"):
+        assert f"dwell-x86_64/{name}" in names

@@ -127,15 +127,19 @@ static bool apply_offsets(const struct rule *rule, const struct snapshot *snapsh
     if (rule->cfa_is_saved && !snapshot_read(snapshot, *cfa, cfa, sizeof(*cfa)))
         return false;
     *cfa += (uint64_t)rule->cfa_addend;
+    /* clang's tables go on naming slots after the frame is popped, while a signature is checked. */
+    bool is_popped =
+        HAS_LINK_REGISTER && rule->source == FROM_TABLES && *cfa == callee->values[DWREG_SP];
+
     /* Each frame lies above the last, so that no chain can loop. */
-    if (*cfa < callee->values[DWREG_SP] + (pc_on_stack ? sizeof(uint64_t) : 0))
+    if (*cfa < callee->values[DWREG_SP] + (pc_on_stack && !is_popped ? sizeof(uint64_t) : 0))
         return false;
     registers_set(caller, DWREG_SP, *cfa);
     for (int i = 0; i < RULE_SLOTS; i++) {
         unsigned from = i == SLOT_PC ? rule->pc_register : numbers[i];
         uint64_t value;
 
-        if (rule->slots[i] == SLOT_SAME) {
+        if (rule->slots[i] == SLOT_SAME || (is_popped && rule->slots[i] != SLOT_UNKNOWN)) {
             if (registers_know(callee, from))
                 registers_set(caller, numbers[i], callee->values[from]);
         } else if (rule->slots[i] != SLOT_UNKNOWN &&
