@@ -173,7 +173,7 @@ def test_pythons_waits_are_led_by_the_programs_own_function(tmp_path):
 @pytest.fixture(scope="module")
 def bystander(tmp_path_factory):
     command = ("nice", "-n-20", rig.workload("causes"), "bystander")
-    return rig.record(tmp_path_factory.mktemp("bystander"), "--", *command)
+    return rig.record(tmp_path_factory.mktemp("bystander"), "-F", 499, "--", *command)
 
 
 @pytest.mark.core
@@ -185,9 +185,12 @@ def test_an_interrupt_is_not_blamed_on_the_thread_that_it_lands_on(bystander):
 
 @pytest.mark.core
 def test_the_run_queue_names_what_had_the_cpu(bystander):
-    queued = bystander.stacks("--causes", "--comm", "^causes$").under("compete", "[runqueue]")
-    assert queued.time("[held up by spinner]", "spin") > 0.1
-    assert queued.time("[held up by causes]") == 0
+    """The scheduler chooses how the two threads share their CPU, so either may wait."""
+    stacks = bystander.stacks("--causes")
+    by_spinner = stacks.under("compete", "[runqueue]", "[held up by spinner]")
+    by_main = stacks.under("spin", "[runqueue]", "[held up by causes]")
+    assert by_spinner.time("spin") + by_main.time("compete") > 0.1
+    assert stacks.time("compete", "[runqueue]", "[held up by causes]") == 0
 
 
 def test_a_thread_outside_the_target_gives_only_its_name(tmp_path):
