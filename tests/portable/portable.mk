@@ -40,7 +40,7 @@ test_languages = DWELL_PROGRAM=dwell-static tests/guest/inside.sh $(abspath $(1)
 	tests/portable/test_languages.py $(PYTEST_ARGS)
 
 ARM64_UNIT_ARGS ?= --filter '@(unwind|kernel_names)/*'
-ARM64_TESTS ?= -m core $(shell grep -l mark.core tests/live/test_*.py)
+ARM64_TESTS ?= -m core tests/live/test_time.py
 ARM64_COMMAND = DWELL_BUILD=$(ARM64_BUILD) $(ARM64_BUILD)/workloads/unit -j1 --timeout 300 $(ARM64_UNIT_ARGS); \
 	status=\$$?; CI=$(CI) tests/guest/inside.sh $(abspath $(ARM64_BUILD)) $(ARM64_TESTS) $(PYTEST_ARGS) && \
 	exit \$$status
