@@ -37,6 +37,6 @@ class Paths {
         long end = System.nanoTime();
         System.out.println("time compute " + (middle - start));
         System.out.println("time nap " + (end - middle));
-        Thread.sleep(5000); // an emulated dwell lags, and can read only a JVM that is still running
+        Thread.sleep(20_000); // an emulated dwell lags, and can read only a JVM that is still running
     }
 }
