@@ -97,7 +97,7 @@ int budget_charge(__u32 budget, int pages, __s64 start_ns);
 /* Chooses whether to sample it, and sets the stage. */
 __hidden void plan_capture(struct ledger *ledger, __s64 queued_ns);
 __hidden void capture_wait(void *ctx, struct task_struct *task, struct ledger *ledger);
-__hidden void abandon_capture(struct ledger *ledger);
+__hidden void abandon_capture(struct ledger *ledger, enum bpf_loss loss);
 /* Each part weighs 2^level times its length. */
 __hidden void weigh_wait_by_length(struct ledger *ledger, __u32 level);
 /* Adds their times and states to their weights. Returns whether either has any. */
@@ -106,7 +106,8 @@ __hidden bool finish_parts(struct ledger *ledger);
 __hidden bool sample_sleep(struct ledger *sleeper);
 /* Sends the current task's stacks, as those of whoever is ending the sleeper's wait. */
 __hidden void capture_waker(void *ctx, struct ledger *sleeper);
-__hidden void lose_sample(struct ledger *ledger, const struct sample_part *part);
+__hidden void lose_sample(struct ledger *ledger, const struct sample_part *part,
+                          enum bpf_loss loss);
 
 /*
  * snapshot.bpf.c. These send the request with its task's stacks, and return how many pages of user

@@ -12,6 +12,11 @@ struct {
     __type(value, __u32);
 } bells SEC(".maps");
 
+static __always_inline void ring_bell(void *ctx)
+{
+    bpf_perf_event_output(ctx, &bells, BPF_F_CURRENT_CPU, &(__u32){0}, sizeof(__u32));
+}
+
 static __always_inline bool may_be_sampled(const struct ledger *ledger, __s64 length_ns)
 {
     return length_ns >= ledger->by_tick.until_point_ns || length_ns >= (__s64)settings.tick_ns ||
@@ -53,7 +58,7 @@ int BPF_PROG(dwell_switch, bool preempted, struct task_struct *prev, struct task
             recover_switch_in(prev, leaving, now);
         }
         if (leaving->stage == WAIT_STACK_DUE)
-            abandon_capture(leaving);
+            abandon_capture(leaving, LOST_SWITCHES);
         if (leave_cpu(prev, leaving, preempted, prev_state, now, running))
             end_ledger(prev, leaving, now);
     }
@@ -62,7 +67,7 @@ int BPF_PROG(dwell_switch, bool preempted, struct task_struct *prev, struct task
         plan_capture(coming, queued_ns);
         blame_queue(next, coming, prev, leaving);
         if (settings.rings_bell && coming->stage == WAIT_STACK_DUE)
-            bpf_perf_event_output(ctx, &bells, BPF_F_CURRENT_CPU, &now, sizeof(now));
+            ring_bell(ctx);
     }
 
     struct cpu_state *cpu = settings.rings_bell ? NULL : this_cpu();
@@ -83,7 +88,10 @@ int BPF_PROG(dwell_waking, struct task_struct *task)
     return 0;
 }
 
-/* The task is back in its own address space, so its user stack can be read. */
+/*
+ * The task is back in its own address space, so its user stack can be read. Beside the bell, this
+ * is only a backstop, for a switch that the kernel ran no program for.
+ */
 static __always_inline int switched_in(void *ctx)
 {
     struct task_struct *task = bpf_get_current_task_btf();
@@ -100,7 +108,11 @@ static __always_inline int switched_in(void *ctx)
         return 0;
     if (ledger->state != STATE_CPU)
         recover_switch_in(task, ledger, recording_now());
-    if (ledger->stage == WAIT_STACK_DUE)
+    if (ledger->stage != WAIT_STACK_DUE)
+        return 0;
+    if (settings.rings_bell)
+        ring_bell(ctx);
+    else
         capture_wait(ctx, task, ledger);
     return 0;
 }

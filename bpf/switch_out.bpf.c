@@ -26,7 +26,7 @@ static __noinline void send_weights(struct task_struct *task, struct ledger *led
     blame_queue(task, ledger, before, its_ledger);
     __builtin_memcpy(request.parts, ledger->parts, sizeof(request.parts));
     if (!send_sample(&request))
-        abandon_capture(ledger);
+        abandon_capture(ledger, LOST_SAMPLES);
 }
 
 static __always_inline void end_wait(struct task_struct *task, struct ledger *ledger,

@@ -1,10 +1,13 @@
 /* On-CPU stacks, from one cpu-clock event on each CPU. */
-#include "dwell.h"
+#include "transitions.h"
 
 /* A correction makes up this fraction of what a thread's samples are off by. */
 #define CORRECTION_DIVISOR 16
 /* In ticks. Past it, so few ticks find the thread that they can't speak for the rest. */
 #define LARGEST_CORRECTION 15
+/* A CPU is in a rush if it switches more often than this, for so long. */
+#define RUSH_NS_PER_SWITCH 100000
+#define RUSH_NS 100000000
 
 /*
  * The timer skips the ticks that pass while a hypervisor has the CPU, or interrupts are off. The
@@ -73,6 +76,21 @@ static __always_inline __s64 weigh_tick(struct ledger *ledger, __s64 ticks, __s6
     return weight_ns;
 }
 
+/* Userspace takes away the backstop of the `interrupt` hook while its cost would matter. */
+static __always_inline void note_rush(struct task_struct *task, struct cpu_state *cpu,
+                                      __s64 monotonic_ns)
+{
+    __s64 elapsed = monotonic_ns - cpu->counted_ns;
+
+    if (!settings.rings_bell || !has_statistics() || elapsed < RUSH_NS)
+        return;
+    __u64 switches = task->se.cfs_rq->rq->nr_switches;
+    if (cpu->counted_ns && (__s64)(switches - cpu->switches) * RUSH_NS_PER_SWITCH > elapsed)
+        shared.last_rush_ns = monotonic_ns;
+    cpu->switches = switches;
+    cpu->counted_ns = monotonic_ns;
+}
+
 SEC("perf_event")
 int dwell_tick(void *ctx)
 {
@@ -87,6 +105,7 @@ int dwell_tick(void *ctx)
     __s64 now = recording_time(monotonic_ns, &running);
     struct ledger *ledger = ledger_of(task);
     note_running_task(task, now);
+    note_rush(task, cpu, monotonic_ns);
     if (!running || !ledger)
         return 0;
 
@@ -103,7 +122,7 @@ int dwell_tick(void *ctx)
         return 0;
     int pages = snapshot_current(ctx, &request);
     if (pages < 0)
-        lose_sample(ledger, &request.parts[0]);
+        lose_sample(ledger, &request.parts[0], LOST_SAMPLES);
     budget_charge(BUDGET_TICKS, pages, monotonic_ns);
     return 0;
 }

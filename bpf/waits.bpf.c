@@ -4,12 +4,12 @@
  */
 #include "transitions.h"
 
-__hidden void lose_sample(struct ledger *ledger, const struct sample_part *part)
+__hidden void lose_sample(struct ledger *ledger, const struct sample_part *part, enum bpf_loss loss)
 {
     if (!part->weight_ns)
         return;
     ledger->lost_ns[state_index(part->state)] += part->weight_ns;
-    count_loss(LOST_SAMPLES);
+    count_loss(loss);
 }
 
 __hidden void weigh_wait_by_length(struct ledger *ledger, __u32 level)
@@ -66,10 +66,10 @@ __hidden void plan_capture(struct ledger *ledger, __s64 queued_ns)
     ledger->stage = finish_parts(ledger) ? WAIT_STACK_DUE : WAIT_UNSAMPLED;
 }
 
-__hidden void abandon_capture(struct ledger *ledger)
+__hidden void abandon_capture(struct ledger *ledger, enum bpf_loss loss)
 {
-    lose_sample(ledger, &ledger->parts[PART_BLOCKED]);
-    lose_sample(ledger, &ledger->parts[PART_QUEUED]);
+    lose_sample(ledger, &ledger->parts[PART_BLOCKED], loss);
+    lose_sample(ledger, &ledger->parts[PART_QUEUED], loss);
     ledger->stage = WAIT_UNSAMPLED;
 }
 
@@ -88,8 +88,8 @@ __hidden void capture_wait(void *ctx, struct task_struct *task, struct ledger *l
     /* A sweep chose an announced one. Counting it would raise the level to no effect. */
     budget_charge(wait_budget(length), is_announced(ledger) ? UNCOUNTED : pages, start_ns);
     if (pages < 0) {
-        lose_sample(ledger, &request.parts[PART_BLOCKED]);
-        lose_sample(ledger, &request.parts[PART_QUEUED]);
+        lose_sample(ledger, &request.parts[PART_BLOCKED], LOST_SAMPLES);
+        lose_sample(ledger, &request.parts[PART_QUEUED], LOST_SAMPLES);
     }
 }
 

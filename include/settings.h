@@ -86,6 +86,7 @@ struct shared {
     __u32 adopting; /* the ids in the `wanted` map still mean what the user meant */
     __u32 sweep_wanted;
     __s64 last_exec_ns; /* CLOCK_MONOTONIC */
+    __s64 last_rush_ns; /* likewise: when a CPU was last found to be switching fast */
     __s64 threads_alive;
     __u64 last_thread_id;
     __u64 losses[BPF_LOSS_COUNT];
@@ -96,6 +97,8 @@ struct cpu_state {
     __u64 settled_tid;
     __s64 next_tick_ns;
     __u64 ticks;
+    __s64 counted_ns; /* when `switches` was read from the scheduler */
+    __u64 switches;
     __s64 busy_ns[BUDGET_COUNT]; /* spent taking snapshots */
     __s64 spent_until_ns[BUDGET_COUNT];
 };

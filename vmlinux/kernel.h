@@ -68,6 +68,7 @@ struct sched_info {
 
 struct rq {
     unsigned int nr_running;
+    __u64 nr_switches;
     __u64 clock;
 };
 

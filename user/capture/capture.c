@@ -285,6 +285,7 @@ int capture_tend_cpus(struct capture *capture, bool thoroughly, struct error *er
     bool changed = timers_cpus_changed(capture->timers);
     int started = changed || thoroughly ? start_cpus(capture, !changed, error) : 0;
 
+    programs_tend_backstop(capture->bpf);
     /* A child that both hooks passed over may end before a sweep finds it. */
     if (thoroughly)
         capture->counters.losses[LOST_THREADS] = MIN(misses_of(capture->bpf->progs.dwell_fork),

@@ -20,6 +20,7 @@ static const struct {
 };
 
 #define CAPTURES_PER_TICK 4
+#define AFTER_RUSH_NS (2 * NS_PER_S)
 
 DEFINE_CLEANUP(struct dwell_bpf, dwell_bpf__destroy)
 
@@ -57,7 +58,9 @@ static void configure(struct dwell_bpf *bpf, const struct programs_options *opti
     bpf_program__set_autoload(bpf->progs.dwell_bell, hook == HOOK_INTERRUPT);
     bpf_map__set_max_entries(bpf->maps.ring, options->ring_size);
     bpf_map__set_max_entries(bpf->maps.wanted, (uint32_t)MAX(spec->id_count, 1));
-    bpf_program__set_autoload(bpf->progs.dwell_switched_in, hook == HOOK_TRACEPOINT);
+    bpf_program__set_autoload(bpf->progs.dwell_switched_in,
+                              hook == HOOK_TRACEPOINT ||
+                                  (hook == HOOK_INTERRUPT && kernel_has_exit_tracepoint()));
     bpf_program__set_autoload(bpf->progs.dwell_finish_switch, hook == HOOK_KPROBE);
     bpf_program__set_autoload(bpf->progs.dwell_switch, !fallback);
     bpf_program__set_autoload(bpf->progs.dwell_waking, !fallback);
@@ -157,4 +160,18 @@ int programs_load(const struct programs_options *options, struct dwell_bpf **out
             *hook = (enum hook)next;
     }
     return result < 0 ? explain(result, forced, error) : 0;
+}
+
+void programs_tend_backstop(struct dwell_bpf *bpf)
+{
+    struct bpf_link **link = &bpf->links.dwell_switched_in;
+    const volatile struct shared *shared = &bpf->bss->shared;
+    bool wanted = monotonic_ns() - shared->last_rush_ns > AFTER_RUSH_NS;
+
+    if (!bpf->rodata->settings.rings_bell || !bpf_program__autoload(bpf->progs.dwell_switched_in))
+        return;
+    if (!wanted)
+        bpf_link__destroy(TAKE(*link));
+    else if (!*link)
+        *link = bpf_program__attach(bpf->progs.dwell_switched_in);
 }

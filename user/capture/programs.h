@@ -19,3 +19,9 @@ struct programs_options {
  */
 int programs_load(const struct programs_options *options, struct dwell_bpf **out, enum hook *hook,
                   struct error *error);
+
+/*
+ * The `interrupt` hook has the tracepoint as a backstop, where the kernel has both. This attaches
+ * that only while no CPU switches so fast that it would cost much. Call it often.
+ */
+void programs_tend_backstop(struct dwell_bpf *bpf);

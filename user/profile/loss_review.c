@@ -25,28 +25,31 @@ enum loss_scale {
 static const struct loss_kind {
     const char *name;
     enum loss_scale scale;
+    bool loses_time; /* to [lost] */
     const char *one;
 } kinds[] = {
-    {LOSS_SAMPLES, OF_SAMPLES,
+    {LOSS_SAMPLES, OF_SAMPLES, true,
      "sample was lost because dwell fell behind; its time is under [lost]. Lower -F, or raise "
      "--buffer-size"},
-    {"ledgers", UNBOUNDED,
+    {"ledgers", UNBOUNDED, false,
      "thread ended while the buffer was full, and the totals lack its time since dwell last read "
      "it. Raise --buffer-size"},
-    {"threads", UNBOUNDED,
+    {"threads", UNBOUNDED, false,
      "new thread was missed, or found late, because the kernel had no room for its ledger"},
-    {"switches", OF_SWITCHES,
-     "context switch was hidden from dwell, leaving one stretch of time in the wrong state"},
-    {"wakeups", OF_SWITCHES,
+    {"switches", OF_SWITCHES, true,
+     "context switch was hidden from dwell, leaving one stretch of time in the wrong state, or one "
+     "wait under [lost]"},
+    {"wakeups", OF_SWITCHES, false,
      "wake-up was hidden from dwell, leaving one wait in the run queue counted as blocked"},
-    {"wakers", OF_SAMPLES,
+    {"wakers", OF_SAMPLES, false,
      "wait lacks its waker, because the buffer was full or the wake-up passed unseen"},
-    {"kernel_frames", OF_SAMPLES,
+    {"kernel_frames", OF_SAMPLES, false,
      "kernel stack was deeper than 127 frames, and lacks the outermost"},
-    {LOSS_TASKS, OF_TASKS,
+    {LOSS_TASKS, OF_TASKS, false,
      "reading of a task was dropped, because the task kept changing or was of an unknown kind"},
-    {"mappings", UNBOUNDED, "notice of an exec or mmap was lost, so some frames may lack names"},
-    {"cpus", UNBOUNDED, "CPU came online, and had no on-CPU samples for up to a second"},
+    {"mappings", UNBOUNDED, false,
+     "notice of an exec or mmap was lost, so some frames may lack names"},
+    {"cpus", UNBOUNDED, false, "CPU came online, and had no on-CPU samples for up to a second"},
 };
 
 int quality_add_loss(struct profile *profile, const struct loss_row *row)
@@ -92,7 +95,8 @@ static struct loss_kind kind_of(const struct profile_loss *loss)
 
         for (int fault = 0; language && fault < FAULT_COUNT; fault++)
             if (strcmp(language->losses[fault].name, loss->name) == 0)
-                return (struct loss_kind){loss->name, OF_SAMPLES, language->losses[fault].one};
+                return (struct loss_kind){loss->name, OF_SAMPLES, false,
+                                          language->losses[fault].one};
     }
     return (struct loss_kind){.scale = UNBOUNDED};
 }
@@ -120,7 +124,7 @@ static bool matters(const struct profile *profile, const struct profile_loss *lo
 
     if (scale == OF_TASKS && !profile->view.tasks)
         return false;
-    if (strcmp(loss->name, LOSS_SAMPLES) == 0 && much_time_is_lost(profile))
+    if (kind_of(loss).loses_time && much_time_is_lost(profile))
         return true;
     return scale == UNBOUNDED || (loss->count >= LEAST_COUNT && is_much(loss->count, whole));
 }

@@ -12,7 +12,7 @@ static const struct loss_row bpf_losses[BPF_LOSS_COUNT] = {
                       "skipped dwell's hooks or had no room for their ledgers"},
     [LOST_SWITCHES] = {"switches", 0,
                        "context switches were hidden from dwell, each leaving one stretch of time "
-                       "in the wrong state"},
+                       "in the wrong state, or one wait under [lost]"},
     [LOST_WAKEUPS] = {"wakeups", 0,
                       "wake-ups were hidden from dwell, each leaving one wait in the run queue "
                       "counted as blocked"},
