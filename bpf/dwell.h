@@ -121,7 +121,7 @@ __hidden int snapshot_other(struct request *request, __u64 sequence);
 __hidden int snapshot_kernel(void *ctx, struct request *request); /* of the current task */
 
 /*
- * objects.bpf.c. What the request's task is waiting on, or NULL; valid until the next call of its
+ * objects.bpf.c. What the request's task is waiting on; valid until the next call of its
  * kind. These are not called from within a snapshot, whose own frames take nearly all of the stack.
  */
 __hidden const struct wait_object *object_of_current(const struct request *request);

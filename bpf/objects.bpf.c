@@ -37,13 +37,15 @@ struct call {
     __u64 arguments[3];
 };
 
-/* A place for the hooks, which don't interrupt each other, and one for the sweep. */
+/* For the hooks, which don't interrupt each other. */
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, 2);
+    __uint(max_entries, 1);
     __type(key, __u32);
     __type(value, struct wait_object);
 } objects SEC(".maps");
+
+static struct wait_object swept_object; /* one sweep runs at a time */
 
 /* `files`, `mm` and `saved` are the addresses of those parts of the task. */
 int object_from_call(struct wait_object *object, const struct call *call);
@@ -402,14 +404,16 @@ static __always_inline const struct wait_object *object_of(const struct request 
                                                            bool is_other)
 {
     struct task_struct *task = request->task;
-    struct wait_object *object = bpf_map_lookup_elem(&objects, &(__u32){is_other});
+    struct wait_object *object =
+        is_other ? &swept_object : bpf_map_lookup_elem(&objects, &(__u32){0});
 
-    if (!object || !is_blocked(request->ledger->blocked_state) || (task->flags & PF_KTHREAD) ||
-        user_mode(saved_registers(task)) != MODE_64BIT)
+    if (!object)
         return NULL;
     object->type = OBJECT_TYPE_NONE;
     object->text_size = object->is_cut = 0;
-    find_object(is_other, task, !request->memory_is_stuck, object);
+    if (is_blocked(request->ledger->blocked_state) && !(task->flags & PF_KTHREAD) &&
+        user_mode(saved_registers(task)) == MODE_64BIT)
+        find_object(is_other, task, !request->memory_is_stuck, object);
     return object;
 }
 
