@@ -4,12 +4,13 @@ import random
 
 import pytest
 
+import rig
 import synthetic
 from synthetic import CPU, SLEEP
 
 MS = 1_000_000
 FUTEX, PIPE = 7, 6
-THREAD, TIMER = 1, 3
+THREAD, TIMER, UNFINISHED = 1, 3, 9
 LOCKING = ("pthread_mutex_lock", "futex_wait_[k]")
 
 
@@ -23,8 +24,8 @@ class Scene(synthetic.Builder):
             self.insert("ledger", thread, 0, 1, 0, length * MS - 1, 0, 1)
             self.ends[thread] = length * MS
 
-    def wait(self, name, start, end, frames, on=(0, ""), waker=None):
-        cause = self.intern("cause", on[0], THREAD if waker else TIMER, on[1], "")
+    def wait(self, name, start, end, frames, on=(0, ""), waker=None, ending=TIMER):
+        cause = self.intern("cause", on[0], THREAD if waker else ending, on[1], "")
         times = (start * MS, (end - start) * MS)
         ended = (0, self.threads.get(waker, 0), cause)
         self.insert("sample", self.threads[name], SLEEP, *times, 1, self.stack(frames), *ended)
@@ -93,3 +94,50 @@ def test_waits_that_contradict_each_other_change_no_total(tmp_path, seed):
     recording = scene.finish()
     assert recording.json("--causes")["sampled"] == recording.json()["sampled"]
     assert recording.json("--critical-path")["sampled"]["wall_ns"] == 1000 * MS
+
+
+def test_a_critical_path_goes_on_through_a_monitors_recordings(tmp_path):
+    """The client's one wait spans three files, and only the last knows who ended it."""
+    for number in range(3):
+        scene = Scene(tmp_path / f"{number}.dwell", 1000, "client", "server")
+        ended = {"waker": "server"} if number == 2 else {"ending": UNFINISHED}
+        scene.wait("client", 0, 1000, ["ask", "pipe_read_[k]"], (PIPE, "pipe 1"), **ended)
+        scene.run("server", 0, 1000, [f"step{number}"])
+        scene.finish(started_unix_ns=(1_800_000_000 + number) * 1000 * MS)
+    stacks = rig.Recording(tmp_path).stacks("--critical-path", "-t", 1)
+    found = [stacks.time(name) for name in ("step0", "step1", "step2", "ask")]
+    assert found == pytest.approx([1, 1, 1, 0], abs=0.001)
+
+
+def test_no_thread_on_a_critical_path_is_said_never_to_have_run(tmp_path):
+    scene = Scene(tmp_path / "r.dwell", 200, "sleeper")
+    scene.wait("sleeper", 0, 100, ["nap", "do_nanosleep_[k]"])
+    scene.run("sleeper", 100, 110, ["work"])
+    scene.wait("sleeper", 110, 200, ["nap", "do_nanosleep_[k]"])
+    waits = scene.finish().json("--critical-path")["top_waits"]
+    assert [(wait["count"], wait["never_ran"]) for wait in waits] == [(2, False)]
+
+
+def test_diff_tells_apart_the_waiters_of_one_holder(tmp_path):
+    def run(length):
+        scene = Scene(tmp_path / f"{length}.dwell", length, "holder", "reader", "writer")
+        scene.wait("holder", 0, length, [*"abcde", "hold", "do_nanosleep_[k]"])
+        scene.wait("reader", 0, length, ["get", "pipe_read_[k]"], (PIPE, "pipe 1"), "holder")
+        scene.wait("writer", 0, length, ["put", "pipe_read_[k]"], (PIPE, "pipe 2"), "holder")
+        return scene.finish().path
+
+    paths = rig.dwell("diff", run(1000), run(3000), "--causes").stdout.split("\nPaths")[1]
+    for waiter in ("get", "put"):
+        assert f" {waiter} > [held up by holder] > " in paths
+
+
+def test_the_condition_that_a_runtime_parks_a_thread_on_is_not_shown_as_its_lock(tmp_path):
+    scene = Scene(tmp_path / "r.dwell", 100, "holder", "parked", "native")
+    parking = ("ObjectMonitor::EnterI", "pthread_cond_wait", "futex_wait_[k]")
+    scene.run("holder", 0, 100, ["hold"])
+    scene.wait("parked", 0, 100, parking, (FUTEX, "0x1"), "holder")
+    scene.wait("native", 0, 100, parking[1:], (FUTEX, "0x2"), "holder")
+    stacks = scene.finish().stacks("--causes")
+    assert stacks.time("ObjectMonitor::EnterI", "[held up by holder]") == pytest.approx(0.1)
+    assert stacks.time("[on lock 0x1]") == 0
+    assert stacks.time("[on condition 0x2]") == pytest.approx(0.1)

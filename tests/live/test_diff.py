@@ -118,6 +118,7 @@ def test_fail_over(made):
 
     before, after = made(WORK), made(SLOWER)
     assert [status(before, after, "--fail-over", limit) for limit in (0, 19, 21)] == [3, 3, 0]
+    assert [status(before, after, "--fail-over", limit) for limit in (19.9, "20.1%")] == [3, 0]
     assert status(before, after) == status(after, before, "--fail-over", 0) == 0
     assert status(before, after, "--fail-over", 5, "--threshold", 30) == 0
     renamed = {(*stack[:-1], stack[-1].upper()): seconds for stack, seconds in WORK.items()}
@@ -278,3 +279,15 @@ def test_recorded_workload(tmp_path):
         first = diff(before, run(planted))[0][0]
         assert planted in first["name"].split(" > ")
         assert (first["kind"], first["verdict"]) == (kind, "significant")
+
+
+@pytest.mark.parametrize(("in_before", "noted"), [("/lib/libz.so", True), ("/lib/libm.so", False)])
+def test_only_a_module_of_both_runs_is_said_to_be_another_build(tmp_path, in_before, noted):
+    def run(name, module):
+        builder = Builder(tmp_path / name)
+        builder.spend(builder.thread(1, "app", 1, "app"), 1, ["main", Native("f", module=module)])
+        builder.db.execute("UPDATE function SET flags = 1, name = '[lib+0x10]' WHERE name = 'f'")
+        return builder.finish().path
+
+    text = rig.dwell("diff", run("a.dwell", in_before), run("b.dwell", "/lib/libz.so")).stdout
+    assert ("across builds" in text) == noted

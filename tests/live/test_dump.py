@@ -67,6 +67,25 @@ def test_a_command_is_shown_with_its_lines_and_left_to_finish():
     assert result.returncode == 7
 
 
+def test_a_wait_for_a_lock_comes_before_idle_threads():
+    script = (
+        "import threading, time\n"
+        "lock = threading.Lock(); lock.acquire()\n"
+        "for name, job in ('idle', threading.Event().wait), ('stuck', lock.acquire):\n"
+        "    threading.Thread(name=name, target=job, daemon=True).start()\n"
+        "print(flush=True); time.sleep(600)"
+    )
+    with rig.background("/usr/bin/python3", "-c", script) as process:
+        rig.read_line(process)
+
+        def order():
+            dump = json.loads(rig.dwell("dump", "-p", process.pid, "-f", "json").stdout)
+            return [group.get("class") for group in dump["groups"]]
+
+        rig.wait_until(lambda: set(order()) == {"lock", "timer", "condition"})
+        assert order() == ["lock", "timer", "condition"]
+
+
 def test_a_command_that_has_ended():
     result = rig.dwell("dump", "--", "true", check=False)
     assert (result.returncode, result.stdout) == (1, "")

@@ -108,6 +108,10 @@ def test_the_pages_show_only_what_there_is(tmp_path):
     [
         (("--mode", "cpu"), "no threads' states"),
         (("--from", 1), "no time order"),
+        (("--causes",), "no waits"),
+        (("--critical-path",), "no waits"),
+        (("--wakers",), "no waits"),
+        (("--tasks",), "no tasks"),
         (("--by", "thread"), "no processes or threads"),
         (("-f", "trace"), "needs threads' timelines"),
         (("-f", "pstats"), "needs times"),

@@ -46,6 +46,7 @@ Test(regex, means_what_users_mean)
         {"\\bpool\\b", "io-pool-1", "spool"},
         {"\\<pool\\>", "io-pool-1", "spool"},
         {"a\\\\<", "a\\<", "a<"},
+        {"^a{,2}b$", "aab", "aaab"},
         {"^.$", "é", "ee"},
         {"^(?!gc)\\w+ \\d", "worker 1", "gc 1"},
     };

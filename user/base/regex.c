@@ -11,12 +11,16 @@ struct regex {
     pcre2_match_data *match;
 };
 
-/* grep -E has \< and \> for a word's ends, which PCRE2 would take for < and >. */
-static void respell_word_ends(const char *text, char *out)
+/* grep -E has \< and \> for a word's ends, and {,n} for {0,n}. PCRE2 would take them for text. */
+static void respell(const char *text, char *out)
 {
     for (; *text; text++) {
         if (*text == '\\' && (text[1] == '<' || text[1] == '>')) {
             out = stpcpy(out, *++text == '<' ? "[[:<:]]" : "[[:>:]]");
+            continue;
+        }
+        if (*text == '{' && text[1] == ',' && text[2 + strspn(text + 2, "0123456789")] == '}') {
+            out = stpcpy(out, "{0");
             continue;
         }
         if (*text == '\\' && text[1])
@@ -35,7 +39,7 @@ int regex_new(const char *option, const char *text, struct regex **out, struct e
 
     if (!regex || !pattern || !(regex->match = pcre2_match_data_create(1, NULL)))
         return -ENOMEM;
-    respell_word_ends(text, pattern);
+    respell(text, pattern);
     regex->code = pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED,
                                 PCRE2_UTF | PCRE2_MATCH_INVALID_UTF, &code, &offset, NULL);
     if (regex->code) {

@@ -20,9 +20,10 @@ static int find_choice(const struct option_row *row, const char *word)
 
 static bool take_amount(const struct option_row *row, const char *text, struct typed_amount *out)
 {
-    bool parsed = row->kind == TAKES_NUMBER ? parse_number(text, 0, INT32_MAX, &out->value)
-                  : row->kind == TAKES_SIZE ? parse_size(text, &out->value)
-                                            : parse_time(text, &out->value);
+    bool parsed = row->kind == TAKES_NUMBER    ? parse_number(text, 0, INT32_MAX, &out->value)
+                  : row->kind == TAKES_PERCENT ? parse_percent(text, &out->value)
+                  : row->kind == TAKES_SIZE    ? parse_size(text, &out->value)
+                                               : parse_time(text, &out->value);
 
     out->text = text;
     return parsed && out->value >= row->least && (!row->most || out->value <= row->most);

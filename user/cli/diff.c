@@ -109,7 +109,9 @@ static int load(const struct diff_command *command, enum diff_side side, struct 
 static int judge(const struct arguments *given, const struct diff *diff)
 {
     const struct diff_row *row =
-        given->fail_over.text ? diff_find_slowdown(diff, (double)given->fail_over.value) : NULL;
+        given->fail_over.text
+            ? diff_find_slowdown(diff, (double)given->fail_over.value / PERCENT_UNITS)
+            : NULL;
 
     if (!row)
         return 0;
@@ -185,7 +187,7 @@ int command_diff(const struct arguments *arguments)
     CLEANUP(diff_command_release) struct diff_command command = {
         .given = arguments,
         .options = {.normalise = arguments->normalise,
-                    .threshold = (double)arguments->threshold.value},
+                    .threshold = (double)arguments->threshold.value / PERCENT_UNITS},
     };
     int status = choose_side(&command, BEFORE, arguments->before)
                      ?: choose_side(&command, AFTER, arguments->after);

@@ -45,7 +45,8 @@ enum option_kind {
     TAKES_FORMAT,   /* const char *, the name of an output format */
     TAKES_CHOICE,   /* an enum: `least` for the first of `choices`, and so on */
     TAKES_IDS,      /* struct id_list */
-    TAKES_NUMBER,   /* struct typed_amount, like the next two */
+    TAKES_NUMBER,   /* struct typed_amount, like the next three */
+    TAKES_PERCENT,
     TAKES_SIZE,
     TAKES_TIME,
 };

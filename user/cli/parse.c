@@ -105,6 +105,16 @@ bool parse_number(const char *text, int64_t least, int64_t most, int64_t *out)
     return true;
 }
 
+bool parse_percent(const char *text, int64_t *out)
+{
+    long double percent;
+
+    if (!take_decimal(&text, &percent) || text[*text == '%'] || percent > INT32_MAX)
+        return false;
+    *out = (int64_t)(percent * PERCENT_UNITS + 0.5L);
+    return true;
+}
+
 bool parse_ids(const char *text, struct id_list *out)
 {
     static const char separators[] = ", \t\n";

@@ -15,6 +15,10 @@ bool parse_time(const char *text, int64_t *out_ns);
 
 bool parse_number(const char *text, int64_t least, int64_t most, int64_t *out);
 
+/* "10", "2.5" or "10%", in units of which PERCENT_UNITS make one per cent. */
+#define PERCENT_UNITS INT64_C(1000)
+bool parse_percent(const char *text, int64_t *out);
+
 /* Appends "12,34 56", ids above 0 between commas or white space. The caller frees the array. */
 bool parse_ids(const char *text, struct id_list *out);
 

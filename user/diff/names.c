@@ -40,6 +40,16 @@ static bool has_build(const struct profile *profile, const struct profile_module
     return false;
 }
 
+/* A library that only one run was sampled in is no sign of another build. A program may be renamed.
+ */
+static bool may_be_rebuilt(const struct profile *other, const char *name)
+{
+    array_each (module, &other->modules)
+        if (strcmp(text_basename(module->path), name) == 0)
+            return true;
+    return !strstr(name, ".so");
+}
+
 bool stable_name(const struct profile *profile, const struct profile_frame *frame,
                  const struct profile *other, char *out, size_t size)
 {
@@ -48,7 +58,7 @@ bool stable_name(const struct profile *profile, const struct profile_frame *fram
         const char *module = text_basename(profile->modules.items[frame->module].path);
 
         snprintf(out, size, *module == '[' ? "%s" : "[%s]", module);
-        return true;
+        return may_be_rebuilt(other, module);
     }
     snprintf(out, size, "%s", frame->label);
     if (frame_is_root(frame) && profile->view.by == BY_THREAD)

@@ -1,6 +1,7 @@
 /* A diff as tables for a terminal. */
 #include "base/text.h"
 #include "diff/write.h"
+#include "profile/query.h"
 #include "profile/words.h"
 
 #include <inttypes.h>
@@ -8,6 +9,7 @@
 #define DEFAULT_FUNCTIONS 15
 #define DEFAULT_PATHS 8
 #define FRAMES_OF_PATH 5
+#define FRAMES_OF_HOLDER 2
 
 static const char *const side_names[] = {"before", "after"};
 
@@ -41,15 +43,17 @@ static void print_totals(const struct diff *diff, FILE *out)
 
     for (int side = 0; side < SIDE_COUNT; side++) {
         const struct profile *profile = diff->profiles[side];
+        size_t processes, threads = profile->threads.len;
 
+        (void)profile_count_ids(profile, &processes, &threads);
         fprintf(out, "%-7s %s: ", side_names[side],
                 text_clean(name, sizeof(name), diff->options.names[side], SIZE_MAX));
         if (imported)
             fputs(profile->origin.format, out);
         else
-            fprintf(out, "%s, %zu thread%s, %zu sample%s", time_words(profile->duration_ns).text,
-                    profile->threads.len, plural((int64_t)profile->threads.len),
-                    profile->samples.len, plural((int64_t)profile->samples.len));
+            fprintf(out, "%s, %zu thread%s, %" PRId64 " sample%s",
+                    time_words(profile->duration_ns).text, threads, plural((int64_t)threads),
+                    profile->quality.samples, plural(profile->quality.samples));
         if (side == AFTER && diff->options.normalise)
             fprintf(out, "; its times are scaled by %.3g", diff->scale[side]);
         fputc('\n', out);
@@ -76,6 +80,41 @@ static void print_frames(const struct diff *diff, uint32_t index, int count, FIL
     fprintf(out, "%s%s", frame->label, frame->kind == FRAME_KERNEL ? " [k]" : "");
 }
 
+/* The nearest node at or above this one of a kind, or 0. */
+static uint32_t nearest(const struct diff *diff, uint32_t node, enum frame_kind kind)
+{
+    while (node && diff->frames.items[diff->nodes.items[node].frame].kind != kind)
+        node = diff->nodes.items[node].parent;
+    return node;
+}
+
+/*
+ * One holder's frames may end the paths of many waiters, so in a chain of causes each thread is
+ * shown by the function that waited. It recurses once for each thread, and chains are short.
+ */
+static void print_path(const struct diff *diff, uint32_t node, uint32_t count, FILE *out)
+{
+    const struct diff_node *nodes = diff->nodes.items;
+    uint32_t holder = nearest(diff, node, FRAME_HOLDER), depth = nodes[node].depth;
+
+    if (holder) {
+        uint32_t site = nodes[nearest(diff, holder, FRAME_STATE)].owner;
+
+        if (site && site < holder) {
+            print_path(diff, site, 1, out);
+            fputs(" > ", out);
+        }
+        print_frames(diff, holder, 1, out);
+        depth -= nodes[holder].depth;
+        count = MIN(MIN(count, FRAMES_OF_HOLDER), depth);
+        fputs(count ? " > " : "", out);
+    } else if (depth > count) {
+        fputs("... > ", out);
+    }
+    if (count)
+        print_frames(diff, node, (int)count, out);
+}
+
 static void print_row(const struct diff *diff, const struct diff_row *row, bool is_path,
                       bool colour, FILE *out)
 {
@@ -90,9 +129,10 @@ static void print_row(const struct diff *diff, const struct diff_row *row, bool 
     print_change(diff, row->time.ns[BEFORE], row->time.ns[AFTER], out);
     fprintf(out, " %9s%s  %-8s %-5s  ", queued ? "-" : amount(diff, row->noise_ns).text,
             colour ? "\033[0m" : "", diff_measure(diff, row->kind), row->self ? "self" : "total");
-    if (is_path && diff->nodes.items[row->node].depth > FRAMES_OF_PATH)
-        fputs("... > ", out);
-    print_frames(diff, row->node, is_path ? FRAMES_OF_PATH : 1 + (int)row->callers, out);
+    if (is_path)
+        print_path(diff, row->node, FRAMES_OF_PATH, out);
+    else
+        print_frames(diff, row->node, 1 + (int)row->callers, out);
     fputc('\n', out);
 }
 

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "dump/owners.h"
 #include "process/procfs.h"
+#include "profile/sites.h"
 
 #include <errno.h>
 
@@ -165,12 +166,24 @@ static int find_owners(struct dump *dump)
     return 0;
 }
 
+/* A runtime's helpers and idle pools are many, and seldom what a dump is taken for. */
+static uint32_t urgency_of(const struct call_site *sites, const struct profile_sample *sample)
+{
+    static const uint32_t by_state[STATE_COUNT] = {
+        [STATE_CPU] = 0, [STATE_RUNQUEUE] = 1, [STATE_UNINTERRUPTIBLE] = 2, [STATE_SLEEP] = 3};
+
+    if (sample->state != STATE_SLEEP || sample->wait_class == WAIT_LOCK)
+        return by_state[sample->state];
+    return by_state[STATE_SLEEP] + 1 + 2 * (LEVEL_SCRIPT - sites[sample->node].level) +
+           (sample->wait_class == WAIT_CONDITION);
+}
+
 static int compare_stacks(const struct dump_thread *a, const struct dump_thread *b)
 {
     if (!a->sample || !b->sample)
         return COMPARE(!a->sample, !b->sample);
     return COMPARE(!a->owner.pid, !b->owner.pid)       ?:
-           COMPARE(a->sample->state, b->sample->state) ?:
+           COMPARE(a->urgency, b->urgency) ?:
            COMPARE(a->sample->node, b->sample->node)   ?:
            COMPARE(a->sample->object, b->sample->object) ?:
            COMPARE(a->owner.pid, b->owner.pid)         ?:
@@ -239,8 +252,13 @@ static int apply_view(struct dump *dump, const struct profile *shown)
 
 int dump_fill(struct dump *dump, const struct profile *whole, const struct profile *shown)
 {
-    if (list_threads(dump, whole) < 0 || find_owners(dump) < 0 || apply_view(dump, shown) < 0)
+    CLEANUP(free_p) struct call_site *sites = profile_sites(shown);
+
+    if (!sites || list_threads(dump, whole) < 0 || find_owners(dump) < 0 ||
+        apply_view(dump, shown) < 0)
         return -ENOMEM;
+    array_each (thread, &dump->threads)
+        thread->urgency = thread->sample ? urgency_of(sites, thread->sample) : 0;
     array_sort(&dump->threads, compare_threads);
     find_cycles(dump);
     return 0;

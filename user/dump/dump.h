@@ -17,6 +17,7 @@ struct dump_thread {
     const struct profile_sample *sample; /* its last; NULL if it has none */
     struct lock_owner owner;             /* of what it waits for */
     struct dump_thread *waits_for;       /* the only thread that could release that, or NULL */
+    uint32_t urgency;                    /* the least come first */
     uint32_t deadlock;                   /* the number of the cycle that it is in, from 1; or 0 */
 };
 

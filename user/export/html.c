@@ -25,7 +25,7 @@ static void add_heading(struct page *page, const struct profile *profile)
         json_text(page->json, NULL, profile->origin.format);
     } else {
         page_format(page, NULL, "%.2f s", (double)profile->duration_ns / NS_PER_S);
-        page_format(page, NULL, "%zu samples at %" PRId64 " Hz", profile->samples.len,
+        page_format(page, NULL, "%" PRId64 " samples at %" PRId64 " Hz", profile->quality.samples,
                     profile->frequency_hz);
     }
     if (started && gmtime_r(&started, &parts) && strftime(date, sizeof(date), "%F %R UTC", &parts))

@@ -28,7 +28,7 @@ rm -rf "$work"
 make --silent --no-print-directory install DESTDIR="$stage" PREFIX=/usr \
     ZSHDIR=/usr/share/zsh/vendor-completions UNITDIR=/lib/systemd/system
 install -D -m 644 -t "$docs" README.md "$here/debian/copyright"
-install -D -m 644 -t "$docs/docs" docs/*.md docs/*.png
+install -D -m 644 -t "$docs/docs" docs/*.md docs/*.png docs/*.yaml
 install -D -m 755 -t "$stage/DEBIAN" "$here"/debian/{postinst,prerm,postrm}
 
 cd "$work"

@@ -31,7 +31,12 @@ bool has_object(struct source *source, const struct event *wait)
         return wait->wait_class == WAIT_PAGE_FAULT;
     /* A join's futex is an address in the other thread's stack. */
     if (kind == OBJECT_FUTEX)
-        return wait->wait_class != WAIT_JOIN && wait->wait_class != WAIT_TIMER;
+        return wait->wait_class != WAIT_JOIN && wait->wait_class != WAIT_TIMER &&
+               !wait_is_parked(source->stacks.items[wait->row.stack].wait);
+    /* A runtime may wait for its threads and locks on an eventfd of its own. */
+    if (kind == OBJECT_OTHER && !wait->for_gil &&
+        source->stacks.items[wait->row.stack].wait.told == wait->wait_class)
+        return false;
     return kind != OBJECT_NONE;
 }
 

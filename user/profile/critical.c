@@ -96,7 +96,7 @@ static int choose_end(struct path_search *search)
          (before = thread_before(search, threads[first].tid, threads[first].born_ns));)
         first = before;
     search->floor_ns = MAX(threads[first].born_ns, source->from_ns);
-    if (!rivals)
+    if (!rivals || source->path_last_tid)
         return 0;
     return quality_add_note(source->profile, true,
                             "the critical path is that of thread %u, one of several that end "
@@ -242,6 +242,8 @@ int critical_path_find(struct source *source, struct critical_path *path)
 
     int result = choose_end(&search);
     uint32_t last = search.thread;
+    if (last && source->path_last_tid)
+        search.thread = thread_before(&search, source->path_last_tid, search.time_ns) ?: last;
     for (int jumps = 0; result == 0 && search.time_ns > search.floor_ns;) {
         int64_t before_ns = search.time_ns;
 
@@ -249,5 +251,6 @@ int critical_path_find(struct source *source, struct critical_path *path)
         jumps = search.time_ns < before_ns ? 0 : jumps + 1;
     }
     share_gaps(&search);
+    source->path_first_tid = last ? source->threads.items[search.thread].tid : 0;
     return result;
 }

@@ -1,4 +1,5 @@
 /* Reads the recordings of a plan into a profile. */
+#include "base/clock.h"
 #include "profile/frames.h"
 #include "profile/loader.h"
 #include "profile/mismatch.h"
@@ -13,6 +14,8 @@
 #include <string.h>
 
 #define TRIES 3
+/* Recordings that are no further apart are one stretch of time. */
+#define SEAM_NS (10 * NS_PER_MS)
 
 /* Spans arrive in the order of their starts. */
 static int add_span(struct profile *profile, struct profile_span span)
@@ -45,7 +48,7 @@ static int check_overlap(struct profile *profile, const char *host, struct profi
 }
 
 static int read_recording(struct profile *profile, const struct plan *plan,
-                          const struct recording *recording, struct error *error)
+                          struct recording *recording, struct error *error)
 {
     CLEANUP(store_reader_free_p) struct store_reader *reader = NULL;
     CLEANUP(source_free_p) struct source *source = NULL;
@@ -64,9 +67,11 @@ static int read_recording(struct profile *profile, const struct plan *plan,
     source->offset_ns = offset;
     source->from_ns = MAX(0, plan->from_ns - offset);
     source->to_ns = plan->to_ns - offset;
+    source->path_last_tid = recording->path_last_tid;
     result = source_read(source, reader);
     if (result < 0)
         return result;
+    recording->path_first_tid = source->path_first_tid;
     struct profile_span span = {offset + source->from_ns,
                                 offset + MIN(source->to_ns, source->info.duration_ns)};
     span.end_ns = MAX(span.start_ns, span.end_ns);
@@ -87,6 +92,37 @@ static int read_all(struct profile *profile, const struct plan *plan, bool probi
     return 0;
 }
 
+static bool follows_at_once(const struct recording *before, const struct recording *after)
+{
+    return before->host == after->host &&
+           llabs(after->started_unix_ns - before->started_unix_ns - before->duration_ns) <= SEAM_NS;
+}
+
+/*
+ * A wait that spans two of a monitor's recordings has its waker only in the later one. So a
+ * critical path is first traced from the last recording back, to learn where it leaves each.
+ */
+static int join_paths(const struct profile *profile, const struct view *view, struct plan *plan,
+                      struct error *error)
+{
+    int result = 0;
+
+    for (size_t i = plan->recordings.len; result == 0 && i-- > 1;) {
+        CLEANUP(profile_free_p) struct profile *trial = NULL;
+        struct recording *later = &plan->recordings.items[i];
+
+        if (!follows_at_once(later - 1, later))
+            continue;
+        result = profile_new(view, &trial, error);
+        if (result < 0)
+            break;
+        trial->started_unix_ns = profile->started_unix_ns;
+        result = read_recording(trial, plan, later, error);
+        later[-1].path_last_tid = later->path_first_tid;
+    }
+    return result;
+}
+
 static int load(const char *const *paths, size_t count, const struct view *view, bool ledger_only,
                 struct profile **out, struct error *error)
 {
@@ -96,6 +132,8 @@ static int load(const char *const *paths, size_t count, const struct view *view,
     int result = profile_new(view, &profile, error);
     if (result == 0)
         result = plan_make(profile, paths, count, &plan, error);
+    if (result == 0 && view->critical_path)
+        result = join_paths(profile, view, &plan, error);
     if (result == 0 && (view->hide_idle || ledger_only))
         result = read_all(profile, &plan, true, error);
     if (result == 0 && !ledger_only)

@@ -46,6 +46,10 @@ int profile_check_origin(struct profile *profile, struct error *error)
     } needs[] = {
         {view->mode != MODE_WALL, "--mode", "threads' states"},
         {view->hide_idle, "--hide-idle", "threads' states"},
+        {view->causes, "--causes", "waits"},
+        {view->critical_path, "--critical-path", "waits"},
+        {view->wakers, "--wakers", "waits"},
+        {view->tasks, "--tasks", "tasks"},
         {view->cgroup || view->by == BY_CGROUP, "a view by cgroup", "cgroups"},
         {view->by == BY_HOST, "--by host", "hosts"},
         {view_has_window(view) && !origin_holds(origin, HOLDS_ORDER), "a window", "time order"},

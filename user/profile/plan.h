@@ -9,6 +9,8 @@ struct recording {
     const char *host; /* interned */
     bool in_folder;   /* it may vanish, or be unreadable, without spoiling the rest */
     int64_t started_unix_ns, duration_ns;
+    /* The tids in which a critical path enters it and goes on into the next; 0 if unknown. */
+    uint32_t path_first_tid, path_last_tid;
 };
 
 /* Starts zeroed. */

@@ -225,7 +225,8 @@ static int count_row(struct source *source, const struct sample_row *row,
         return task && task->lane.kept ? count_task(source, task, stack, &sample) : 0;
     }
 
-    bool ran = thread->ran || !sample.measured;
+    /* No thread on a critical path is idle: the end waited for it. */
+    bool ran = thread->ran || !sample.measured || profile->view.critical_path;
     bool explained = explainer && row->state != STATE_CPU;
     sample.thread = thread->index - 1;
     sample.labels = task ? task->labels : 0;

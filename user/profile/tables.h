@@ -104,6 +104,8 @@ struct source {
     int64_t offset_ns;      /* of its start, on the profile's clock */
     int64_t from_ns, to_ns; /* the window, on its own clock */
     const char *host;
+    /* The tids that a critical path ends and begins in. If the first is 0, the view chooses. */
+    uint32_t path_last_tid, path_first_tid;
 
     ARRAY(struct source_process) processes;
     ARRAY(struct source_thread) threads;

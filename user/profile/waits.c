@@ -9,6 +9,7 @@
 /* A futex may stand for anything. */
 #define ASK_THE_PROGRAM WAIT_NONE
 #define LIBRARY_LOCK_ROW 0
+#define LIBRARY_CONDITION_ROW 3
 
 struct wait_row {
     enum wait_class wait_class;
@@ -72,7 +73,8 @@ static const struct wait_row library_rows[] = {
     {WAIT_JOIN, "*pthread_join*|*pthread_clockjoin*|*pthread_timedjoin*|thrd_join*|"
                 "std::thread::join*"},
     {WAIT_DISK, "aio_suspend*|__aio_suspend*|lio_listio*"},
-    {WAIT_CONDITION, "*pthread_cond_*|*pthread_barrier_wait*|sem_wait*|sem_timedwait*|"
+    [LIBRARY_CONDITION_ROW] = {WAIT_CONDITION, "*pthread_cond_*"},
+    {WAIT_CONDITION, "*pthread_barrier_wait*|sem_wait*|sem_timedwait*|"
                      "sem_clockwait*|__new_sem_wait*|cnd_wait*|cnd_timedwait*|"
                      "std::condition_variable::*|std::__atomic_futex_unsigned*|"
                      "std::__detail::__platform_wait*|gomp_barrier_wait*|gomp_team_barrier_wait*|"
@@ -129,7 +131,8 @@ struct wait_signs wait_signs_of(const struct wait_rules *rules, enum wait_code c
         signs.library = (uint8_t)patterns_match(&rules->libraries, label, strlen(label));
     /* Whatever the thread waited for before, it has it now. */
     if (strcmp(label, MARKER_GIL_WAIT) == 0)
-        signs = (struct wait_signs){.code = WAIT_IN_LANGUAGE, .library = 1 << LIBRARY_LOCK_ROW, .for_gil = true};
+        signs = (struct wait_signs){
+            .code = WAIT_IN_LANGUAGE, .library = 1 << LIBRARY_LOCK_ROW, .for_gil = true};
     return signs;
 }
 
@@ -180,6 +183,12 @@ enum wait_class wait_class_of(struct wait_signs signs, runtime_set runtimes,
     bool is_told =
         signs.told == WAIT_TIMER || (signs.told && runtime_first(runtimes)->waits.waits_in_poll);
     return kernel == WAIT_POLL && is_told ? signs.told : kernel;
+}
+
+bool wait_is_parked(struct wait_signs signs)
+{
+    return signs.told && !signs.for_gil && signs.library &&
+           __builtin_ctz(signs.library) == LIBRARY_CONDITION_ROW;
 }
 
 const char *wait_class_name(enum wait_class wait_class)

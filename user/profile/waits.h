@@ -40,3 +40,9 @@ struct wait_signs wait_signs_join(struct wait_signs callers, struct wait_signs f
 /* `runtimes` are those with a frame in the stack. */
 enum wait_class wait_class_of(struct wait_signs signs, runtime_set runtimes,
                               enum thread_state state);
+
+/*
+ * Whether a runtime has parked the thread on a condition variable of the thread's own, whose
+ * address says nothing of what the program waits for.
+ */
+bool wait_is_parked(struct wait_signs signs);

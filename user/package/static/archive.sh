@@ -12,7 +12,7 @@ rm -rf "$folder"
 install -D -m 755 "$2" "$folder/dwell"
 install -m 644 -t "$folder" "$3" README.md CHANGELOG.md user/package/dwell.{bash,zsh} \
     user/monitor/dwell-monitor.service
-install -D -m 644 -t "$folder/docs" docs/*.md docs/*.png
+install -D -m 644 -t "$folder/docs" docs/*.md docs/*.png docs/*.yaml
 
 # The packages that an arm64 build links with are those of any other, but for Zydis.
 mapfile -t packages < <(grep -v '^#' tests/setup/systems/libraries.txt)
