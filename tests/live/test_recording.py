@@ -61,6 +61,10 @@ def test_version_1_opens_whole(old):
     assert stacks.time(*woken) == truth.long_wait(MEASURED["wait_for_lock"])
 
 
+def test_a_report_is_the_same_each_time(old):
+    assert len({old.report("-f", "json", "--limit", 0) for _ in range(12)}) == 1
+
+
 def test_what_a_later_version_adds_is_ignored(old):
     before = old.json(), old.stacks("--wakers", "--lines")
     with contextlib.closing(sqlite3.connect(old.path)) as db:

@@ -61,6 +61,6 @@ def test_examples_use_options_that_exist():
 
 
 def test_examples_use_targets_that_exist():
-    used = {words[0] for words in examples("make") if re.fullmatch(r"[a-z][\w.-]*", words[0])}
+    used = {words[0] for words in examples("make") if re.fullmatch(r"[a-z][a-z\d_.-]*", words[0])}
     rules = rig.run("make", "-C", rig.ROOT, "--print-data-base", "--question", "clean", check=False)
     assert used - set(re.findall(r"^([\w.-]+):", rules.stdout, re.MULTILINE)) == set()

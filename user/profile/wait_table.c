@@ -149,7 +149,9 @@ static int compare_tallies(const void *a, const void *b)
 
     for (size_t i = 0; !order && i < COUNT_OF(left->by); i++)
         order = COMPARE(left->by[i], right->by[i]);
-    return order;
+    /* They come in a hash table's order, which differs from run to run. */
+    return order ?: COMPARE(left->tally.longest_ns, right->tally.longest_ns)
+                 ?: COMPARE(left->tally.count, right->tally.count);
 }
 
 static void add_lengths(struct wait_group *group, const struct filed_tally *run, size_t count)
