@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("rig", "stress", "truth")
+pytest.register_assert_rewrite("rig", "node_rig", "stress", "task_rig", "truth")
 
 import rig  # noqa: E402 - only after pytest knows to rewrite its assertions
 

@@ -2,9 +2,10 @@
 # Usage: boot.sh KERNEL 'COMMAND'
 # Runs a bash command as root, at the top of the project, in a throwaway emulated guest with
 # Debian's kernel and no network. The guest sees the project, /usr, /etc, /opt and the folders in
-# GUEST_SHARE=DIR:DIR, all read-only. Its exit status is the command's, 124 after GUEST_TIMEOUT
-# seconds, or 125 if the guest failed. kernel.sh names the kernels. With GUEST_SYSTEM=DIR, which a
-# guest of another architecture needs, its /usr and /etc are those in that folder.
+# GUEST_SHARE=DIR:DIR, all read-only, and may write only to GUEST_OUTPUT=DIR. Its exit status is the
+# command's, 124 after GUEST_TIMEOUT seconds, or 125 if the guest failed. kernel.sh names the kernels.
+# With GUEST_SYSTEM=DIR, which a guest of another architecture needs, its /usr and /etc are those in
+# that folder.
 set -euo pipefail
 
 fail() {
@@ -52,10 +53,11 @@ while read -r folder; do
     [[ $folder != /usr && $folder != /etc ]] || path=$system$folder
     [[ -d $path ]] || fail "no such folder: $path"
     tag=share${#shares[@]}
-    options=security_model=none,multidevs=remap,readonly=on
+    options=security_model=none,multidevs=remap
+    [[ $folder == "${GUEST_OUTPUT:-}" ]] || options+=,readonly=on
     shares+=(-virtfs "local,path=${path//,/,,},mount_tag=$tag,$options")
     echo "$tag $folder"
-done >"$root/guest/shares" < <(tr : '\n' <<<"/usr:/etc:/opt:$project:${GUEST_SHARE:-}" |
+done >"$root/guest/shares" < <(tr : '\n' <<<"/usr:/etc:/opt:$project:${GUEST_SHARE:-}:${GUEST_OUTPUT:-}" |
     grep . | LC_ALL=C sort -u)
 (cd "$root" && find . | cpio --quiet -o -H newc -R 0:0) >"$scratch/initrd"
 

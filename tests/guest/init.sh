@@ -35,7 +35,7 @@ while read -r module; do
 done </guest/modules/order
 while read -r tag folder; do
     mkdir -p "$folder"
-    mount -t 9p -o trans=virtio,msize=512000,ro,cache=loose "$tag" "$folder"
+    mount -t 9p -o trans=virtio,msize=512000,cache=loose "$tag" "$folder"
 done </guest/shares
 ip link set lo up
 echo 1 >/sys/devices/system/cpu/cpu1/online
@@ -66,5 +66,6 @@ for process in /proc/[0-9]*; do
     esac
 done
 wait "$out" "$err"
+sync
 echo "$status" >"$(port 3)"
 reboot -f

@@ -1,5 +1,8 @@
-"""Copies of the machine's own Node, which is one static binary."""
+"""Copies of the machine's own Node, which is one static binary, and V8's own stacks as truth."""
 
+import collections
+import json
+import re
 import shutil
 import struct
 from pathlib import Path
@@ -7,6 +10,46 @@ from pathlib import Path
 import rig
 
 VERSION = "_ZN2v88internal7Version6"
+FRAME = re.compile(r"(.*) \((.*?(?:\.[mc]?js|node:[^:]*))(?::(\d+))?\)")
+
+Frames = tuple[tuple[str, int], ...]
+
+
+def named(name: str) -> re.Pattern[str]:
+    return re.compile(rf"^{re.escape(name)} \(")
+
+
+def on_cpu(recording: rig.Recording, *view: str) -> rig.Stacks:
+    return recording.stacks("--mode", "cpu", "--no-kernel", *view)
+
+
+def from_round(frames: list[tuple[str, int]]) -> Frames:
+    """The part of a stack from round() inwards. The last frame's line is wherever it had got to."""
+    own = frames[[name for name, _ in frames].index("round") :]
+    return (*own[:-1], (own[-1][0], 0))
+
+
+def assert_agrees_with_error_stack(recording: rig.Recording, *view: str) -> None:
+    """For a recording of calls.mjs, with what that printed."""
+    told = [[tuple(frame) for frame in stack] for stack in json.loads(recording.stdout)]
+    truth = {from_round([frame for frame in stack if frame[1]]) for stack in told}
+    found: dict[Frames, float] = collections.defaultdict(float)
+    stacks = on_cpu(recording, "--lines", *view)
+    for stack, seconds in stacks.under(named("round")).items():
+        frames = [(m[1], int(m[3] or 0)) for m in map(FRAME.fullmatch, stack) if m]
+        if not any(name == "tell" for name, _ in frames):
+            found[from_round(frames)] += seconds
+
+    def names(frames: Frames) -> tuple[str, ...]:
+        return tuple(name for name, _ in frames)
+
+    total = sum(found.values())
+    assert set(map(names, found)) <= set(map(names, truth))
+    assert {names(each)[-2] for each in found if each[1:]} >= {"Order", "tax", "descend", "größen"}
+    assert sum(found[frames] for frames in truth) >= 0.99 * total, set(found) - truth
+    whole = stacks.time("node::Start", named("main"), named("round"))
+    assert whole >= 0.99 * stacks.time(named("mix")) > 0
+    assert stacks.time(named("round"), "sort", named("compare")) == stacks.time(named("compare"))
 
 
 def copy_of_node(folder: Path) -> Path:

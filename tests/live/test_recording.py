@@ -45,6 +45,7 @@ def new(tmp_path_factory):
     return rig.record(tmp_path_factory.mktemp("new"), "--", "true")
 
 
+@pytest.mark.portable
 def test_version_1_opens_whole(old):
     report = old.json()
     assert report["quality"]["warnings"] == []

@@ -2,7 +2,7 @@
 
 TEST_BUILDS += installables
 TEST_TARGETS += test-package
-BARE ?= /var/tmp/dwell-bare
+BARE ?= /var/tmp/dwell-bare$(BARE_RELEASE:%=-%)
 
 .PHONY: test-package test-bare
 

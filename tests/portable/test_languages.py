@@ -1,5 +1,6 @@
 """Each language's frames, against its program's own clock, in a guest with no compiler."""
 
+import os
 import platform
 import re
 import shlex
@@ -8,11 +9,15 @@ from pathlib import Path
 import pytest
 
 import rig
+from node_rig import assert_agrees_with_error_stack
+from task_rig import assert_sites
 
-HZ = 199
+HZ = 397
 HERE = Path(__file__).parent
 WORKLOADS = rig.BUILD / "workloads"
 JAVA = (next(Path("/usr/lib/jvm").glob("java-17-*/bin/java")), "-XX:-UsePerfData", "-cp", WORKLOADS)
+NODES = Path(os.environ["NODES"])
+LINGER = ("--require", HERE / "linger.cjs")
 
 # The command, and a function's label.
 PROGRAMS = {
@@ -21,7 +26,14 @@ PROGRAMS = {
     "ruby": (("/usr/bin/ruby", "--disable-gems", HERE / "paths.rb"), r"(\w+#)?{} .*paths\.rb"),
     "php": (("/usr/bin/php8.2", "-n", HERE / "paths.php"), r"{} .*paths\.php"),
     "java": ((*JAVA, "Paths"), r"Paths\.{}\b"),
+    **{
+        node.name: ((node, *LINGER, HERE / "paths.mjs"), r"{} .*paths\.mjs")
+        for node in NODES.iterdir()
+    },
 }
+# By a name for the process: a Node, and the last of V8's four tiers that it may use.
+TIERS = {"interpreted": ("node24", 0), "baseline": ("node20", 1)}
+TIERS |= {"maglev": ("node26", 2), "turbofan": ("node22", 3)}
 
 
 @pytest.fixture(scope="module")
@@ -29,15 +41,21 @@ def recorded(
     request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory
 ) -> tuple[rig.Recording, rig.Stacks]:
     """All in one, since loading the BPF programs is what takes longest under emulation."""
-    chosen = [item.name for item in request.session.items]
-    script = "; ".join(
+    chosen = " ".join(item.name for item in request.session.items)
+    folder = tmp_path_factory.mktemp("languages")
+    commands = [
         f"{shlex.join(map(str, command))} | sed 's/^time /time {name}./'"
         for name, (command, _) in PROGRAMS.items()
-        if any(f"[{name}]" in test for test in chosen)
-    )
-    folder = tmp_path_factory.mktemp("languages")
+        if f"[{name}]" in chosen
+    ]
+    for name, (node, tier) in TIERS.items():
+        (folder / name).symlink_to(NODES / node)
+        command = (folder / name, f"--max-opt={tier}", *LINGER, rig.TESTS / "node/calls.mjs", 1.5)
+        if f"[{name}]" in chosen:
+            commands.append(f"{shlex.join(map(str, command))} | sed 's/^/{name}:/'")
+    script = "; ".join(commands)
     recording = rig.record(
-        folder, "-F", HZ, "--buffer-size", "128M", "--", "sh", "-c", script, timeout=900
+        folder, "-F", HZ, "--buffer-size", "128M", "--", "sh", "-c", script, timeout=1800
     )
     print(recording.stderr.partition("Data quality")[2])
     return recording, recording.stacks("--no-kernel")
@@ -94,3 +112,22 @@ def test_go_across_its_stacks(tmp_path: Path, toolchain: str) -> None:
     there_and_back = ("runtime.asmcgocall", "call_back", "crosscall2", "main.goCallback") * 2
     nested = stacks.under("main.nested", "crunch")
     assert nested and nested.under(*there_and_back, "runtime.asmcgocall", "crunch") == nested
+
+
+@pytest.mark.parametrize("name", TIERS)
+def test_node_agrees_with_error_stack(
+    recorded: tuple[rig.Recording, rig.Stacks], name: str
+) -> None:
+    recording, _ = recorded
+    told = re.search(rf"^{name}:(.*)", recording.stdout, re.MULTILINE)[1]
+    assert_agrees_with_error_stack(rig.Recording(recording.path, told), "--comm", name)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [(WORKLOADS / "goroutines",), ("/usr/bin/python3", rig.TESTS / "workloads/async_tasks.py")],
+    ids=["go", "asyncio"],
+)
+def test_tasks_have_their_time(tmp_path: Path, command: tuple[Path | str, ...]) -> None:
+    recording = rig.record(tmp_path, "-F", HZ, "--", *command, "sites", 10, 10)
+    assert_sites(recording, recording.measured)

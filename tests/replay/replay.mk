@@ -7,7 +7,7 @@ SAVE_WRAPS := $(call wrap,stacks_new stacks_unwind processes_find memory_read me
 	ring_buffer__new)
 REPLAY := $(BUILD)/replay
 REPLAY_OBJECTS := $(BUILD)/obj/tests/replay
-REPLAY_CASES := tests/replay/cases/$(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+REPLAY_CASES := tests/replay/cases/$(ARCH)
 
 UNIT_LDFLAGS += $(REPLAY_WRAPS)
 $(BUILD)/unit: $(BUILD)/asan/tests/replay/case.o $(BUILD)/asan/tests/replay/play.o
@@ -27,7 +27,7 @@ $(REPLAY)/signal: tests/replay/programs/signal.c
 	mkdir -p $(@D) && $(CC) $(WORKLOAD_CFLAGS) $(WARNINGS) -o $@ $<
 
 $(REPLAY)/goroutine: tests/replay/programs/goroutine.go
-	CGO_ENABLED=0 "$$(tests/setup/conda.sh go)/bin/go" build -trimpath -ldflags='-s -w' -o $@ $<
+	$(GO_FOR_ARCH) CGO_ENABLED=0 "$$(tests/setup/conda.sh go)/bin/go" build -trimpath -ldflags='-s -w' -o $@ $<
 
 # With -c, the case holds no path of this machine's.
 CALLBACK = -c "$$(cat tests/replay/programs/callback.py)"
@@ -40,7 +40,9 @@ REPLAY_COMMAND_python3.14t = "$$(tests/setup/conda.sh python3.14t)/bin/python3" 
 JAVA_READING = -Xbatch tests/replay/programs/Reading.java
 REPLAY_COMMAND_java17 = /usr/bin/java $(JAVA_READING)
 REPLAY_COMMAND_java21 = $(JAVA21) $(JAVA_READING)
-NODE_TIERS = "$$(tests/setup/conda.sh $(1))/bin/node" --allow-natives-syntax \
+NODE_x86_64 = "$$(tests/setup/conda.sh $(1))/bin/node"
+NODE_arm64 = "$$(tests/setup/node.sh arm64 $(NODE_VERSIONS))/$(1)"
+NODE_TIERS = $(NODE_$(ARCH)) --allow-natives-syntax \
 	-e "$$(cat tests/replay/programs/tiers.cjs)"
 REPLAY_COMMAND_node22 = $(call NODE_TIERS,node22)
 REPLAY_COMMAND_node24 = $(call NODE_TIERS,node24)

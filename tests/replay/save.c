@@ -170,7 +170,8 @@ WRAP(const struct raw_stack *, stacks_unwind, struct stacks *stacks,
     }
     saver.image = NULL;
     const struct raw_stack *stack = REAL(stacks_unwind)(stacks, snapshot);
-    if (!saver.image || saver.cases == MAX_CASES)
+    if (!saver.image || saver.cases == MAX_CASES ||
+        (getenv("DWELL_CASE_TRUNCATED") && stack && stack->complete))
         return stack;
     (void)snprintf(name, sizeof(name), "%u-%03u.case", snapshot->tid, saver.cases++);
 

@@ -7,21 +7,14 @@ from pathlib import Path
 
 import pytest
 
-import node_rig
 import rig
+from node_rig import FRAME, assert_agrees_with_error_stack, copy_of_node, future_node, named, on_cpu
 
 PROGRAMS = rig.TESTS / "node"
 HZ = 997
 OLDEST, NEWEST = "node20", "node26"
-FRAME = re.compile(r"(.*) \((.*?(?:\.[mc]?js|node:[^:]*))(?::(\d+))?\)")
 UNNAMED = "[unnamed JavaScript frame]"
 TIERS = {"interpreted": 0, "baseline": 1, "maglev": 2, "turbofan": 3}
-
-Frames = tuple[tuple[str, int], ...]
-
-
-def named(name: str) -> re.Pattern[str]:
-    return re.compile(rf"^{re.escape(name)} \(")
 
 
 def program(version: str) -> Path:
@@ -31,38 +24,6 @@ def program(version: str) -> Path:
 @pytest.fixture(scope="module", params=[OLDEST, NEWEST])
 def node(request: pytest.FixtureRequest) -> Path:
     return program(request.param)
-
-
-def on_cpu(recording: rig.Recording, *view: str) -> rig.Stacks:
-    return recording.stacks("--mode", "cpu", "--no-kernel", *view)
-
-
-def from_round(frames: list[tuple[str, int]]) -> Frames:
-    """The part of a stack from round() inwards. The last frame's line is wherever it had got to."""
-    own = frames[[name for name, _ in frames].index("round") :]
-    return (*own[:-1], (own[-1][0], 0))
-
-
-def assert_agrees_with_error_stack(recording: rig.Recording) -> None:
-    told = [[tuple(frame) for frame in stack] for stack in json.loads(recording.stdout)]
-    truth = {from_round([frame for frame in stack if frame[1]]) for stack in told}
-    found: dict[Frames, float] = collections.defaultdict(float)
-    stacks = on_cpu(recording, "--lines")
-    for stack, seconds in stacks.under(named("round")).items():
-        frames = [(m[1], int(m[3] or 0)) for m in map(FRAME.fullmatch, stack) if m]
-        if not any(name == "tell" for name, _ in frames):
-            found[from_round(frames)] += seconds
-
-    def names(frames: Frames) -> tuple[str, ...]:
-        return tuple(name for name, _ in frames)
-
-    total = sum(found.values())
-    assert set(map(names, found)) <= set(map(names, truth))
-    assert {names(each)[-2] for each in found if each[1:]} >= {"Order", "tax", "descend", "größen"}
-    assert sum(found[frames] for frames in truth) >= 0.99 * total, set(found) - truth
-    whole = stacks.time("node::Start", named("main"), named("round"))
-    assert whole >= 0.99 * stacks.time(named("mix")) > 0
-    assert stacks.time(named("round"), "sort", named("compare")) == stacks.time(named("compare"))
 
 
 @pytest.mark.parametrize(
@@ -86,7 +47,7 @@ def test_discarded_code_keeps_its_inlined_calls(tmp_path: Path, node: Path) -> N
 
 def test_stripped_binary_whose_built_ins_were_copied(tmp_path: Path) -> None:
     """V8 copies its built-ins when it can't open its own file again."""
-    node = node_rig.copy_of_node(tmp_path)
+    node = copy_of_node(tmp_path)
     rig.run("strip", node)
     script = 'exec 3<"$0"; rm "$0"; exec /proc/self/fd/3 "$@"'
     command = ("sh", "-c", script, node, "--max-opt=1", PROGRAMS / "calls.mjs", 0.8)
@@ -184,7 +145,7 @@ def test_tsc_is_complete_and_named(tmp_path: Path, version: str) -> None:
 
 
 def test_unknown_version_has_native_frames_and_one_warning(tmp_path: Path) -> None:
-    command = (node_rig.future_node(tmp_path), PROGRAMS / "calls.mjs", 0.3)
+    command = (future_node(tmp_path), PROGRAMS / "calls.mjs", 0.3)
     recording = rig.record(tmp_path, "-F", HZ, "--", *command)
     assert (
         len(re.findall(r"is V8 \d+\.\d\d+, so its stacks are native only", recording.stderr)) == 1

@@ -1,7 +1,6 @@
 """Task time, against the clocks of the programs that have the tasks."""
 
 import json
-import math
 import os
 import re
 import subprocess
@@ -10,21 +9,16 @@ from pathlib import Path
 import pytest
 
 import rig
+from task_rig import assert_sites, function
 
 WORKLOADS = rig.TESTS / "workloads"
 ASYNC = WORKLOADS / "async_tasks.py"
 PYTHONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t", "3.15"]
 FAST = ("-F", 499)
-REASONS = {"timer": "timer", "queue": "channel", "channel": "channel", "lock": "lock"}
-REASONS |= {"network": "network", "group": "task"}
 
 
 def python(version: str) -> Path:
     return rig.conda(version if version == "async" else f"python{version}") / "bin/python3"
-
-
-def function(name: str) -> "re.Pattern[str]":
-    return re.compile(rf"^(main\.)?{name}( \(|$)")
 
 
 @pytest.fixture(scope="module")
@@ -39,26 +33,6 @@ def go_programs(tmp_path_factory: pytest.TempPathFactory) -> dict[str, Path]:
         command = (go, "build", *flags, "-o", programs[name], WORKLOADS / "goroutines.go")
         rig.run(*command, env=os.environ | {"CGO_ENABLED": cgo}, timeout=600)
     return programs
-
-
-def assert_sites(recording: rig.Recording, clocks: dict[str, float]) -> None:
-    """Each site is within 5%, or five standard errors of a share of so many readings."""
-    stacks = recording.stacks("--tasks")
-    [(readings,)] = recording.query("SELECT sum(reads) FROM census")
-    sites = {name: seconds for name, seconds in clocks.items() if name.startswith("on") and seconds}
-    checked = 0
-    for name, true in sites.items():
-        bound = max(0.05 * true, 5 * math.sqrt(true * abs(stacks.time() - true) / readings))
-        if bound > true / 2:
-            continue
-        site = stacks.under(function(name))
-        print(f"{name}: {site.time():.3f} s of {true:.3f} s, within {bound / true:.1%}")
-        assert abs(site.time() - true) <= bound, name
-        reason = REASONS[name[2:].strip("_").lower()]
-        assert site.time("[suspended]", f"[{reason}]") >= 0.95 * site.time("[suspended]") > 0
-        checked += 1
-    assert checked >= 2
-    assert recording.json("--tasks")["losses"].get("tasks", 0) <= readings / 100
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ struct v8_frame_state {
     } stage;
     uint32_t place;
     bool is_certain; /* otherwise the frame may be whole after all */
+    uint16_t rise;   /* what else it will pop, if it is whole or returns by a register */
 };
 
 /* What a call says of the code that makes it. */
@@ -24,8 +25,10 @@ enum v8_call_meaning {
     V8_CALL_MAKES_FRAME,
 };
 
-extern const bool v8_arch_is_read;
-extern const unsigned v8_arch_exit_size; /* of each call to the deoptimiser in optimised code */
+#define V8_NEWEST_RETURNS 2
+
+extern const unsigned v8_arch_stack_unit; /* what the stack pointer is a multiple of */
+extern const unsigned v8_arch_exit_size;  /* of each call to the deoptimiser in optimised code */
 
 /* The registers with a closure as it is entered, and with a bytecode handler's array and offset. */
 extern const unsigned v8_arch_closure, v8_arch_bytecode, v8_arch_bytecode_offset;
@@ -33,6 +36,9 @@ extern const unsigned v8_arch_closure, v8_arch_bytecode, v8_arch_bytecode_offset
 /* Reads the code in `file`, or in `memory` if that is NULL. */
 struct v8_frame_state v8_arch_frame_state(const struct elf_file *file, struct memory *memory,
                                           uint64_t pc, enum v8_call_meaning calls);
+
+/* What holds the return address while a function's frame is being made, the earliest first. */
+void v8_arch_newest_returns(const struct step *step, uint64_t out[V8_NEWEST_RETURNS]);
 
 /* Adds the registers that C++ had when it entered JavaScript with the frame at `fp`. */
 void v8_arch_leave_entry(struct step *step, uint64_t fp);

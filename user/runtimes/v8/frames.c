@@ -1,4 +1,5 @@
 /* Steps the unwinder through generated code and built-ins, and notes each frame for merge.c. */
+#include "unwind/machine.h"
 #include "v8/arch.h"
 #include "v8/guest.h"
 #include "walker_table.h"
@@ -72,7 +73,19 @@ static struct v8_frame_state builtin_state(struct v8_program *program, uint64_t 
 
 static bool is_code(const struct step *step, uint64_t address)
 {
-    return image_find(step->image, address, step->snapshot->taken_ns);
+    return image_find(step->image, machine_plain_address(address), step->snapshot->taken_ns);
+}
+
+/* Whether a return address is in any of the first `count` places that a new one passes through. */
+static bool may_be_entering(const struct step *step, size_t count)
+{
+    uint64_t returns[V8_NEWEST_RETURNS];
+
+    v8_arch_newest_returns(step, returns);
+    for (size_t i = 0; i < count; i++)
+        if (is_code(step, returns[i]))
+            return true;
+    return false;
 }
 
 /* What a frame holds at an offset from its frame pointer; 0 until that has been pushed. */
@@ -88,8 +101,7 @@ static struct v8_frame_state generated_state(struct v8_guest *guest, const struc
 {
     static const struct v8_frame_state whole = {V8_FRAME_WHOLE, .is_certain = true};
     struct v8_code *code = frame->code;
-    uint64_t sp = step->frame->sp, fp = step->registers->values[DWREG_FP];
-    uint64_t closure = slot_of(step, fp, V8_FRAME_CLOSURE);
+    uint64_t closure = slot_of(step, step->registers->values[DWREG_FP], V8_FRAME_CLOSURE);
 
     if (step->position != AT_INSTRUCTION)
         return whole;
@@ -99,14 +111,12 @@ static struct v8_frame_state generated_state(struct v8_guest *guest, const struc
         return whole;
     /* The usual case needs no reading: the frame is this function's, with nothing half built on it.
      */
-    if (!is_code(step, snapshot_word(step->snapshot, sp)) &&
-        !is_code(step, snapshot_word(step->snapshot, sp + V8_WORD)) &&
+    if (!may_be_entering(step, V8_NEWEST_RETURNS) &&
         v8_code_is_of(&guest->codes, code, v8_snapshot_shared(step->snapshot, closure)))
         return whole;
 
     /* Baseline code's prologue calls a built-in to make the frame, and then fills it. */
-    bool is_entering = frame->pc - code->start < code->body_start &&
-                       is_code(step, snapshot_word(step->snapshot, sp));
+    bool is_entering = frame->pc - code->start < code->body_start && may_be_entering(step, 1);
     return v8_arch_frame_state(NULL, guest->heap.memory, frame->pc,
                                is_entering ? V8_CALL_MAKES_FRAME : V8_CALL_NEEDS_FRAME);
 }
@@ -131,11 +141,12 @@ static enum step_result leave_by(struct step *step, uint64_t at)
     return return_to(step, saved[1], at + sizeof(saved), saved[0]);
 }
 
-static enum step_result leave_whole(struct step *step, struct v8_frame *frame)
+static enum step_result leave_whole(struct step *step, struct v8_frame *frame, uint16_t rise)
 {
     uint64_t fp = frame->fp = step->registers->values[DWREG_FP];
     enum step_result result = leave_by(step, fp);
 
+    step->caller.values[DWREG_SP] += rise;
     frame->marker = slot_of(step, fp, V8_FRAME_CONTEXT);
     frame->closure = V8_IS_OBJECT(frame->marker) ? slot_of(step, fp, V8_FRAME_CLOSURE) : 0;
     if (frame->marker == 2UL * V8_ENTRY_FRAME || frame->marker == 2UL * V8_CONSTRUCT_ENTRY_FRAME)
@@ -164,17 +175,19 @@ static enum step_result leave(struct step *step, struct v8_frame *frame,
     uint64_t at = step->frame->sp + state.place, fp = step->registers->values[DWREG_FP];
 
     if (state.stage == V8_FRAME_WHOLE)
-        return step->attempt ? STEP_LOST : leave_whole(step, frame);
+        return step->attempt ? STEP_LOST : leave_whole(step, frame, state.rise);
     if (step->attempt && !state.is_certain)
-        return step->attempt > 1 ? STEP_LOST : leave_whole(step, frame);
+        return step->attempt > 1 ? STEP_LOST : leave_whole(step, frame, 0);
     if (step->attempt)
         return leave_adrift(step, step->attempt - 1);
     if (state.stage == V8_FRAME_SAVED)
         return leave_by(step, at);
     if (state.stage == V8_FRAME_NONE)
-        return return_to(step, snapshot_word(step->snapshot, at), at + V8_WORD, fp);
+        return return_to(step, snapshot_word(step->snapshot, at),
+                         (at | (v8_arch_stack_unit - 1)) + 1, fp);
     if (state.stage == V8_FRAME_REGISTER && registers_know(step->registers, state.place))
-        return return_to(step, step->registers->values[state.place], step->frame->sp, fp);
+        return return_to(step, step->registers->values[state.place], step->frame->sp + state.rise,
+                         fp);
     return STEP_NEXT;
 }
 
@@ -190,13 +203,10 @@ static void begin_walk(struct v8_guest *guest, uint64_t walk)
 /* Only a function's frame is sure to be in a Code object, and a vain search for one is long. */
 static bool may_be_function(const struct step *step)
 {
-    uint64_t sp = step->frame->sp;
-
     return V8_IS_OBJECT(slot_of(step, step->registers->values[DWREG_FP], V8_FRAME_CONTEXT)) ||
            (step->position == AT_INSTRUCTION && registers_know(step->registers, v8_arch_closure) &&
             V8_IS_OBJECT(step->registers->values[v8_arch_closure]) &&
-            (is_code(step, snapshot_word(step->snapshot, sp)) ||
-             is_code(step, snapshot_word(step->snapshot, sp + V8_WORD))));
+            may_be_entering(step, V8_NEWEST_RETURNS));
 }
 
 /* Code with no Code object may be some other compiler's, which need keep no frame pointer. */

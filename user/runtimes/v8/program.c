@@ -144,8 +144,7 @@ static int refuse(const struct candidate *candidate, unsigned major, unsigned mi
     char what[128];
 
     (void)snprintf(what, sizeof(what), "V8 %u.%u%s", major, minor, detail);
-    candidate_refuse(candidate, what,
-                     "the V8 of " V8_VERSIONS_READ ", as usually built for x86-64");
+    candidate_refuse(candidate, what, "the V8 of " V8_VERSIONS_READ ", as usually built");
     return 0;
 }
 
@@ -157,7 +156,7 @@ int v8_program_recognise(const struct candidate *candidate, void **out)
         return 0;
     unsigned minor = exported_number(candidate, "_ZN2v88internal7Version6minor_E");
     const struct v8_layout *layout = v8_layout_of(major, minor);
-    if (!layout || !v8_arch_is_read)
+    if (!layout)
         return refuse(candidate, major, minor, "");
     if (exported_number(candidate, "v8dbg_TaggedSize") == sizeof(uint32_t))
         return refuse(candidate, major, minor, " with compressed pointers");

@@ -12,8 +12,7 @@
 #define MAX_FORKS 32
 #define REGISTER_COUNT 16
 
-const bool v8_arch_is_read = true;
-const unsigned v8_arch_exit_size = 4;
+const unsigned v8_arch_exit_size = 4, v8_arch_stack_unit = V8_WORD;
 const unsigned v8_arch_closure = DWREG_RDI, v8_arch_bytecode = DWREG_R12,
                v8_arch_bytecode_offset = DWREG_R9;
 
@@ -166,6 +165,12 @@ struct v8_frame_state v8_arch_frame_state(const struct elf_file *file, struct me
             trail = trails.forks[--trails.fork_count];
     }
     return best;
+}
+
+void v8_arch_newest_returns(const struct step *step, uint64_t out[V8_NEWEST_RETURNS])
+{
+    out[0] = snapshot_word(step->snapshot, step->frame->sp);
+    out[1] = snapshot_word(step->snapshot, step->frame->sp + V8_WORD);
 }
 
 void v8_arch_leave_entry(struct step *step, uint64_t fp)
