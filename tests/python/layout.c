@@ -34,6 +34,7 @@ static struct python_layout common_layout(void)
         .thread_next = offsetof(PyThreadState, next),
         .thread_interpreter = offsetof(PyThreadState, interp),
         .thread_id = offsetof(PyThreadState, thread_id),
+        .thread_switches = offsetof(PyThreadState, context_ver),
         .code_file = offsetof(PyCodeObject, co_filename),
         .code_first_line = offsetof(PyCodeObject, co_firstlineno),
         .object_type = offsetof(PyObject, ob_type),

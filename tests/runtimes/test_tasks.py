@@ -13,11 +13,15 @@ from task_rig import assert_sites, function
 
 WORKLOADS = rig.TESTS / "workloads"
 ASYNC = WORKLOADS / "async_tasks.py"
+GEVENT = WORKLOADS / "gevent_tasks.py"
 PYTHONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t", "3.15"]
 FAST = ("-F", 499)
 
 
 def python(version: str) -> Path:
+    """For greenlets, Debian has version 2 on Python 3.11, and "async" version 3 on 3.12."""
+    if version == "debian":
+        return Path("/usr/bin/python3")
     return rig.conda(version if version == "async" else f"python{version}") / "bin/python3"
 
 
@@ -91,8 +95,7 @@ def test_asyncio(tmp_path: Path, version: str, scene: str, count: int) -> None:
 
 @pytest.mark.parametrize("interpreter", ["debian", "3.14t"])
 def test_a_loop_on_each_thread(tmp_path: Path, interpreter: str) -> None:
-    program = "/usr/bin/python3" if interpreter == "debian" else python(interpreter)
-    recording = rig.record(tmp_path, *FAST, "--", program, ASYNC, "loops", 3, 1.5)
+    recording = rig.record(tmp_path, *FAST, "--", python(interpreter), ASYNC, "loops", 3, 1.5)
     assert_sites(recording, recording.measured)
 
 
@@ -146,34 +149,50 @@ def seconds_in(words: str) -> float:
     return float(words.split()[0]) / (1000 if words.endswith("ms") else 1)
 
 
+def assert_naps(row: list[str], clock: float) -> None:
+    """Three of 60 ms. The program's clock also has its waits for a CPU."""
+    assert 0.95 * 3 * 0.06 <= seconds_in(row[0]) <= 1.05 * clock
+    assert row[1] == "3"
+
+
 @pytest.mark.parametrize("loop", ["asyncio", "uvloop"])
 def test_blocked_loop(tmp_path: Path, loop: str) -> None:
     recording = rig.record(tmp_path, "--", python("async"), ASYNC, "stalls", 3, 0, loop)
     summary = recording.report("--limit", 0)
-    total, times, _ = stall_in(summary, "timer", "blocking_call")
-    assert (seconds_in(total), times) == (pytest.approx(3 * 0.06, rel=0.05), "3")
+    assert_naps(stall_in(summary, "timer", "blocking_call"), recording.measured["blocking_call"])
     total, times, _ = stall_in(summary, "computing", "long_computation")
     assert times == "3"
     rig.assert_sampled(seconds_in(total), 3 * 0.2)
+    assert stall_in(summary, "computing", "long_callback")[1] == "1"
     assert not [place for place in stalls(summary) if "short_computation" in place]
 
 
-@pytest.mark.parametrize("interpreter", ["debian", "async"])
-def test_greenlets(tmp_path: Path, interpreter: str) -> None:
-    """Debian has greenlet 2 on Python 3.11, and conda-forge greenlet 3 on 3.12."""
-    program = "/usr/bin/python3" if interpreter == "debian" else python(interpreter)
-    with rig.background(program, WORKLOADS / "gevent_tasks.py", "sites", 10, 600) as process:
-        rig.wait_until(
-            lambda: (
-                "on_network" in rig.dwell("dump", "--tasks", "-p", process.pid, check=False).stdout
-            )
-        )
-        recording = rig.record(tmp_path, "-d", 1, "-p", process.pid)
-    stacks, seconds = recording.stacks("--tasks"), recording.json()["duration_ns"] / 1e9
-    waiting = stacks.time(function("worker"), function("on_timer"), "[suspended]", "[timer]")
-    assert waiting == pytest.approx(10 * seconds, rel=0.05)
-    assert stacks.time(function("on_network"), "[network]") == pytest.approx(5 * seconds, rel=0.05)
-    assert not stacks.under(re.compile(r"Hub\.run"))
+@pytest.mark.parametrize(
+    ("version", "scene", "count"),
+    [
+        ("debian", "sites", 10),
+        ("async", "sites", 10000),
+        ("async", "brief", 10),
+        ("debian", "bursts", 300),
+    ],
+)
+def test_greenlets(tmp_path: Path, version: str, scene: str, count: int) -> None:
+    recording = rig.record(tmp_path, *FAST, "--", python(version), GEVENT, scene, count, 1.5)
+    assert_sites(recording, recording.measured)
+    assert not recording.stacks("--tasks").under(re.compile(r"Hub\.run"))
+
+
+def test_greenlets_without_gevent(tmp_path: Path) -> None:
+    """-X dev puts a header before each object."""
+    command = (python("async"), "-X", "dev", GEVENT, "plain", 10, 1.5)
+    recording = rig.record(tmp_path, *FAST, "--", *command)
+    stacks, clocks = recording.stacks("--tasks"), recording.measured
+    parked = stacks.time(re.compile(r"\.parked "), "[suspended]")
+    assert parked == pytest.approx(clocks["parked"], rel=0.05)
+    napping = stacks.time(re.compile(r"\.napping "), "[blocked]")
+    napping += stacks.time(re.compile(r"\.napping "), "[ready]")
+    assert napping == pytest.approx(clocks["napping"], rel=0.05)
+    assert not stalls(recording.report())
 
 
 def test_gunicorns_gevent_worker(tmp_path: Path) -> None:
@@ -195,20 +214,35 @@ def test_gunicorns_gevent_worker(tmp_path: Path) -> None:
 
 
 def test_a_blocked_hub(tmp_path: Path) -> None:
-    recording = rig.record(
-        tmp_path, "--", python("async"), WORKLOADS / "gevent_tasks.py", "stalls", 3, 0
-    )
-    assert stall_in(recording.report(), "timer", "blocking_call")[1] == "3"
+    """The long computation is the main greenlet's."""
+    recording = rig.record(tmp_path, "--", python("async"), GEVENT, "stalls", 3, 0)
+    summary, stacks = recording.report("--limit", 0), recording.stacks("--tasks")
+    assert stall_in(summary, "timer", "blocking_call")[1] == "3"
+    assert stall_in(summary, "computing", "long_computation")[1] == "3"
+    assert not [place for place in stalls(summary) if "polite" in place]
+    assert stacks.time(function("stalls"), function("long_computation")) > 0
+    assert stacks.time(function("polite"), function("sleep"), "[ready]") > 0
+    assert not stacks.under(function("polite"), "[suspended]")
 
 
 def test_a_blocked_node(tmp_path: Path) -> None:
     script = """
-        function nap() { Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 60); }
+        let ns = 0n;
+        process.on("exit", () => console.log(`time nap ${ns}`));
+        function nap() {
+            ns -= process.hrtime.bigint();
+            Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 60);
+            ns += process.hrtime.bigint();
+        }
         for (const ms of [200, 500, 800]) setTimeout(function late() { nap(); }, ms);
+        function spin() { for (const end = Date.now() + 20; Date.now() < end; ); }
+        setTimeout(function again(left = 30) { spin(); if (left) setImmediate(again, left - 1); }, 900);
     """
     recording = rig.record(tmp_path, "--", rig.conda("node22") / "bin/node", "-e", script)
-    total, times, _ = stall_in(recording.report("--limit", 0), r"(?!computing)\w+", "nap")
-    assert (seconds_in(total), times) == (pytest.approx(3 * 0.06, rel=0.05), "3")
+    summary = recording.report("--limit", 0)
+    assert_naps(stall_in(summary, r"(?!busy)\w+", "nap"), recording.measured["nap"])
+    assert [place for place in stalls(summary) if re.match(r"busy .*\bspin\b", place)]
+    assert not [place for place in stalls(summary) if place.startswith("computing")]
 
 
 def test_every_view_of_tasks(tmp_path: Path, go_programs: dict[str, Path]) -> None:

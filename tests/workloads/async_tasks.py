@@ -149,6 +149,10 @@ def long_computation() -> None:
     compute(0.2)
 
 
+def long_callback() -> None:
+    compute(0.2)
+
+
 def short_computation() -> None:
     compute(0.002)
 
@@ -166,7 +170,11 @@ async def stalls(count: int, _seconds: float) -> None:
         await asyncio.sleep(0.03)
         long_computation()
         await asyncio.sleep(0.03)
-    await asyncio.gather(*(polite(50) for _ in range(5)))
+    await polite(150)
+    loop = asyncio.get_running_loop()
+    for callback in [short_computation] * 150 + [long_callback]:
+        loop.call_soon(callback)
+    await asyncio.sleep(0.03)
 
 
 async def idle(count: int, seconds: float) -> None:

@@ -13,6 +13,8 @@ from collections.abc import Callable, Iterator
 
 import gevent
 import gevent.socket
+import gevent.thread
+import greenlet
 
 clocks: "collections.Counter[str]" = collections.Counter()
 atexit.register(lambda: [print("time", name, ns, flush=True) for name, ns in clocks.items()])
@@ -37,15 +39,83 @@ def on_network(seconds: float) -> None:
         ours.recv(1)
 
 
-def worker(end: float, unit: float) -> None:
+def on_lock(seconds: float) -> None:
+    lock = gevent.thread.LockType()
+    lock.acquire()
+    with timed("on_lock"):
+        lock.acquire(timeout=seconds)
+
+
+def worker(seconds: float, unit: float) -> None:
+    end = time.monotonic() + seconds
     while time.monotonic() < end:
-        next(map(on_timer, [unit]))
+        next(map(on_timer, [2 * unit]))
+        on_lock(unit)
 
 
 def sites(count: int, seconds: float) -> None:
-    end = time.monotonic() + seconds
-    workers = [gevent.spawn(worker, end, 0.02 + count * 1e-4) for _ in range(count)]
+    """Greenlets that all start at once, and each wait in every way in turn."""
+    workers = [gevent.spawn(worker, seconds, 0.01 + count * 5e-5) for _ in range(count)]
     gevent.joinall(workers + [gevent.spawn(on_network, seconds) for _ in range(5)])
+
+
+def request() -> None:
+    on_lock(0.002)
+    on_timer(0.003)
+
+
+def spawner(end: float) -> None:
+    while time.monotonic() < end:
+        gevent.spawn(request).join()
+
+
+def brief(count: int, seconds: float) -> None:
+    """Greenlets that live for 5 ms, `count` at a time."""
+    gevent.joinall([gevent.spawn(spawner, time.monotonic() + seconds) for _ in range(count)])
+
+
+def bursts(count: int, seconds: float) -> None:
+    """Greenlets that come and go together, among a million other objects of every size."""
+    others = [bytes(i % 400) for i in range(1000000)]
+    del others[::50]
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        gevent.joinall([gevent.spawn(worker, 0.05, 0.02) for _ in range(count)])
+        gevent.sleep(0.02)
+
+
+def compute(seconds: float) -> None:
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        sum(range(100))
+
+
+def plain(count: int, seconds: float) -> None:
+    """Greenlets with no event loop: each in turn holds the thread, while the others wait."""
+
+    def parked() -> None:
+        with timed("parked"):
+            main.switch()
+
+    def napping() -> None:
+        parked()
+        with timed("napping"):
+            time.sleep(seconds / count)
+
+    main = greenlet.getcurrent()
+    greenlets = [greenlet.greenlet(napping) for _ in range(count)]
+    for each in greenlets * 2:
+        each.switch()
+
+
+def long_computation() -> None:
+    compute(0.2)
+
+
+def polite() -> None:
+    for _ in range(150):
+        compute(0.002)
+        gevent.sleep(0)
 
 
 def blocking_call() -> None:
@@ -55,6 +125,8 @@ def blocking_call() -> None:
 def stalls(count: int, _seconds: float) -> None:
     for _ in range(count):
         gevent.spawn(blocking_call).join()
+        long_computation()
+    gevent.joinall([gevent.spawn(polite) for _ in range(2)])
 
 
 def application(_environment: object, start_response: Callable[..., object]) -> list[bytes]:
@@ -65,5 +137,8 @@ def application(_environment: object, start_response: Callable[..., object]) -> 
 
 
 if __name__ == "__main__":
-    gevent.sleep(0.3)
+    if sys.argv[1] == "plain":
+        greenlet.greenlet(time.sleep).switch(0.3)
+    else:
+        gevent.sleep(0.3)
     globals()[sys.argv[1]](int(sys.argv[2]), float(sys.argv[3]))

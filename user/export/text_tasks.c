@@ -181,7 +181,7 @@ int page_task_waits(const struct text_page *page)
 
 /* Stalls that differ only in the kernel's frames or the C library's are one row. */
 struct stall_key {
-    uint32_t own, wait_class;
+    uint32_t own, wait_class, may_be_many;
 };
 
 struct stall_row {
@@ -208,7 +208,9 @@ static void put_stall(const struct text_page *page, const struct stall_row *row)
 
     int room = page->width - fprintf(page->out, "%9s %6s %8s  %-10s  ", time_words(sum->ns).text,
                                      count, cell_words(sum->longest_ns).text,
-                                     computed ? "computing" : wait_class_name(row->key.wait_class));
+                                     sum->may_be_many ? "busy"
+                                     : computed       ? "computing"
+                                                      : wait_class_name(row->key.wait_class));
     struct task_chain chain = chain_from(page, PROFILE_ROOT, row->key.own);
     put_task_chain(page, &chain, 0, room);
 }
@@ -223,7 +225,8 @@ int page_stalls(const struct text_page *page)
     array_each (stall, &profile->stalls) {
         const struct profile_node *node = &profile->nodes.items[stall->node];
         struct stall_key key = {site_of_wait(profile, page->sites, stall->node)->own,
-                                node->state == STATE_CPU ? WAIT_NONE : node->wait_class ?: WAIT_OTHER};
+                                node->state == STATE_CPU ? WAIT_NONE : node->wait_class ?: WAIT_OTHER,
+ stall->may_be_many};
         struct stall_row *row = map_put(&sums, &key, NULL);
 
         if (!row)
@@ -232,7 +235,7 @@ int page_stalls(const struct text_page *page)
             (struct stall_row){key,
                                {stall->node, row->sum.ns + stall->ns, row->sum.count + stall->count,
                                 MAX(row->sum.longest_ns, stall->longest_ns),
-                                row->sum.uncounted_ns + stall->uncounted_ns}};
+                                row->sum.uncounted_ns + stall->uncounted_ns, stall->may_be_many}};
     }
     if (!rows)
         return -ENOMEM;
@@ -243,7 +246,15 @@ int page_stalls(const struct text_page *page)
     if (count)
         page_heading(page, "%9s %6s %8s  %-10s  Blocked an event loop (function < its caller)",
                      "time", "times", "longest", "by");
-    for (size_t i = 0; i < MIN(count, page_rows(page, STALL_ROWS)); i++)
+
+    bool has_doubt = false;
+    for (size_t i = 0; i < MIN(count, page_rows(page, STALL_ROWS)); i++) {
         put_stall(page, &rows[i]);
+        has_doubt |= rows[i].sum.may_be_many;
+    }
+    if (has_doubt)
+        page_wrap(page, "busy: ",
+                  "one callback kept the thread busy for that long at a stretch. If that was many "
+                  "short calls, the loop ran between them and wasn't blocked.");
     return 0;
 }

@@ -166,7 +166,7 @@ struct profile_sample {
     uint32_t ended_by;   /* a FRAME_HOLDER or FRAME_ENDING frame, or PROFILE_NONE */
     uint32_t first_link; /* see profile_chain() */
     uint8_t links;
-    uint32_t labels;       /* of its task: an index into `task_labels` plus 1, or 0 */
+    uint32_t labels; /* of its task: an index into `task_labels` plus 1, or 0 */
     uint8_t state, wait_class;
     bool measured;
     bool continues; /* --causes has split a wait, and this is not its first piece */
@@ -199,6 +199,7 @@ struct profile_stall {
     uint32_t node;     /* of a blocking call, or the deepest that a long computation stayed under */
     int64_t ns, count; /* the count leaves out waits that were too short to be measured */
     int64_t longest_ns, uncounted_ns;
+    bool may_be_many; /* a computation that could be short calls, with the loop running between */
 };
 
 /* Activities may overlap each other. */

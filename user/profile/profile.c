@@ -54,14 +54,16 @@ int profile_new(const struct view *view, struct profile **out, struct error *err
     profile->by_host = view->by == BY_HOST;
     tallies_init(&loader->tallies);
     loader->task_labels = MAP_OF(const char *, uint32_t);
-    loader->stalls = MAP_OF(uint32_t, uint32_t);
+    loader->stalls = MAP_OF(uint32_t[2], uint32_t);
     loader->children = MAP_OF(uint64_t, uint32_t);
     loader->losses = loader->notes = MAP_OF(const char *, uint32_t);
     for (int state = 0; state < STATE_COUNT; state++)
         loader->state_frames[state] = PROFILE_NONE;
 
     if (view->tasks && (view->causes || view->critical_path))
-        return error_set(error, EINVAL, "--causes and --critical-path follow threads, so they can't go with --tasks");
+        return error_set(
+            error, EINVAL,
+            "--causes and --critical-path follow threads, so they can't go with --tasks");
 
     int result = activities_new(view, &loader->activities, error);
     if (result == 0 && view->comm)

@@ -67,12 +67,12 @@ static uint32_t place_in_loop(struct source *source, uint32_t id)
     return places[id];
 }
 
-static int add_stall(struct profile *profile, uint32_t node, int64_t ns, bool is_whole)
+static int add_stall(struct profile *profile, struct profile_stall blank, int64_t ns, bool is_whole)
 {
-    uint32_t *index = map_put(&profile->loader->stalls, &node, NULL);
+    uint32_t *index =
+        map_put(&profile->loader->stalls, (uint32_t[]){blank.node, blank.may_be_many}, NULL);
 
-    if (!index ||
-        (!*index && array_add(&profile->stalls, (struct profile_stall){.node = node}) < 0))
+    if (!index || (!*index && array_add(&profile->stalls, blank) < 0))
         return -ENOMEM;
     *index = *index ?: (uint32_t)profile->stalls.len;
 
@@ -105,11 +105,14 @@ static uint32_t common_node(const struct profile_node *nodes, struct source_run 
 static int end_run(struct source *source, struct source_run *run)
 {
     int64_t tick_ns = NS_PER_S / MAX(source->info.frequency_hz, 1);
-    int result = run->cpu_ns >= MAX(LEAST_COMPUTATION_NS, LEAST_SAMPLES * tick_ns)
-                     ? add_stall(source->profile, common_node(source->profile->nodes.items, run),
-                                 run->cpu_ns, true)
-                     : 0;
+    int result = 0;
 
+    if (run->cpu_ns >= MAX(LEAST_COMPUTATION_NS, LEAST_SAMPLES * tick_ns)) {
+        struct profile_stall stall = {common_node(source->profile->nodes.items, run),
+                                      .may_be_many = !(run->turn >> 32)};
+
+        result = add_stall(source->profile, stall, run->cpu_ns, true);
+    }
     *run = (struct source_run){0};
     return result;
 }
@@ -128,22 +131,24 @@ static void extend_run(struct source_run *run, const struct profile_sample *samp
     run->nodes[run->kept++] = sample->node;
 }
 
-/* What is the same in all the samples of one turn; 0 if the sample is in none. -1 without memory.
+/*
+ * What is the same in all the samples of one turn; 0 if the sample is in none, and -1 without
+ * memory. Its high half is 0 if the runtime doesn't tell turns apart.
  */
 static int64_t turn_of(struct source *source, const struct sample_row *row)
 {
     runtime_set runtimes =
         row->stack < source->stacks.len ? source->stacks.items[row->stack].traits.runtimes : 0;
+    int64_t turn = row->flags >> SAMPLE_TURN_SHIFT & SAMPLE_TURNS;
     bool has_callbacks = false;
 
-    for (; runtimes; runtimes &= runtimes - 1) {
-        if (row->flags >> SAMPLE_TASK_SHIFT && runtime_first(runtimes)->tasks.share_a_loop)
-            return (int64_t)(row->flags >> SAMPLE_TURN_SHIFT) << 32;
+    if (turn && row->flags >> SAMPLE_TASK_SHIFT)
+        return (int64_t)(row->flags >> SAMPLE_TURN_SHIFT) << 32;
+    for (; runtimes; runtimes &= runtimes - 1)
         has_callbacks |= runtime_first(runtimes)->tasks.callbacks != NULL;
-    }
 
     uint32_t place = has_callbacks ? place_in_loop(source, row->stack) : LOOP_OUTSIDE;
-    return place == LOOP_UNKNOWN ? -1 : place > LOOP_CALLBACK ? (int64_t)place : 0;
+    return place == LOOP_UNKNOWN ? -1 : place > LOOP_CALLBACK ? turn << 32 | place : 0;
 }
 
 int stalls_note(struct source *source, const struct sample_row *row,
@@ -162,7 +167,8 @@ int stalls_note(struct source *source, const struct sample_row *row,
     if (!turn || row->state == STATE_RUNQUEUE)
         return 0;
     if (row->state != STATE_CPU)
-        return add_stall(profile, sample->node, sample->weight_ns, sample->measured);
+        return add_stall(profile, (struct profile_stall){.node = sample->node}, sample->weight_ns,
+                         sample->measured);
     extend_run(run, sample);
     return 0;
 }

@@ -220,6 +220,7 @@ static int count_tasks(struct censuses *censuses, struct watched_process *watche
         return 1;
     censuses->current = watched;
     census->has_tasks = census->is_partial = census->is_over_budget = false;
+    census->is_still = cpu_ns == watched->cpu_ns;
     census->unread = 0;
 
     int result = dispatch_list_tasks(stacks_runtimes(censuses->stacks), image, census);
@@ -238,8 +239,7 @@ static int count_tasks(struct censuses *censuses, struct watched_process *watche
 
 static int64_t spent_ns(const struct censuses *censuses)
 {
-    return clock_ns(CLOCK_THREAD_CPUTIME_ID) + censuses->census.probe.spent_ns -
-           censuses->census.paced_ns;
+    return clock_ns(CLOCK_THREAD_CPUTIME_ID) + censuses->census.probe.spent_ns;
 }
 
 /* A program's own timers would keep step with a fixed interval. */

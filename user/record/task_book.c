@@ -86,11 +86,14 @@ int task_book_mark(struct task_book *book, const struct identity *identity,
     if (!book->has_running || !stack)
         return 0;
     book->has_running = false;
+    if (task->turn)
+        *flags |= (task->turn % SAMPLE_TURNS + 1) << SAMPLE_TURN_SHIFT;
+    if (!*task->name)
+        return 0;
     if (accounts_add_process(book->accounts, identity, "", "", "") < 0 ||
         namer_outer_frames(book->namer, stack, task->outer_frames, &base) < 0)
         return -ENOMEM;
-    *flags |= row_of(book, &book->running, book->awaiters, base) << SAMPLE_TASK_SHIFT |
-              (uint32_t)(task->turn << SAMPLE_TURN_SHIFT & SAMPLE_TURN_MASK);
+    *flags |= row_of(book, &book->running, book->awaiters, base) << SAMPLE_TASK_SHIFT;
     return 0;
 }
 

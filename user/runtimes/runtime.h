@@ -89,7 +89,7 @@ struct process_hooks {
     /*
      * For a runtime with tasks; see runtimes/tasks.h. The first adds some of those that are on no
      * thread. The second follows `merge`, and returns 1 after filling a zeroed task if the thread
-     * was running one.
+     * was running one, or an event loop whose turn it can tell.
      */
     int (*list_tasks)(void *guest, struct census *census);
     int (*running_task)(void *guest, struct census *census, const struct snapshot *snapshot,
@@ -186,7 +186,6 @@ struct runtime_waits {
 struct runtime_tasks {
     const char *library;   /* what a task waits through: the place of its wait is further out */
     const char *callbacks; /* an event loop's functions: a language's code under one holds it up */
-    bool share_a_loop;     /* and so does any task that is on a thread */
 };
 
 enum runtime_frames {

@@ -31,7 +31,11 @@ struct task {
 
     /* Of one on a thread. */
     size_t outer_frames; /* the thread's frames that lie outside it */
-    uint64_t turn;       /* the same until it gives the thread up, and then seldom */
+    /*
+     * Goes up by one if the thread's event loop has started other code since the last sample; 0
+     * without a loop. A callback that is no task has only this, and no name.
+     */
+    uint32_t turn;
 };
 
 struct census {
@@ -39,6 +43,7 @@ struct census {
     void *scratch; /* CENSUS_SCRATCH_SIZE bytes for a hook to use */
     uint64_t random;
     bool is_over_budget; /* a hook should read no more than it must */
+    bool is_still;       /* the process hasn't run since its last census */
 
     /* These can fail only for lack of memory. The stack lasts until the next call. */
     int (*add)(struct census *census, const struct task *task);
@@ -46,10 +51,9 @@ struct census {
     void *context, *dispatch; /* for those two */
 
     /* What a hook reports, besides its tasks. */
-    bool has_tasks;   /* even if all of them are running */
-    bool is_partial;  /* it read only some */
-    int64_t paced_ns; /* CPU time for work that it paces by itself, added up */
-    int64_t unread;   /* tasks that were dropped */
+    bool has_tasks;  /* even if all of them are running */
+    bool is_partial; /* it read only some */
+    int64_t unread;  /* tasks that were dropped */
 };
 
 /* Chooses `count` of `size` places, each with the same chance, and one from each stretch. */

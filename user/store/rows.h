@@ -39,12 +39,12 @@ enum sample_flag {
 };
 
 /*
- * A sample that was taken in a task has the task's id in its flags' top bits. Those below differ,
- * but for chance, if the task has given up the thread since the last sample.
+ * A sample that was taken in a task has the task's id in its flags' top bits. Those below are 0
+ * unless an event loop's turns can be told apart. Then they change from one turn to the next.
  */
 #define SAMPLE_TASK_SHIFT 12
 #define SAMPLE_TURN_SHIFT 8
-#define SAMPLE_TURN_MASK 0xf00U
+#define SAMPLE_TURNS 15U /* also their mask */
 
 /*
  * One image of a process: an exec starts a new row, and new rows for its threads. Here and in a

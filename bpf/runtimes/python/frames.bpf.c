@@ -159,6 +159,7 @@ static __always_inline long read_frame(const struct walk *walk)
     return CONTINUE;
 }
 
+/* With the count of switches, since both need the state that was settled on. */
 static __noinline int read_gil(const struct walk *walk)
 {
     const struct python_layout *layout = &walk->process->layout;
@@ -167,6 +168,7 @@ static __noinline int read_gil(const struct walk *walk)
 
     if (!scratch->state)
         return 0;
+    scratch->stack.switches = read_word(walk, scratch->state + layout->thread_switches);
     if (!layout->runtime_gil)
         gil = read_word(walk, scratch->interpreter + layout->interpreter_gil);
     scratch->stack.gil = gil + layout->gil_holder;
@@ -244,7 +246,7 @@ static __always_inline int walk_stack(struct task_struct *other, struct task_str
     scratch->root_frame = scratch->root_address = scratch->file_address = 0;
     scratch->now_ns = bpf_ktime_get_ns();
     stack->runtime = walked->python.runtime;
-    stack->gil = stack->flags = stack->depth = stack->name.size = 0;
+    stack->gil = stack->switches = stack->flags = stack->depth = stack->name.size = 0;
     python_search_begin(&walk, task, &ledger->identity);
     bpf_loop(MAX_STEPS, take_step, &walk, 0);
     stack->reached = scratch->reached;

@@ -29,6 +29,7 @@ struct python_layout {
     __u32 thread_next, thread_interpreter, thread_id;
     __u32 thread_frame; /* but for 3.11 and 3.12, which have it in the C frame */
     __u32 thread_cframe;
+    __u32 thread_switches; /* counts changes of context, as for each callback or greenlet */
 
     /* In 3.10 to 3.12, each call of the evaluation loop links one of these on its C stack. */
     __u32 cframe_frame, cframe_previous;
@@ -120,7 +121,8 @@ struct python_stack {
      * If torn: how many frames came before the tear. 3.11 and 3.12 link a new call of the
      * evaluation loop before they fill it in, so there the rest are those outside that call.
      */
-    __u64 torn_depth;
+    __u32 torn_depth;
+    __u32 switches; /* see thread_switches */
     __u64
         reached; /* if truncated: the address on the C stack that the last state's frames led to */
     struct python_name name;

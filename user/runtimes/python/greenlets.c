@@ -1,32 +1,17 @@
 #include "python/greenlets.h"
 
-#include "base/clock.h"
 #include "base/text.h"
-#include "process/procfs.h"
 #include "python/awaits.h"
 
-#include <errno.h>
+#include <string.h>
 
-#define MAX_REGIONS 2048
-#define MAX_POOLS 100000 /* in one search */
-#define LARGEST_POOL 16384
-#define BLOCK_UNIT 16
-#define LARGEST_BLOCK 512
-#define LIST_HEAD_SIZE 16
-/* The time between searches, as a multiple of the last one's cost. It grows while they find little.
- */
-#define BUSY_REST 40
-#define QUIET_REST 150
-#define TYPE_SUBCLASSES 336 /* from its name */
-#define GREENLET_STATE 2    /* words from its header */
-#define STATE_WORDS 48
+#define LEAST_STATE_WORDS 16
+#define STATE_WORDS 48       /* that the top frame may be among */
 #define STACK_BEFORE_FRAME 6 /* words */
-
-/* What starts each of the allocator's pools. Its blocks follow. */
-struct pool_header {
-    uint64_t used, free_block, next, previous;
-    uint32_t arena, size_index, next_offset, last_offset;
-};
+/* A state's table of methods is no further than this from the type, in the same library. */
+#define LIBRARY_SPAN ((uint64_t)256 << 10)
+/* With -X dev, a block starts with its size, most significant byte first, and a guard. */
+#define DEBUG_LEAD_WORDS 2
 
 /* The part of the C stack that a greenlet has moved to the heap, to make room for others. */
 struct saved_stack {
@@ -37,13 +22,11 @@ struct greenlet_search {
     struct python_readings readings;
     struct python_greenlets *greenlets;
     struct python_heap *heap;
+    struct pool_draw draw;
 
-    size_t region_count, found_count;
-    struct greenlet_region {
-        uint64_t start, end;
-    } regions[MAX_REGIONS];
-    uint64_t pool[LARGEST_POOL / WORD];
-    uint64_t found[PYTHON_MAX_NEWCOMERS];
+    double suspended; /* so far */
+    /* Their chances are laid end to end, and a random point in each unit picks one. */
+    double filled, point;
 };
 
 _Static_assert(sizeof(struct greenlet_search) <= CENSUS_SCRATCH_SIZE, "it is kept there");
@@ -51,15 +34,16 @@ _Static_assert(sizeof(struct greenlet_search) <= CENSUS_SCRATCH_SIZE, "it is kep
 static void find_module(struct probe *probe, void *context)
 {
     struct greenlet_search *search = context;
-    struct python_heap *heap = search->heap;
+    struct python_greenlets *greenlets = search->greenlets;
+    uint64_t module = python_module(search->heap, "greenlet", &greenlets->modules);
+    uint64_t type = python_item(search->heap, module, "greenlet", NULL);
 
     (void)probe;
-    if (!python_module(heap, "gevent.hub", &search->greenlets->modules))
+    if (python_kind_of_type(search->heap, type) != KIND_GREENLET)
         return;
-
-    uint64_t type = python_item(heap, python_module(heap, "greenlet", NULL), "greenlet", NULL);
-    if (python_kind_of_type(heap, type) == KIND_GREENLET)
-        search->greenlets->type = type;
+    greenlets->pools.anchor = module;
+    greenlets->pools.sizes = -pool_size_bit(LEAST_STATE_WORDS);
+    greenlets->type = type;
 }
 
 bool python_greenlets_find(struct python_greenlets *greenlets, struct census *census,
@@ -72,157 +56,44 @@ bool python_greenlets_find(struct python_greenlets *greenlets, struct census *ce
     return greenlets->type || (probe_run(&census->probe, find_module, search) && greenlets->type);
 }
 
-/* A type has a dict of weak references to its subclasses. */
-static void list_types(struct greenlet_search *search)
+/* One that is running, has ended or hasn't begun has no top frame. */
+static bool looks_suspended(const uint64_t *state, size_t top)
 {
-    struct python_heap *heap = search->heap;
-    const struct python_layout *layout = &heap->process->layout;
-    uint64_t references[GREENLET_TYPES];
+    const uint64_t *stack = state + top - STACK_BEFORE_FRAME;
 
-    search->greenlets->types[0] = search->greenlets->type;
-    search->greenlets->type_count = 1;
-    search->greenlets->size_indexes = 0;
-    for (size_t i = 0; i < search->greenlets->type_count; i++) {
-        uint64_t name = search->greenlets->types[i] + layout->type_name;
-        uint64_t size = MIN(probe_word(heap->probe, name + WORD), LARGEST_BLOCK);
-        size_t count = python_values(heap, probe_word(heap->probe, name + TYPE_SUBCLASSES),
-                                     references, GREENLET_TYPES - search->greenlets->type_count);
-
-        /* The collector's links come before an object, and before those there may be a dict. */
-        search->greenlets->size_indexes |= 3ULL << (size + BLOCK_UNIT - 1) / BLOCK_UNIT;
-        for (size_t j = 0; j < count; j++)
-            search->greenlets->types[search->greenlets->type_count++] =
-                probe_word(heap->probe, references[j] + layout->bytes_size);
-    }
+    return probe_is_pointer(stack[0]) && stack[0] < stack[1] && probe_is_pointer(state[top]);
 }
 
-/* Each list is a ring, whose head passes for a pool but isn't aligned as one. */
-static void find_open_pools(struct greenlet_search *search, const struct pool_header *header,
-                            size_t pool_size)
+/* A block that has been freed starts with a link to another. */
+static bool is_state(const struct python_greenlets *greenlets, const uint64_t *words)
 {
-    uint64_t head = header->previous;
-
-    if (header->free_block && head % pool_size && probe_is_pointer(head))
-        search->greenlets->open_pools = head - (uint64_t)header->size_index * LIST_HEAD_SIZE;
+    return words[0] - greenlets->type + LIBRARY_SPAN < 2 * LIBRARY_SPAN;
 }
 
-static size_t pool_size_of(const struct python_heap *heap)
+/* Where a state has its top frame differs between releases, and so does its size. */
+static void learn_state(struct greenlet_search *search, const uint64_t *state, size_t words)
 {
-    return heap->process->minor < 10 ? LARGEST_POOL / 4 : LARGEST_POOL;
-}
+    struct python_greenlets *greenlets = search->greenlets;
+    uint32_t size = pool_size_bit(search->draw.blocks.words_each);
 
-static void search_pool(struct greenlet_search *search, uint64_t address, size_t pool_size)
-{
-    const struct python_layout *layout = &search->heap->process->layout;
-    struct pool_header header;
-
-    probe_read(search->heap->probe, address, &header, sizeof(header));
-
-    size_t block_size = ((size_t)header.size_index + 1) * BLOCK_UNIT;
-    if (block_size > LARGEST_BLOCK || header.last_offset != pool_size - block_size ||
-        !(uint32_t)header.used)
-        return;
-    find_open_pools(search, &header, pool_size);
-    if (!(search->greenlets->size_indexes >> header.size_index & 1) ||
-        !probe_read(search->heap->probe, address, search->pool, pool_size))
-        return;
-    for (size_t block = sizeof(header); block < MIN(header.next_offset, header.last_offset + 1);
-         block += block_size) {
-        for (size_t lead = BLOCK_UNIT;
-             lead <= (size_t)2 * BLOCK_UNIT && lead + layout->bytes_size <= block_size;
-             lead += BLOCK_UNIT) {
-            uint64_t type = search->pool[(block + lead + layout->object_type) / WORD];
-
-            for (size_t i = 0; type && i < search->greenlets->type_count; i++)
-                if (type == search->greenlets->types[i] &&
-                    search->found_count < PYTHON_MAX_NEWCOMERS)
-                    search->found[search->found_count++] = address + block + lead;
+    for (size_t i = STACK_BEFORE_FRAME + 1; !greenlets->top && i < MIN(words, STATE_WORDS); i++) {
+        if (looks_suspended(state, i) && python_kind_at(search->heap, state[i]) == KIND_FRAME) {
+            /* That of a thread's first greenlet is a little smaller than the others. */
+            greenlets->pools.sizes = size >> 1 | size | size << 1;
+            greenlets->top = (uint32_t)i;
         }
     }
 }
 
-static void search_pools(struct probe *probe, void *context)
+/* The first word of an int is its length, shifted from 3.12, and that of a float is its value. */
+static bool has_zero_argument(struct python_heap *heap, uint64_t frame)
 {
-    struct greenlet_search *search = context;
-    size_t pool_size = pool_size_of(search->heap), pools = 0;
+    const struct python_layout *layout = &heap->process->layout;
+    uint64_t argument = probe_word(heap->probe, frame + layout->frame_locals) & ~(WORD - 1), word;
 
-    (void)probe;
-    list_types(search);
-    for (size_t i = 0; i < search->region_count; i++)
-        for (uint64_t at = roundup(search->regions[i].start, pool_size);
-             at + pool_size <= search->regions[i].end && pools++ < MAX_POOLS; at += pool_size)
-            search_pool(search, at, pool_size);
-    search->readings.unread += pools > MAX_POOLS ? CENSUS_TASKS : 0;
-}
-
-/* The allocator maps 256 KB or more at a time. */
-static int take_region(void *context, const struct sideband_event *event)
-{
-    struct greenlet_search *search = context;
-
-    if (!event->inode && event->path[0] != '[' && event->size >= 256 << 10 &&
-        search->region_count < MAX_REGIONS)
-        search->regions[search->region_count++] =
-            (struct greenlet_region){event->start, event->start + event->size};
-    return 0;
-}
-
-/* New objects come from the first pool of each list. */
-static void search_open_pools(struct probe *probe, void *context)
-{
-    struct greenlet_search *search = context;
-    const struct python_greenlets *greenlets = search->greenlets;
-    size_t pool_size = pool_size_of(search->heap);
-
-    for (uint64_t left = greenlets->open_pools ? greenlets->size_indexes : 0; left;
-         left &= left - 1) {
-        uint64_t head = greenlets->open_pools + (uint64_t)__builtin_ctzll(left) * LIST_HEAD_SIZE;
-        uint64_t pool = probe_word(probe, head + offsetof(struct pool_header, next));
-
-        if (pool % pool_size == 0)
-            search_pool(search, pool, pool_size);
-    }
-}
-
-static int search_heap(struct python_greenlets *greenlets, struct census *census, int64_t now)
-{
-    struct greenlet_search *search = census->scratch;
-    size_t known = greenlets->places.all.len;
-    int64_t before_ns = census->probe.spent_ns + clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    bool is_whole = now >= greenlets->searched_ns + greenlets->search_cost_ns * greenlets->rest;
-
-    search->region_count = search->found_count = 0;
-    if ((is_whole && procfs_mappings(&(struct sideband_event){.tid = census->probe.task}, true,
-                                     take_region, search) < 0) ||
-        !probe_run(&census->probe, is_whole ? search_pools : search_open_pools, search))
-        return -ESTALE;
-    for (size_t i = 0; i < search->found_count; i++)
-        if (python_places_add(&greenlets->places, search->found[i], 0, now) < 0)
-            return -ENOMEM;
-    if (is_whole) {
-        greenlets->searched_ns = now;
-        greenlets->search_cost_ns =
-            census->probe.spent_ns + clock_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
-        census->paced_ns += greenlets->search_cost_ns;
-        greenlets->rest = MIN(MAX(greenlets->rest, BUSY_REST) * 5 / 4, QUIET_REST);
-    }
-    /* Where there are a few new ones, whole pools of them may have been filled. */
-    if (greenlets->places.all.len > known + known / 100)
-        greenlets->rest = BUSY_REST;
-    return 0;
-}
-
-/* Where the state has the top frame differs between releases. One that is running has none. */
-static size_t find_top(struct python_heap *heap, const uint64_t *state)
-{
-    for (size_t i = STACK_BEFORE_FRAME; !heap->greenlet_top && i < STATE_WORDS; i++) {
-        const uint64_t *stack = state + i - STACK_BEFORE_FRAME;
-
-        if (probe_is_pointer(stack[0]) && stack[0] < stack[1] &&
-            python_kind_at(heap, state[i]) == KIND_FRAME)
-            heap->greenlet_top = (uint32_t)i;
-    }
-    return heap->greenlet_top;
+    return probe_is_pointer(argument) &&
+           probe_read(heap->probe, argument + layout->bytes_size, &word, sizeof(word)) &&
+           word >> (heap->process->minor >= 12 ? 3 : 0) == 0;
 }
 
 /* From 3.12, the frame that marks a call from C is on the C stack. */
@@ -250,71 +121,120 @@ static bool read_frames(struct python_heap *heap, uint64_t frame, const struct s
     return true;
 }
 
-static enum python_outcome read_once(struct python_heap *heap, uint64_t address,
+static enum python_outcome read_once(struct greenlet_search *search, uint64_t address,
                                      struct python_reading *reading)
 {
-    struct python_object greenlet;
+    struct python_heap *heap = search->heap;
+    size_t top = search->greenlets->top, size = (top + 1) * WORD;
     uint64_t state[STATE_WORDS], after[STATE_WORDS];
+    struct python_object object;
 
-    if (python_read(heap, address, (GREENLET_STATE + 3) * WORD, &greenlet) != KIND_GREENLET)
-        return READ_NOTHING;
-    probe_read_some(heap->probe, python_field(&greenlet, GREENLET_STATE), state, sizeof(state));
-
-    size_t top = find_top(heap, state);
-    /* A tuple that starts with one of the types passes for a greenlet up to here. */
-    if (!top || !state[top - STACK_BEFORE_FRAME] || python_kind_at(heap, state[top]) != KIND_FRAME)
+    if (!probe_read(heap->probe, address, state, size) || !is_state(search->greenlets, state) ||
+        !looks_suspended(state, top) ||
+        python_read(heap, state[top], 8 * WORD, &object) != KIND_FRAME)
         return READ_NOTHING;
 
     const uint64_t *words = state + top - STACK_BEFORE_FRAME;
-    uint64_t frame = heap->process->minor <= 10
-                         ? state[top]
-                         : probe_word(heap->probe, state[top] + greenlet.header + WORD);
+    uint64_t frame = heap->process->minor <= 10 ? state[top] : python_field(&object, 1);
     memset(reading, 0, offsetof(struct python_reading, frames));
     reading->awaiter = NO_READING;
     reading->is_greenlet = true;
+    reading->has_zero_argument = has_zero_argument(heap, frame);
 
     bool is_whole = read_frames(
         heap, frame, &(struct saved_stack){words[0], words[1], words[2], words[3]}, reading);
-    probe_read_some(heap->probe, python_field(&greenlet, GREENLET_STATE), after, sizeof(after));
-    return is_whole && reading->depth && memcmp(state, after, (top + 1) * WORD) == 0 ? READ_WHOLE
-                                                                                     : READ_TORN;
+    probe_read_some(heap->probe, address, after, size);
+    return is_whole && reading->depth && memcmp(state, after, size) == 0 ? READ_WHOLE : READ_TORN;
 }
 
-static enum python_outcome read_greenlet(struct python_readings *readings, uint64_t address,
-                                         uint32_t *index)
+static void count_greenlet(struct greenlet_search *search, uint64_t address, double count)
 {
+    struct python_readings *readings = &search->readings;
     enum python_outcome outcome = READ_TORN;
 
-    *index = (uint32_t)readings->count;
-    for (int i = 0; i < CENSUS_ATTEMPTS && outcome == READ_TORN && *index < PYTHON_MAX_READINGS;
-         i++)
-        outcome = read_once(readings->heap, address, &readings->all[*index]);
-    readings->count += outcome == READ_WHOLE;
-    return outcome;
+    for (int i = 0;
+         i < CENSUS_ATTEMPTS && outcome == READ_TORN && readings->count < PYTHON_MAX_READINGS; i++)
+        outcome = read_once(search, address, &readings->all[readings->count]);
+    if (outcome == READ_WHOLE)
+        readings->all[readings->count++].count = count;
+    readings->unread += outcome == READ_TORN;
 }
 
-static void read_places(struct probe *probe, void *context)
+static double random_share(struct greenlet_search *search)
 {
-    struct greenlet_search *search = context;
+    return (double)(random_next(&search->readings.random) >> 11) * 0x1p-53;
+}
 
-    (void)probe;
-    python_places_draw(&search->greenlets->places, &search->readings, read_greenlet);
+/* How many times to count the next greenlet: on average, `chance`. */
+static int pick(struct greenlet_search *search, double chance)
+{
+    if (chance >= 1)
+        return 1;
+
+    int points = search->filled <= search->point && search->point < search->filled + chance;
+    search->readings.is_partial = true;
+    search->filled += chance;
+    if (search->filled >= 1) {
+        search->filled -= 1;
+        search->point = random_share(search);
+        points += search->point < search->filled;
+    }
+    return points;
+}
+
+static bool visit_pool(struct pool_draw *draw, struct pool_blocks *blocks)
+{
+    struct greenlet_search *search = (struct greenlet_search *)draw->readings;
+    const struct python_greenlets *greenlets = search->greenlets;
+    size_t end = blocks->count * blocks->words_each;
+    bool has_states = false;
+
+    for (size_t block = 0; block < end; block += blocks->words_each) {
+        size_t lead = blocks->words[block] && !(blocks->words[block] << 16) ? DEBUG_LEAD_WORDS : 0;
+        size_t at = block + lead, next = block + blocks->words_each;
+
+        if (!is_state(greenlets, blocks->words + at))
+            continue;
+        learn_state(search, blocks->words + at, next - at);
+        has_states = true;
+        if (!greenlets->top || at + greenlets->top >= next ||
+            !looks_suspended(blocks->words + at, greenlets->top))
+            continue;
+        search->readings.has_tasks = true;
+        search->suspended += blocks->weight;
+
+        /* Reading them all costs little more than reading most, and has no error. */
+        double all = MAX(search->suspended, greenlets->suspended);
+        double chance = all < 1.5 * CENSUS_TASKS ? 1 : MIN(blocks->weight * CENSUS_TASKS / all, 1);
+        int points = pick(search, chance);
+        if (!points)
+            continue;
+        count_greenlet(search, blocks->address + at * WORD, points * blocks->weight / chance);
+        /* An older copy would still lose those that end meanwhile, but not gain those that begin.
+         */
+        probe_read(search->heap->probe, blocks->address + next * WORD, blocks->words + next,
+                   (end - next) * WORD);
+    }
+    return has_states;
 }
 
 int python_greenlets_read(struct python_greenlets *greenlets, struct census *census,
                           struct python_readings *readings)
 {
     struct greenlet_search *search = census->scratch;
-    int64_t now = monotonic_ns();
 
     search->greenlets = greenlets;
     search->heap = readings->heap;
+    search->suspended = search->filled = 0;
+    search->point = random_share(search);
+    search->draw.pools = &greenlets->pools;
+    search->draw.readings = readings;
+    search->draw.is_still = census->is_still;
+    search->draw.visit = visit_pool;
 
-    int result = search_heap(greenlets, census, now);
-    if (result < 0 || !probe_run(&census->probe, read_places, search))
-        return result ?: -ESTALE;
-    python_places_review(&greenlets->places, now);
-    return 0;
+    int result = python_pools_draw(&search->draw, &census->probe);
+    greenlets->suspended = search->suspended;
+    return result;
 }
 
 const struct merged_frame *python_greenlet_start(const struct merged_stack *stack)

@@ -1,28 +1,24 @@
 /*
- * gevent's greenlets. Nothing lists them, so the pools of Python's allocator are searched, now and
- * then, for objects of their types. Each census looks in those that are being filled.
+ * Greenlets, with or without gevent. Nothing lists them. But each has a state in C++, which comes
+ * from Python's allocator, has one size whatever the greenlet's class, and starts with a pointer
+ * into greenlet's library. So a census looks for those in a sample of the allocator's pools.
  *
- *   greenlet -> its state in C++ -> its top frame -> previous frame -> ...
+ *   a state -> its top frame -> previous frame -> ...
  */
 #pragma once
 
-#include "python/places.h"
-
-#define GREENLET_TYPES 64
+#include "python/pools.h"
 
 /* Starts zeroed. */
 struct python_greenlets {
     struct python_bookmark modules;
-    uint64_t type; /* greenlet.greenlet, once gevent is loaded */
-    size_t type_count;
-    uint64_t types[GREENLET_TYPES];
-    uint64_t size_indexes; /* a bit for each size of block that could hold one */
-    uint64_t open_pools;   /* the allocator's lists, by size, of the pools that have room; or 0 */
-    int64_t searched_ns, search_cost_ns, rest;
-    struct python_places places;
+    uint64_t type;    /* greenlet.greenlet, once it is loaded */
+    uint32_t top;     /* the word of a state that has its top frame, once one has been met */
+    double suspended; /* how many the last census made out */
+    struct python_pools pools;
 };
 
-/* Both as for asyncio. */
+/* Both as for asyncio. The second returns -ENOENT if Python's own allocator isn't in use. */
 bool python_greenlets_find(struct python_greenlets *greenlets, struct census *census,
                            struct python_heap *heap);
 int python_greenlets_read(struct python_greenlets *greenlets, struct census *census,

@@ -33,19 +33,20 @@ struct version {
 /* clang-format off */
 static const struct version versions[] = {
     {9, 0, 0, {FIXED_OBJECTS, .runtime_interpreters = 32, .runtime_gil = 352,
-        .interpreter_threads = 8, .thread_id = 176, .thread_frame = 24,
+        .interpreter_threads = 8, .thread_id = 176, .thread_switches = 248, .thread_frame = 24,
         .frame_previous = 24, .frame_code = 32, .frame_instruction = 104,
         .code_name = 112, .code_file = 104, .code_lines = 120, .code_first_line = 40,
         .runtime_finalizing = 16, .runtime_state = 568, .interpreter_modules = 856,
         .frame_locals = 360, .type_dict_offset = 288, .text_ascii_data = 48}},
     {10, 0, 0, {FIXED_OBJECTS, .runtime_interpreters = 32, .runtime_gil = 352,
-        .interpreter_threads = 8, .thread_id = 176, .thread_frame = 24, .thread_cframe = 48,
+        .interpreter_threads = 8, .thread_id = 176, .thread_switches = 248,
+        .thread_frame = 24, .thread_cframe = 48,
         .cframe_previous = 8, .frame_previous = 24, .frame_code = 32, .frame_instruction = 96,
         .code_name = 112, .code_file = 104, .code_lines = 120, .code_first_line = 40,
         .runtime_finalizing = 16, .runtime_state = 568, .interpreter_modules = 856,
         .frame_locals = 352, .type_dict_offset = 288, .text_ascii_data = 48}},
     {11, 0, 0, {FIXED_OBJECTS, .runtime_interpreters = 40, .runtime_gil = 360,
-        .interpreter_threads = 16, .thread_id = 152, .thread_cframe = 56,
+        .interpreter_threads = 16, .thread_id = 152, .thread_switches = 232, .thread_cframe = 56,
         .cframe_frame = 8, .cframe_previous = 16,
         .frame_previous = 48, .frame_code = 32, .frame_instruction = 56,
         .code_name = 128, .code_file = 112, .code_lines = 136, .code_first_line = 72,
@@ -53,7 +54,7 @@ static const struct version versions[] = {
         .frame_locals = 72, .object_dict = 24, .type_keys = 872,
         .code_instructions = 184, .text_ascii_data = 48}},
     {12, 0, 0, {FIXED_OBJECTS, .runtime_interpreters = 40, .interpreter_gil = 384,
-        .interpreter_threads = 72, .thread_id = 136, .thread_cframe = 56,
+        .interpreter_threads = 72, .thread_id = 136, .thread_switches = 216, .thread_cframe = 56,
         .cframe_frame = 0, .cframe_previous = 8,
         .frame_previous = 8, .frame_code = 0, .frame_instruction = 56, .frame_owner = 70,
         .code_name = 128, .code_file = 112, .code_lines = 136, .code_first_line = 68,
@@ -112,6 +113,7 @@ static int read_published(const struct version *row, uint32_t version, const uin
     layout->gil_locked -= published[row->gil_word];
     layout->type_keys = layout->bytes_size + row->type_keys;
     layout->object_dict = published[WORD_FREE_THREADED] ? 8 : 24;
+    layout->thread_switches = layout->thread_id + 64;
     layout->values_items = 8;
     return 0;
 }

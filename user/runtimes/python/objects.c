@@ -185,20 +185,6 @@ uint64_t python_item(struct python_heap *heap, uint64_t dict, const char *key,
                : 0;
 }
 
-size_t python_values(struct python_heap *heap, uint64_t dict, uint64_t *out, size_t most)
-{
-    uint64_t count = 0,
-             keys = dict ? probe_word(heap->probe, dict + heap->process->layout.dict_keys) : 0;
-    size_t words = 0, found = 0;
-    uint64_t address = keys ? open_keys(heap, keys, &words, &count) : 0;
-
-    for (uint64_t i = 1; i <= count && found < most; i++) {
-        out[found] = probe_word(heap->probe, address + (i * words - 1) * WORD);
-        found += out[found] != 0;
-    }
-    return found;
-}
-
 /* From 3.11 an object may have no dict, but only values, whose keys are its type's. */
 uint64_t python_attribute(struct python_heap *heap, uint64_t object, const char *name)
 {

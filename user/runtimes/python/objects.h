@@ -37,8 +37,7 @@ struct python_heap {
         uint64_t address;
         enum python_kind kind;
     } types[PYTHON_KNOWN_TYPES];
-    uint32_t task_size;    /* of asyncio's own type, once one has been met */
-    uint32_t greenlet_top; /* see greenlets.c */
+    uint32_t task_size; /* of asyncio's own type, once one has been met */
 };
 
 /* An object's first bytes. */
@@ -76,9 +75,6 @@ struct python_bookmark {
 uint64_t python_item(struct python_heap *heap, uint64_t dict, const char *key,
                      struct python_bookmark *bookmark);
 uint64_t python_attribute(struct python_heap *heap, uint64_t object, const char *name);
-
-/* Copies the first of a plain dict's values, and returns how many that was. */
-size_t python_values(struct python_heap *heap, uint64_t dict, uint64_t *out, size_t most);
 
 /* The main interpreter, and the dict of one of its modules; or 0. */
 uint64_t python_main_interpreter(struct python_heap *heap);

@@ -5,8 +5,8 @@
 #include "python/callables.h"
 #include "python/codes.h"
 #include "python/interpreter.h"
+#include "python/running.h"
 #include "python/runs.h"
-#include "python/tasks.h"
 #include "python/title.h"
 #include "runtimes/services.h"
 
@@ -28,6 +28,7 @@ struct python_guest {
     struct python_interpreter *interpreter;
     struct python_process process;
     struct python_tasks tasks;
+    struct python_running running;
 };
 
 static void close_python(void *state)
@@ -59,11 +60,13 @@ static int enter(void *state, const struct host *host, void **out)
     *guest = (struct python_guest){
         state, host->program, .process = python_interpreter_describe(host->program, host->bias)};
     python_tasks_init(&guest->tasks, &guest->process, guest->python->services->memory);
+    python_running_init(&guest->running, &guest->tasks);
     return 0;
 }
 
 static void leave(void *guest)
 {
+    python_running_free(&((struct python_guest *)guest)->running);
     python_tasks_free(&((struct python_guest *)guest)->tasks);
     free(guest);
 }
@@ -71,14 +74,6 @@ static void leave(void *guest)
 static int list_tasks(void *guest, struct census *census)
 {
     return python_tasks_list(&((struct python_guest *)guest)->tasks, census);
-}
-
-static int running_task(void *guest, struct census *census, const struct snapshot *snapshot,
-                        const struct native_stack *native, const struct merged_stack *stack,
-                        struct task *out)
-{
-    return python_tasks_running(&((struct python_guest *)guest)->tasks, census, snapshot, native,
-                                stack, out);
 }
 
 static const void *walker_settings(void *guest)
@@ -98,6 +93,16 @@ static bool is_entering_eval(const struct merge_input *input)
 static const struct python_stack *stack_in(const struct snapshot *snapshot)
 {
     return snapshot_section(snapshot, WALKER_python, offsetof(struct python_stack, frames));
+}
+
+static int running_task(void *guest, struct census *census, const struct snapshot *snapshot,
+                        const struct native_stack *native, const struct merged_stack *stack,
+                        struct task *out)
+{
+    const struct python_stack *section = stack_in(snapshot);
+    struct python_sample sample = {snapshot, native, stack, section ? section->switches : 0};
+
+    return python_running_task(&((struct python_guest *)guest)->running, census, &sample, out);
 }
 
 /* BPF reads by an earlier image's addresses until it is told of an exec: that is left out. */

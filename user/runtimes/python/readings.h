@@ -18,6 +18,7 @@ struct python_reading {
     uint64_t address;
     double count; /* how many tasks it stands for; 0 if it was read only for awaiting another */
     bool is_ready, is_running, awaits_task, is_greenlet;
+    bool has_zero_argument;      /* the first of a greenlet's innermost frame is the number 0 */
     bool lacks_start, lacks_end; /* of its frames */
     char name[PYTHON_SHORT_TEXT];
     uint32_t awaiter; /* an index, or NO_READING */

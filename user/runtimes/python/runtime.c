@@ -75,8 +75,7 @@ const struct runtime python_runtime = {
                       "further out",
     .stops_lose_nothing = true,
     .tasks = {.library = "* (asyncio/*|* (gevent/*",
-              .callbacks = "Handle._run (asyncio/events.py*|_run (asyncio/events.py*|uv_run",
-              .share_a_loop = true},
+              .callbacks = "Handle._run (asyncio/events.py*|_run (asyncio/events.py*|uv_run"},
     /* Before 3.11, a method's name lacks its class. */
     .waits =
         {

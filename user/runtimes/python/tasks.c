@@ -10,11 +10,7 @@
 #define CODES_LIMIT ((size_t)4 << 20)
 /* A class can be freed, and another made in its place. */
 #define TYPES_LIFE_NS NS_PER_S
-#define SEARCH_REST_NS (50 * NS_PER_MS)
-#define SCAN_REST_NS (200 * NS_PER_MS)
 #define MAX_CHAIN 16
-/* Of the C stack outside a task's first frame: what holds the task, and what lasts for its turn. */
-#define CALLER_WORDS 192
 #define MARKER_COMPILED "[compiled coroutine]"
 
 struct stamped_code {
@@ -68,13 +64,12 @@ void python_tasks_init(struct python_tasks *tasks, const struct python_process *
 void python_tasks_free(struct python_tasks *tasks)
 {
     python_places_free(&tasks->asyncio.places);
-    python_places_free(&tasks->greenlets.places);
+    array_free(&tasks->greenlets.pools.arenas);
     stamped_free(&tasks->codes);
     array_free(&tasks->stack.frames);
 }
 
-/* `*out` is NULL if no code object is there. Returns 0 or -ENOMEM. */
-static int find_code(struct python_tasks *tasks, uint64_t address, struct script_function **out)
+int python_tasks_code(struct python_tasks *tasks, uint64_t address, struct script_function **out)
 {
     const struct python_layout *layout = &tasks->heap.process->layout;
     const uint32_t stamps[] = {layout->code_name, layout->code_lines, layout->code_first_line};
@@ -99,8 +94,7 @@ static int find_code(struct python_tasks *tasks, uint64_t address, struct script
     return stamped_put(&tasks->codes, address, &code->stamped);
 }
 
-/* Checks, all at once, that the code objects which the readings have are those that were kept. */
-static void confirm_codes(struct python_tasks *tasks, const struct python_readings *readings,
+void python_tasks_confirm(struct python_tasks *tasks, const struct python_readings *readings,
                           int64_t since_ns)
 {
     stamped_trim(&tasks->codes);
@@ -110,9 +104,8 @@ static void confirm_codes(struct python_tasks *tasks, const struct python_readin
     stamped_confirm(&tasks->codes, tasks->memory, since_ns);
 }
 
-/* Refills the stack from the reading of that index outwards. Returns 1, 0 if torn, or -ENOMEM. */
-static int fill_stack(struct python_tasks *tasks, const struct python_readings *readings,
-                      uint32_t index)
+int python_tasks_fill_stack(struct python_tasks *tasks, const struct python_readings *readings,
+                            uint32_t index)
 {
     struct merged_stack *stack = &tasks->stack;
 
@@ -128,7 +121,7 @@ static int fill_stack(struct python_tasks *tasks, const struct python_readings *
             return -ENOMEM;
         for (size_t i = reading->depth; i-- > 0;) {
             struct merged_frame frame = {0};
-            int result = find_code(tasks, reading->frames[i].code, &frame.code);
+            int result = python_tasks_code(tasks, reading->frames[i].code, &frame.code);
 
             if (result < 0 || !frame.code)
                 return result;
@@ -148,6 +141,9 @@ static const char *reason_of(const struct python_reading *reading, const struct 
 
     if (reading->is_ready || reading->awaits_task)
         return reading->is_ready ? NULL : "task";
+    if (code && reading->has_zero_argument && text_ends_with(code->file, "/gevent/hub.py") &&
+        strcmp(code->name, "sleep") == 0)
+        return NULL;
     for (size_t i = 0; code && i < COUNT_OF(reasons); i++)
         if (text_ends_with(code->file, reasons[i].file) &&
             text_ends_with(code->name, reasons[i].function))
@@ -156,20 +152,19 @@ static const char *reason_of(const struct python_reading *reading, const struct 
 }
 
 /* asyncio's own names are only numbers. */
-static void name_task(struct task *task, const char *given, const struct script_function *first)
+void python_name_task(struct task *task, const char *given, const struct script_function *first)
 {
     task_set_name(task, given);
     if (!*task->name || strcmp(task->name, "Task-*") == 0)
         text_clean(task->name, sizeof(task->name), first ? first->name : MARKER_COMPILED, TEXT_MAX);
 }
 
-/* The hub is the event loop, and each thread of gevent's pool has a greenlet that is no task. */
-static bool is_gevents_own(const struct script_function *first)
+/* The hub is the event loop, and each thread of gevent's pool has greenlets that are no tasks. */
+bool python_is_gevents_own(const struct script_function *first)
 {
     return first &&
-           (text_ends_with(first->file, "/gevent/hub.py") ||
-            text_ends_with(first->file, "/gevent/threadpool.py")) &&
-           text_ends_with(first->name, "run");
+           (text_ends_with(first->file, "/gevent/threadpool.py") ||
+            (text_ends_with(first->file, "/gevent/hub.py") && text_ends_with(first->name, "run")));
 }
 
 static int add_readings(struct python_tasks *tasks, struct census *census,
@@ -183,21 +178,21 @@ static int add_readings(struct python_tasks *tasks, struct census *census,
         if (!reading->count || reading->is_running)
             continue;
 
-        int result = fill_stack(tasks, readings, i);
+        int result = python_tasks_fill_stack(tasks, readings, i);
         census->unread += result == 0;
-        if (result < 0 ||
-            (result && reading->depth && find_code(tasks, reading->frames[0].code, &first) < 0))
+        if (result < 0 || (result && reading->depth &&
+                           python_tasks_code(tasks, reading->frames[0].code, &first) < 0))
             return -ENOMEM;
-        name_task(&task, reading->name, first);
+        python_name_task(&task, reading->name, first);
         task.reason = reason_of(reading, &tasks->stack);
-        if (result && !(reading->is_greenlet && is_gevents_own(first)) &&
+        if (result && !(reading->is_greenlet && python_is_gevents_own(first)) &&
             census->add(census, &task) < 0)
             return -ENOMEM;
     }
     return 0;
 }
 
-static struct python_readings *begin_readings(struct python_tasks *tasks, struct census *census)
+struct python_readings *python_tasks_begin(struct python_tasks *tasks, struct census *census)
 {
     struct python_readings *readings = census->scratch;
 
@@ -213,31 +208,35 @@ static struct python_readings *begin_readings(struct python_tasks *tasks, struct
 }
 
 /* A program that is importing modules would have each of them looked at again and again. */
-static void find_modules(struct python_tasks *tasks, struct census *census)
+void python_tasks_find_modules(struct python_tasks *tasks, struct census *census)
 {
     if (monotonic_ns() < tasks->search_due_ns)
         return;
     tasks->search_due_ns =
-        monotonic_ns() +
-        (tasks->asyncio.is_loaded || tasks->greenlets.type ? SCAN_REST_NS : SEARCH_REST_NS);
+        monotonic_ns() + (tasks->asyncio.is_loaded || tasks->greenlets.type ? PYTHON_LONG_REST_NS
+                                                                            : PYTHON_SHORT_REST_NS);
     python_asyncio_find(&tasks->asyncio, census, &tasks->heap);
     python_greenlets_find(&tasks->greenlets, census, &tasks->heap);
 }
 
 int python_tasks_list(struct python_tasks *tasks, struct census *census)
 {
-    struct python_readings *readings = begin_readings(tasks, census);
+    struct python_readings *readings = python_tasks_begin(tasks, census);
     int64_t now = monotonic_ns();
     int result = 0;
 
     /* If the search is put off, finding no tasks says nothing of the next census. */
     census->is_partial |=
         now < tasks->search_due_ns && !tasks->asyncio.is_loaded && !tasks->greenlets.type;
-    find_modules(tasks, census);
+    python_tasks_find_modules(tasks, census);
     if (tasks->asyncio.is_loaded)
         result = python_asyncio_read(&tasks->asyncio, census, readings);
     if (tasks->greenlets.type && result == 0)
         result = python_greenlets_read(&tasks->greenlets, census, readings);
+    if (result == -ENOENT) {
+        census->unread += tasks->has_run_greenlets;
+        result = 0;
+    }
     if (result == -ESTALE) {
         census->unread++;
         return 0;
@@ -245,119 +244,6 @@ int python_tasks_list(struct python_tasks *tasks, struct census *census)
     census->has_tasks |= readings->has_tasks;
     census->is_partial |= readings->is_partial;
     census->unread += (int64_t)readings->unread;
-    confirm_codes(tasks, readings, now);
+    python_tasks_confirm(tasks, readings, now);
     return result ?: add_readings(tasks, census, readings);
-}
-
-/* It lies after the readings. */
-struct running_search {
-    struct python_readings readings;
-    uint64_t words[CALLER_WORDS];
-    uint32_t order[CALLER_WORDS], count; /* of the words to try */
-    uint32_t found, index;               /* the word, or CALLER_WORDS; and its reading */
-};
-
-static void search_words(struct probe *probe, void *context)
-{
-    struct running_search *search = context;
-
-    (void)probe;
-    search->found = CALLER_WORDS;
-    for (size_t i = 0; i < search->count && search->found == CALLER_WORDS; i++) {
-        uint64_t word = search->words[search->order[i]];
-
-        if (probe_is_pointer(word) &&
-            python_read_task(&search->readings, word, &search->index) == READ_WHOLE)
-            search->found = search->order[i];
-    }
-}
-
-/*
- * The C code that runs a task has its address on the stack. The task is read afterwards, so one
- * that has ended by now isn't found. Returns its reading, or NULL.
- */
-static const struct python_reading *find_running(struct python_tasks *tasks, struct census *census,
-                                                 const uint64_t *words)
-{
-    struct running_search *search = (struct running_search *)begin_readings(tasks, census);
-    bool scans = monotonic_ns() >= tasks->scan_due_ns;
-
-    memcpy(search->words, words, sizeof(search->words));
-    search->count = scans ? CALLER_WORDS : MIN(tasks->hint_count, PYTHON_TASK_HINTS);
-    for (uint32_t i = 0; i < search->count; i++)
-        search->order[i] = scans ? i : tasks->hints[i];
-    if (scans)
-        tasks->scan_due_ns = monotonic_ns() + (tasks->hint_count ? SCAN_REST_NS : SEARCH_REST_NS);
-    if (!search->count || !probe_run(&census->probe, search_words, search) ||
-        search->found == CALLER_WORDS)
-        return NULL;
-
-    bool is_new = true;
-    for (size_t i = 0; i < MIN(tasks->hint_count, PYTHON_TASK_HINTS); i++)
-        is_new &= tasks->hints[i] != search->found;
-    if (is_new)
-        tasks->hints[tasks->hint_count++ % PYTHON_TASK_HINTS] = search->found;
-    return &search->readings.all[search->index];
-}
-
-/* Adds its name and its awaiters, if it is the task that began in `first`. */
-static int describe_running(struct python_tasks *tasks, struct census *census,
-                            const struct python_reading *reading,
-                            const struct script_function *first, struct task *out)
-{
-    struct script_function *code = NULL;
-
-    confirm_codes(tasks, census->scratch, monotonic_ns() - SCAN_REST_NS);
-    if (reading->depth && find_code(tasks, reading->frames[0].code, &code) < 0)
-        return -ENOMEM;
-    if (!code || code->first_line != first->first_line || strcmp(code->name, first->name) != 0)
-        return 1;
-
-    int result = fill_stack(tasks, census->scratch, reading->awaiter);
-    name_task(out, reading->name, first);
-    out->stack = result > 0 ? &tasks->stack : NULL;
-    return result < 0 ? result : 1;
-}
-
-static int name_running_greenlet(const struct merged_stack *stack, struct task *out)
-{
-    const struct merged_frame *first = python_greenlet_start(stack);
-
-    if (!first)
-        return 0;
-    while (!first->code || first->code->is_builtin)
-        first--;
-    if (is_gevents_own(first->code))
-        return 0;
-    name_task(out, "", first->code);
-    out->outer_frames = stack->frames.len - 1 - (size_t)(first - stack->frames.items);
-    return 1;
-}
-
-int python_tasks_running(struct python_tasks *tasks, struct census *census,
-                         const struct snapshot *snapshot, const struct native_stack *native,
-                         const struct merged_stack *stack, struct task *out)
-{
-    const struct merged_frame *first = NULL;
-    uint64_t words[CALLER_WORDS];
-
-    array_each (frame, &stack->frames)
-        first = frame->code && frame->code->is_coroutine ? frame : first;
-    tasks->heap.probe = &census->probe;
-    if (first && !tasks->asyncio.is_loaded)
-        find_modules(tasks, census);
-    if (!first || !tasks->asyncio.is_loaded)
-        return tasks->greenlets.type ? name_running_greenlet(stack, out) : 0;
-    name_task(out, "", first->code);
-    out->outer_frames = stack->frames.len - 1 - (size_t)(first - stack->frames.items);
-
-    uint64_t caller =
-        first->place < native->frames.len ? native->frames.items[first->place].cfa : 0;
-    for (size_t i = 0; i < CALLER_WORDS; i++)
-        words[i] = caller ? snapshot_word(snapshot, caller + i * WORD) : 0;
-    out->turn = hash_bytes(words, sizeof(words));
-
-    const struct python_reading *reading =
-        caller && !census->is_over_budget ? find_running(tasks, census, words) : NULL;
-    return reading ? describe_running(tasks, census, reading, first->code, out) : 1;
 }

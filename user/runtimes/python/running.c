@@ -1,0 +1,189 @@
+#include "python/running.h"
+
+#include "base/text.h"
+#include "python/awaits.h"
+
+#include <errno.h>
+
+/* Of the C stack outside a task's first frame, which holds the task. */
+#define CALLER_WORDS 192
+#define MAX_THREADS 16384
+
+/* What a thread's samples have shown. */
+struct running_thread {
+    uint32_t switches, turn;
+    bool has_greenlets, has_hub;
+};
+
+void python_running_init(struct python_running *running, struct python_tasks *tasks)
+{
+    *running =
+        (struct python_running){.tasks = tasks, .threads = MAP_OF(uint32_t, struct running_thread)};
+}
+
+void python_running_free(struct python_running *running)
+{
+    map_free(&running->threads);
+}
+
+/* It lies after the readings. */
+struct running_search {
+    struct python_readings readings;
+    uint64_t words[CALLER_WORDS];
+    uint32_t order[CALLER_WORDS], count; /* of the words to try */
+    uint32_t found, index;               /* the word, or CALLER_WORDS; and its reading */
+};
+
+static void search_words(struct probe *probe, void *context)
+{
+    struct running_search *search = context;
+
+    (void)probe;
+    search->found = CALLER_WORDS;
+    for (size_t i = 0; i < search->count && search->found == CALLER_WORDS; i++) {
+        uint64_t word = search->words[search->order[i]];
+
+        if (probe_is_pointer(word) &&
+            python_read_task(&search->readings, word, &search->index) == READ_WHOLE)
+            search->found = search->order[i];
+    }
+}
+
+/*
+ * The C code that runs a task has its address on the stack. The task is read afterwards, so one
+ * that has ended by now isn't found. Returns its reading, or NULL.
+ */
+static const struct python_reading *find_running(struct python_running *running,
+                                                 struct census *census, const uint64_t *words)
+{
+    struct running_search *search =
+        (struct running_search *)python_tasks_begin(running->tasks, census);
+    bool scans = monotonic_ns() >= running->scan_due_ns;
+
+    memcpy(search->words, words, sizeof(search->words));
+    search->count = scans ? CALLER_WORDS : MIN(running->hint_count, PYTHON_TASK_HINTS);
+    for (uint32_t i = 0; i < search->count; i++)
+        search->order[i] = scans ? i : running->hints[i];
+    if (scans)
+        running->scan_due_ns =
+            monotonic_ns() + (running->hint_count ? PYTHON_LONG_REST_NS : PYTHON_SHORT_REST_NS);
+    if (!search->count || !probe_run(&census->probe, search_words, search) ||
+        search->found == CALLER_WORDS)
+        return NULL;
+
+    bool is_new = true;
+    for (size_t i = 0; i < MIN(running->hint_count, PYTHON_TASK_HINTS); i++)
+        is_new &= running->hints[i] != search->found;
+    if (is_new)
+        running->hints[running->hint_count++ % PYTHON_TASK_HINTS] = search->found;
+    return &search->readings.all[search->index];
+}
+
+/* Adds its name and its awaiters, if it is the task that began in `first`. */
+static int describe_running(struct python_tasks *tasks, struct census *census,
+                            const struct python_reading *reading,
+                            const struct script_function *first, struct task *out)
+{
+    struct script_function *code = NULL;
+
+    python_tasks_confirm(tasks, census->scratch, monotonic_ns() - PYTHON_LONG_REST_NS);
+    if (reading->depth && python_tasks_code(tasks, reading->frames[0].code, &code) < 0)
+        return -ENOMEM;
+    if (!code || code->first_line != first->first_line || strcmp(code->name, first->name) != 0)
+        return 1;
+
+    int result = python_tasks_fill_stack(tasks, census->scratch, reading->awaiter);
+    python_name_task(out, reading->name, first);
+    out->stack = result > 0 ? &tasks->stack : NULL;
+    return result < 0 ? result : 1;
+}
+
+static void begin_task(const struct merged_stack *stack, const struct merged_frame *first,
+                       struct task *out)
+{
+    python_name_task(out, "", first->code);
+    out->outer_frames = stack->frames.len - 1 - (size_t)(first - stack->frames.items);
+}
+
+static int name_asyncio_task(struct python_running *running, struct census *census,
+                             const struct python_sample *sample, const struct merged_frame *first,
+                             struct task *out)
+{
+    const struct native_stack *native = sample->native;
+    uint64_t words[CALLER_WORDS];
+    uint64_t caller =
+        first->place < native->frames.len ? native->frames.items[first->place].cfa : 0;
+
+    begin_task(sample->stack, first, out);
+    if (!caller || census->is_over_budget)
+        return 1;
+    for (size_t i = 0; i < CALLER_WORDS; i++)
+        words[i] = snapshot_word(sample->snapshot, caller + i * WORD);
+
+    const struct python_reading *reading = find_running(running, census, words);
+    return reading ? describe_running(running->tasks, census, reading, first->code, out) : 1;
+}
+
+/* gevent's greenlets begin in its own code, which is usually compiled. */
+static bool begins_in_gevent(const struct merged_frame *first, const struct merged_frame *start)
+{
+    for (const struct merged_frame *frame = first; frame < start; frame++)
+        if (frame->native && frame->native->binary &&
+            text_starts_with(text_basename(frame->native->binary->path), "_gevent_c"))
+            return true;
+    return text_ends_with(first->code->file, "/gevent/hub.py") ||
+           text_ends_with(first->code->file, "/gevent/greenlet.py");
+}
+
+/* `first` is the outermost of Python's frames. */
+static int name_greenlet(struct python_running *running, struct running_thread *thread,
+                         const struct merged_stack *stack, const struct merged_frame *first,
+                         const struct merged_frame *start, struct task *out)
+{
+    if (start) {
+        thread->has_greenlets = running->tasks->has_run_greenlets = true;
+        thread->has_hub = thread->has_hub || begins_in_gevent(first, start);
+    }
+    if (python_is_gevents_own(first->code))
+        return 0;
+    begin_task(stack, first, out);
+    out->turn = thread->has_hub ? thread->turn : 0;
+    return 1;
+}
+
+int python_running_task(struct python_running *running, struct census *census,
+                        const struct python_sample *sample, struct task *out)
+{
+    struct python_tasks *tasks = running->tasks;
+    const struct merged_frame *first = NULL, *coroutine = NULL;
+
+    array_each (frame, &sample->stack->frames) {
+        first = frame->code && !frame->code->is_builtin ? frame : first;
+        coroutine = frame->code && frame->code->is_coroutine ? frame : coroutine;
+    }
+    tasks->heap.probe = &census->probe;
+    if (coroutine && !tasks->asyncio.is_loaded)
+        python_tasks_find_modules(tasks, census);
+
+    const struct merged_frame *start = python_greenlet_start(sample->stack);
+    if (!first || (!tasks->asyncio.is_loaded && !tasks->has_run_greenlets && !start))
+        return 0;
+    if (running->threads.len >= MAX_THREADS)
+        map_clear(&running->threads);
+
+    struct running_thread *thread =
+        map_put(&running->threads, &(uint32_t){sample->snapshot->tid}, NULL);
+    if (!thread)
+        return -ENOMEM;
+    thread->turn += !thread->turn || thread->switches != sample->switches;
+    thread->switches = sample->switches;
+    if (coroutine && tasks->asyncio.is_loaded) {
+        out->turn = thread->turn;
+        return name_asyncio_task(running, census, sample, coroutine, out);
+    }
+    /* A thread's own code is its first greenlet, unless that may be only asyncio's loop. */
+    if (start || thread->has_hub || (thread->has_greenlets && !tasks->asyncio.is_loaded))
+        return name_greenlet(running, thread, sample->stack, first, start, out);
+    out->turn = thread->turn;
+    return tasks->asyncio.is_loaded;
+}
