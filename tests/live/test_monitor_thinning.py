@@ -8,12 +8,14 @@ import pytest
 
 import monitoring
 import rig
-from synthetic import CPU, SLEEP, Builder
+from synthetic import CPU, RUNQUEUE, SLEEP, Builder
 
 MINUTES, TICK = 6, 0.01
 # Four to a round, so that keeping every fourth sample would keep only one of them.
 ROUND = (("hot", CPU), ("hot", CPU), ("warm", CPU), ("cool", CPU), ("nap", SLEEP))
 ROUNDS = round(60 / TICK / len(ROUND))
+# So many tasks wait in a minute's first second, twice as many in its next, and so on.
+TASKS = (("fetch", SLEEP, "network", 5), ("fetch", SLEEP, "timer", 2), ("parse", RUNQUEUE, "", 1))
 
 
 def fill(path, start_ns, folder):
@@ -24,6 +26,11 @@ def fill(path, start_ns, folder):
         for name, state in ROUND:
             builder.spend(busy, TICK, ("main", name), state)
     builder.spend(idle, 60, ("main", "forever"), SLEEP)
+    task = builder.insert("task", None, 1, 0, 0, "job", "")
+    for second in range(60):
+        for name, state, reason, count in TASKS:
+            times = (second * 10**9, 10**9, count * (second + 1) * 10**9)
+            builder.insert("census", task, builder.stack(("job", name)), state, *times, 8, reason)
     builder.finish(started_unix_ns=start_ns, frequency_hz=100)
     shutil.copyfile(builder.path, path)
     builder.path.unlink()
@@ -59,7 +66,16 @@ def test_old_history_is_thinned_without_bias(tmp_path):
             stacks.time(name), share * TICK * ROUNDS * MINUTES, after["frequency_hz"]
         )
 
+    tasks = history.stacks("--tasks", "-p", 1)
+    for name, _, reason, count in TASKS:
+        true = count * sum(range(1, 61)) * MINUTES
+        assert tasks.time("job", name, f"[{reason or 'ready'}]") == pytest.approx(true)
+
     thinned = monitor.files()[0]
+    [(rows, reads)] = rig.Recording(thinned).query("SELECT count(*), sum(reads) FROM census")
+    seconds = round(rig.Recording(thinned).meta("duration_ns") / 60e9) * 60
+    assert reads == 8 * len(TASKS) * seconds
+    assert rows <= len(TASKS) * seconds / 2
     assert thinned.stat().st_size < minute_size
     assert thinned.stat().st_mtime < start + 60 * MINUTES + 1
     waits = "SELECT weight_ns FROM sample JOIN thread ON thread.id = thread WHERE name = 'idle'"

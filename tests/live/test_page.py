@@ -7,7 +7,7 @@ import browser
 import rig
 import scenes
 from page_parts import cursor, functions, selected_range, totals
-from synthetic import CPU, SLEEP, Builder
+from synthetic import CPU, RUNQUEUE, SLEEP, Builder
 
 
 @pytest.fixture(scope="module")
@@ -384,3 +384,19 @@ def test_recorded_workload(tab, tmp_path):
     assert cursor(tab) == ("c", approx(measured["main.a.c"], abs=0.05))
     tab.press("n", "Enter")
     assert cursor(tab) == ("c", approx(measured["main.b.a.c"], abs=0.05))
+
+
+def test_tasks_take_the_place_of_threads(tab, tmp_path):
+    builder = Builder(tmp_path / "tasks.dwell")
+    builder.spend(builder.thread(1, "app", 1, "app"), 2, ("main", "epoll_wait"), SLEEP)
+    for name, state, reason, seconds in ("fetch", SLEEP, "network", 30), ("parse", RUNQUEUE, "", 4):
+        task = builder.insert("task", None, 1, 0, 0, f"{name}-*", "")
+        stack = builder.stack(("serve", name))
+        builder.insert("census", task, stack, state, 0, 2 * 10**9, seconds * 10**9, 64, reason)
+    tab.do("open", builder.finish().export(".html", "--tasks"))
+    assert cursor(tab) == ("all", 34)
+    assert totals(tab) == [0, 4, 0, 30]
+    assert {"serve", "fetch", "parse"} <= functions(tab).keys()
+    assert "epoll_wait" not in functions(tab)
+    assert "suspended" in tab.text("#totals").lower()
+    assert "sleep" not in tab.text("#totals").lower()

@@ -236,7 +236,8 @@ def test_a_blocked_node(tmp_path: Path) -> None:
         }
         for (const ms of [200, 500, 800]) setTimeout(function late() { nap(); }, ms);
         function spin() { for (const end = Date.now() + 20; Date.now() < end; ); }
-        setTimeout(function again(left = 30) { spin(); if (left) setImmediate(again, left - 1); }, 900);
+        function again(left) { spin(); if (left) setImmediate(again, left - 1); }
+        setTimeout(again, 900, 30);
     """
     recording = rig.record(tmp_path, "--", rig.conda("node22") / "bin/node", "-e", script)
     summary = recording.report("--limit", 0)
@@ -260,9 +261,6 @@ def test_every_view_of_tasks(tmp_path: Path, go_programs: dict[str, Path]) -> No
 
     for ending in (".svg", ".speedscope.json", ".trace.json", ".pstats"):
         assert b"main.onLock" in recording.export(ending, "--tasks").read_bytes(), ending
-    assert (
-        recording.export(".html", "--tasks").read_bytes() != recording.export(".html").read_bytes()
-    )
 
     other = rig.record(tmp_path, "--", go_programs["stripped"], "sites", 100, 0.7)
     assert "main.onTimer" in rig.dwell("diff", "--tasks", recording.path, other.path).stdout
