@@ -90,7 +90,7 @@ int weigh(struct ledger *ledger, struct sample_part *part, __s64 length_ns);
 /* budget.bpf.c. Times are CLOCK_MONOTONIC. `pages` is a snapshot's result, or UNCOUNTED. */
 #define UNCOUNTED (-3) /* charges only for its time */
 __u32 budget_level(__u32 budget, __s64 monotonic_ns);
-__u32 budget_level_of(__u32 cpu, __u32 budget, __s64 monotonic_ns);
+__u32 budget_level_of(__u32 number, __u32 budget, __s64 monotonic_ns);
 int budget_charge(__u32 budget, int pages, __s64 start_ns);
 
 /* waits.bpf.c. These work on the ledger's `parts`, for the wait that has just ended. */

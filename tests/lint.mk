@@ -45,6 +45,8 @@ $(STAMPS)/bpf/%.tidy: TIDY_FLAGS = $(BPF_CFLAGS)
 $(STAMPS)/bpf/%.tidy: TIDY_OPTIONS = --checks=-misc-unused-parameters
 $(foreach file,$(LINTED_C),$(if $(filter arm64%.c,$(notdir $(file))),$(STAMPS)/$(file).tidy)): \
 	TIDY_FLAGS += --target=aarch64-linux-gnu --sysroot=$$(tests/setup/sysroot.sh arm64 $(ARM64_LISTS))
+JDK_HEADERS := /usr/lib/jvm/default-java/include
+$(STAMPS)/tests/runtimes/java/%.tidy: TIDY_FLAGS += -isystem $(JDK_HEADERS) -isystem $(JDK_HEADERS)/linux
 $(STAMPS)/%.tidy: % .clang-tidy | $(GENERATED)
 	@mkdir -p $(@D)
 	@$(CLANG) $(TIDY_FLAGS) -M -MP -MT $@ -MF $@.d $<

@@ -4,6 +4,7 @@
 #include "capture/kernel.h"
 
 #include <bpf/btf.h>
+#include <errno.h>
 #include <string.h>
 
 /* Those that are needed come first. */
@@ -72,4 +73,16 @@ size_t kernel_lacks(const struct kernel_feature *out[KERNEL_FEATURES_MAX])
             out[count++] = &features[i];
     btf__free(btf);
     return count;
+}
+
+int kernel_check_features(struct error *error)
+{
+    const struct kernel_feature *lacking[KERNEL_FEATURES_MAX];
+
+    if (kernel_lacks(lacking) == 0 || !lacking[0]->is_needed)
+        return 0;
+    return error_set(
+        error, ENOTSUP,
+        "this kernel lacks %s, which comes with %s; 'dwell check' lists all that it lacks",
+        lacking[0]->name, lacking[0]->origin);
 }

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include "base/error.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -20,3 +22,6 @@ struct kernel_feature {
 
 /* Those that the kernel lacks; none if its types can't be read. Returns how many there are. */
 size_t kernel_lacks(const struct kernel_feature *out[KERNEL_FEATURES_MAX]);
+
+/* Slow; for explaining why the programs didn't load. */
+int kernel_check_features(struct error *error);

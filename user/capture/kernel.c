@@ -1,7 +1,5 @@
 #include "capture/kernel.h"
 
-#include "capture/features.h"
-
 #include <bpf/btf.h>
 #include <errno.h>
 #include <string.h>
@@ -61,18 +59,6 @@ int kernel_check_btf(struct error *error)
                      "this kernel has no BTF (%s is missing); boot one built with "
                      "CONFIG_DEBUG_INFO_BTF=y, as the main distributions' are",
                      KERNEL_BTF);
-}
-
-int kernel_check_features(struct error *error)
-{
-    const struct kernel_feature *lacking[KERNEL_FEATURES_MAX];
-
-    if (kernel_lacks(lacking) == 0 || !lacking[0]->is_needed)
-        return 0;
-    return error_set(
-        error, ENOTSUP,
-        "this kernel lacks %s, which comes with %s; 'dwell check' lists all that it lacks",
-        lacking[0]->name, lacking[0]->origin);
 }
 
 bool kernel_keeps_listeners_apart(void)

@@ -25,9 +25,6 @@ bool has_capability(int capability);
 int kernel_check_privileges(struct error *error);
 int kernel_check_btf(struct error *error);
 
-/* Slow; for explaining why the programs didn't load. */
-int kernel_check_features(struct error *error);
-
 /* Whether opening a perf event may take CAP_SYS_ADMIN, and not just CAP_PERFMON. */
 bool kernel_reserves_events(void);
 

@@ -8,7 +8,8 @@
 static void tell_and_wait(int number)
 {
     void *callers[32];
-    /* NOLINTBEGIN(bugprone-signal-handler): raise() interrupts nothing */
+    /* raise() interrupts nothing. */
+    /* NOLINTBEGIN(bugprone-signal-handler,cert-msc54-cpp,cert-sig30-c) */
     int count = backtrace(callers, 32);
 
     puts("...");
@@ -17,7 +18,7 @@ static void tell_and_wait(int number)
     printf("complete\nready %d\n", getpid());
     (void)fflush(stdout);
     exit(getchar() == number);
-    /* NOLINTEND(bugprone-signal-handler) */
+    /* NOLINTEND(bugprone-signal-handler,cert-msc54-cpp,cert-sig30-c) */
 }
 
 static int compare(const void *a, const void *b)
