@@ -105,7 +105,8 @@ static int write_group(struct exports *exports, const char *const *recordings, s
     CLEANUP(profile_free_p) struct profile *profile = NULL;
     struct view view = exports->given->view;
     struct error error = {""};
-    bool wanted = summarise, has_text = summarise;
+    /* With nothing to write, it is still read for its warnings. */
+    bool wanted = summarise || (!call_sites && !exports->outputs.len), has_text = summarise;
     int status = 0;
 
     view.namer = exports->namer;
