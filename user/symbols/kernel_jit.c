@@ -8,7 +8,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#define RING_PAGES 4
+/* Another dwell announces some hundreds of functions as it starts. */
+#define RING_PAGES 32
 #define MAX_PIECES 8192
 #define MAX_RECORD 1024
 
