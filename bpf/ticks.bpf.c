@@ -6,7 +6,7 @@
 /* In ticks. Past it, so few ticks find the thread that they can't speak for the rest. */
 #define LARGEST_CORRECTION 15
 /* A CPU is in a rush if it switches more often than this, for so long. */
-#define RUSH_NS_PER_SWITCH 100000
+#define RUSH_NS_PER_SWITCH 50000
 #define RUSH_NS 100000000
 
 /*

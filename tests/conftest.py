@@ -14,6 +14,8 @@ import rig  # noqa: E402 - only after pytest knows to rewrite its assertions
 # Under sudo, dwell would run commands as the invoking user, who can't reach the tests' folders.
 for variable in ("SUDO_UID", "SUDO_GID", "SUDO_USER"):
     os.environ.pop(variable, None)
+# Otherwise one test's fast switches would cost another a stack, on a kernel that hides some.
+os.environ["DWELL_BACKSTOP"] = "1"
 
 
 def refuse_skip_in_ci(report):

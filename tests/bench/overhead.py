@@ -30,6 +30,7 @@ import rig
 
 # dwell reads symbols in its first moments, on another CPU, and shares this one's caches.
 SETTLE = 0.7
+RUSH_LINES = 20
 
 
 def added_by(results):
@@ -39,6 +40,13 @@ def added_by(results):
 def switch(folder):
     with served(rig.workload("ping_pong")) as (target, ask), rig.background("sleep", 1e6) as other:
 
+        @contextlib.contextmanager
+        def in_a_rush(pid):
+            """dwell takes a moment to see that the CPU switches fast, and to drop its backstop."""
+            with dwell(folder, "-p", pid, settle=SETTLE):
+                ask(RUSH_LINES)
+                yield
+
         def tenth(results):
             added = added_by(results)
             return (added["dwell"] - added["offcputime"] / 10).at_most(0)
@@ -47,7 +55,7 @@ def switch(folder):
             lambda: ask(3),
             2 * ROUNDS,
             tenth,
-            dwell=lambda: dwell(folder, "-p", target.pid, settle=SETTLE),
+            dwell=lambda: in_a_rush(target.pid),
             offcputime=lambda: offcputime(target.pid),
             earlier_build=earlier(folder, "-p", target.pid, settle=SETTLE),
         )
@@ -70,7 +78,7 @@ def switch(folder):
             lambda: ask(3),
             2 * ROUNDS,
             cheaper,
-            dwell=lambda: dwell(folder, "-p", other.pid, settle=SETTLE),
+            dwell=lambda: in_a_rush(other.pid),
             empty_programs=lambda: floor("hooks"),
             earlier_build=earlier(folder, "-p", other.pid, settle=SETTLE),
         )

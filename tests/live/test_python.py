@@ -32,7 +32,7 @@ class TestDebian(rows.Rows):
 @pytest.mark.parametrize("hook", ["", "switch-out"])
 def test_each_program_that_takes_stacks_reads_python(tmp_path, hook):
     """Those are the timer's, a scheduler hook, and the sweep."""
-    environment = {**os.environ, "DWELL_HOOK": hook}
+    environment = {**os.environ, "DWELL_HOOK": hook, "DWELL_NO_RUNTIMES": ""}
     with rig.background(PYTHON, rows.CASES, "never_rests") as process:
         assert rig.read_line(process) == "ready"
         recording = rig.record(tmp_path, "-p", process.pid, "-d", "1", env=environment)

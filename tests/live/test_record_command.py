@@ -103,8 +103,8 @@ def test_without_btf(tmp_path):
 @pytest.mark.parametrize(
     ("call", "answer", "remedy"),
     [
-        ("bpf", "EINVAL", "boot Linux 6.1 or later"),
-        ("bpf", "ENOSYS", "boot Linux 6.1 or later"),
+        ("bpf", "EINVAL", "DWELL_DEBUG=1"),
+        ("bpf", "ENOSYS", "CONFIG_BPF_SYSCALL"),
         ("bpf", "EPERM", "lift any lockdown"),
         ("perf_event_open", "EACCES", "the kernel refuses perf events; lift any"),
         ("capset", "EPERM", "allow capset"),

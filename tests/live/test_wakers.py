@@ -43,7 +43,16 @@ def test_short_waits_keep_their_share_and_their_wakers(tmp_path):
 
 @pytest.mark.parametrize("hook", ["", "switch-out"])
 def test_a_thread_that_is_woken_on_its_way_to_sleep_has_no_sleep_without_a_waker(tmp_path, hook):
-    options = ("--wakers", "-F", 4999, "--", rig.workload("fast_switches"), "stream")
+    options = (
+        "--wakers",
+        "-F",
+        4999,
+        "--buffer-size",
+        "256M",
+        "--",
+        rig.workload("fast_switches"),
+        "stream",
+    )
     recording = rig.record(tmp_path, *options, env=os.environ | {"DWELL_HOOK": hook})
     reading = recording.stacks("--wakers", "--comm", "^consumer$").under(re.compile("pipe_read"))
     asleep = reading.under("[sleep]")

@@ -56,7 +56,8 @@ ARM64_UNIT = env DWELL_BUILD=$(ARM64_BUILD) DWELL_CASES=tests/replay/cases/arm64
 	$(ARM64_BUILD)/workloads/unit --timeout 300
 ARM64_TESTS ?= -m 'core or portable' tests/live/test_time.py tests/live/test_recording.py
 ARM64_COMMAND = $(ARM64_UNIT) -j1 $(ARM64_GUEST_UNIT_ARGS); status=\$$?; \
-	CI=$(CI) tests/guest/inside.sh $(abspath $(ARM64_BUILD)) $(ARM64_TESTS) $(PYTEST_ARGS) && \
+	$(ARM64_BUILD)/dwell check && CI=$(CI) DWELL_NO_RUNTIMES=1 \
+	tests/guest/inside.sh $(abspath $(ARM64_BUILD)) $(ARM64_TESTS) $(PYTEST_ARGS) && \
 	exit \$$status
 
 arm64-guest-builds:

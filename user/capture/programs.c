@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "capture/broker.h"
+#include "capture/features.h"
 #include "dwell.skel.h"
 #include "runtimes/runtime.h"
 
@@ -20,7 +21,7 @@ static const struct {
 };
 
 #define CAPTURES_PER_TICK 4
-#define AFTER_RUSH_NS (2 * NS_PER_S)
+#define AFTER_RUSH_NS NS_PER_S
 
 DEFINE_CLEANUP(struct dwell_bpf, dwell_bpf__destroy)
 
@@ -42,7 +43,7 @@ static struct settings choose_settings(const struct programs_options *options)
         settings.capture_cost_ns[i] =
             (uint64_t)(NS_PER_S / MAX(MIN(each, budgets[i].all_cpus / online), 1));
     }
-    for (size_t i = 0; runtime_table[i]; i++)
+    for (size_t i = 0; runtime_table[i] && !runtimes_are_off(); i++)
         settings.loaded_walkers |=
             runtime_table[i]->process ? 1U << runtime_table[i]->process->walker : 0;
     return settings;
@@ -139,6 +140,9 @@ static int explain(int result, const char *forced, struct error *error)
         return error_system(error, result, "can't load the BPF programs");
     if (kernel_check_features(error) < 0)
         return -ENOTSUP;
+    if (result == -ENOSYS)
+        return error_set(error, result,
+                         "this kernel has no BPF; boot one built with CONFIG_BPF_SYSCALL=y");
     return error_set(error, result,
                      "can't load the BPF programs: %s; DWELL_DEBUG=1 shows the kernel's reasons",
                      strerror(-result));
@@ -166,7 +170,8 @@ void programs_tend_backstop(struct dwell_bpf *bpf)
 {
     struct bpf_link **link = &bpf->links.dwell_switched_in;
     const volatile struct shared *shared = &bpf->bss->shared;
-    bool wanted = monotonic_ns() - shared->last_rush_ns > AFTER_RUSH_NS;
+    bool wanted = monotonic_ns() - shared->last_rush_ns > AFTER_RUSH_NS ||
+                  *(secure_getenv("DWELL_BACKSTOP") ?: "");
 
     if (!bpf->rodata->settings.rings_bell || !bpf_program__autoload(bpf->progs.dwell_switched_in))
         return;

@@ -86,6 +86,9 @@ void residents_expire(struct residents *residents, int64_t time_ns)
 
 static int recognise(struct residents *residents, struct binary *binary, struct known_binary *known)
 {
+    if (runtimes_are_off())
+        return 0;
+
     CLEANUP(candidate_free) struct candidate candidate = {0};
     int result = candidate_open(&candidate, binary, residents->services.warner);
 

@@ -242,6 +242,9 @@ runtime_set runtimes_of_language(const char *id);
 /* The table, which ends with NULL. */
 extern const struct runtime *const runtime_table[];
 
+/* By DWELL_NO_RUNTIMES in the environment: no process is followed, and no walker is loaded. */
+bool runtimes_are_off(void);
+
 /* The tables that some runtime has in one file. A zeroed one has none; free() frees `tables`. */
 struct own_tables {
     const struct file_hooks *hooks;

@@ -31,6 +31,11 @@ const struct runtime *const runtime_table[] = {RUNTIMES(POINT_TO) NULL};
 
 _Static_assert(COUNT_OF(runtime_table) <= RUNTIME_MAX, "a row is a bit");
 
+bool runtimes_are_off(void)
+{
+    return *(secure_getenv("DWELL_NO_RUNTIMES") ?: "");
+}
+
 runtime_set runtimes_of_file(const char *path)
 {
     const char *name = text_basename(path);
