@@ -53,6 +53,7 @@ def has_ended(pid):
         ("-p x", 2, "not 'x'"),
         ("--buffer-size 3", 2, "1M to 1G"),
         ("--mode wrong", 2, "wrong"),
+        ("--tasks --causes -- touch ran", 2, "can't go with --tasks"),
         ("-p 4194304 -- touch ran", 2, "one target"),
         ("-o p.unknown -- touch ran", 2, "p.unknown"),
         ("-p 4194304", 1, "there is no process 4194304"),

@@ -206,3 +206,11 @@ def test_puma_under_load(tmp_path: Path, jit: str, workers: int) -> None:
     rows.assert_server(stacks, rows.named("Shop::Page#call"))
     calling = stacks.under(rows.named("Shop::Page#call"))
     assert calling.time(rows.named("Puma::Server#process_client")) > 0.99 * calling.time()
+
+
+def test_a_join_is_not_put_down_to_rubys_own_descriptor(tmp_path: Path) -> None:
+    """Debian's Ruby has its main thread wait on an eventfd, whatever for."""
+    script = "Thread.new { sleep 0.5 }.join"
+    stacks = rig.record(tmp_path, "--", "/usr/bin/ruby", "-e", script).stacks("--causes")
+    assert stacks.time("Thread#join", "[sleep]") > 0.4
+    assert stacks.time("Thread#join", "[on eventfd]") == 0

@@ -17,6 +17,10 @@ int view_check(const struct view *view, struct error *error)
     if (view->has_to && !view->from_clock.text && (view->from_ns < 0) == (view->to_ns < 0) &&
         view->to_ns <= view->from_ns)
         return error_set(error, EINVAL, "--to must be later than --from");
+    if (view->tasks && (view->causes || view->critical_path))
+        return error_set(
+            error, EINVAL,
+            "--causes and --critical-path follow threads, so they can't go with --tasks");
     return (view->comm ? regex_new("--comm", view->comm, &comm, error) : 0)
                ?: (view->cgroup ? regex_new("--cgroup", view->cgroup, &cgroup, error) : 0) ?: activities_new(view, &activities, error);
 }
@@ -59,11 +63,6 @@ int profile_new(const struct view *view, struct profile **out, struct error *err
     loader->losses = loader->notes = MAP_OF(const char *, uint32_t);
     for (int state = 0; state < STATE_COUNT; state++)
         loader->state_frames[state] = PROFILE_NONE;
-
-    if (view->tasks && (view->causes || view->critical_path))
-        return error_set(
-            error, EINVAL,
-            "--causes and --critical-path follow threads, so they can't go with --tasks");
 
     int result = activities_new(view, &loader->activities, error);
     if (result == 0 && view->comm)

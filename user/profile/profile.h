@@ -19,7 +19,7 @@
 
 #include "profile/model.h"
 
-/* Finds bad patterns and an empty window before any recording is read. Returns -EINVAL. */
+/* Finds bad patterns, an empty window and options that clash, before any work. Returns -EINVAL. */
 int view_check(const struct view *view, struct error *error);
 
 /*
