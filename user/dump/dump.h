@@ -31,8 +31,8 @@ struct dump {
 
 void dump_free(struct dump *dump);
 
-/* A struct wait_observer's function. */
-int dump_observe(void *dump, const struct identity *identity, const struct wait_object *object);
+/* A struct wait_observer's function. `context` is the dump. */
+int dump_observe(void *context, const struct identity *identity, const struct wait_object *object);
 
 /*
  * Takes one recording with no view and under the user's, both with timelines, and borrows the
