@@ -63,3 +63,5 @@ def many_tasks(folder: Path) -> Iterator[Row]:
     for version in ("3.12", "3.14"):
         python = rig.conda(f"python{version}") / "bin/python3"
         yield from rows(folder, f"asyncio tasks on {version}", python, workloads / "async_tasks.py")
+    python = rig.conda("async") / "bin/python3"
+    yield from rows(folder, "greenlets", python, workloads / "gevent_tasks.py")

@@ -182,6 +182,14 @@ def test_greenlets(tmp_path: Path, version: str, scene: str, count: int) -> None
     assert not recording.stacks("--tasks").under(re.compile(r"Hub\.run"))
 
 
+@pytest.mark.parametrize("version", ["debian", "async"])
+def test_why_a_greenlet_waits(tmp_path: Path, version: str) -> None:
+    recording = rig.record(tmp_path, *FAST, "--", python(version), GEVENT, "reasons", 0, 0.3)
+    for reason in ("channel", "lock", "condition", "task", "other"):
+        site = recording.stacks("--tasks").under(re.compile(rf"\.in_{reason} "), "[suspended]")
+        assert site.time(f"[{reason}]") == site.time() > 0, reason
+
+
 def test_greenlets_without_gevent(tmp_path: Path) -> None:
     """-X dev puts a header before each object."""
     command = (python("async"), "-X", "dev", GEVENT, "plain", 10, 1.5)

@@ -12,6 +12,9 @@ import time
 from collections.abc import Callable, Iterator
 
 import gevent
+import gevent.event
+import gevent.lock
+import gevent.queue
 import gevent.socket
 import gevent.thread
 import greenlet
@@ -84,10 +87,22 @@ def bursts(count: int, seconds: float) -> None:
         gevent.sleep(0.02)
 
 
-def compute(seconds: float) -> None:
-    end = time.thread_time() + seconds
+def compute(seconds: float) -> int:
+    turns, end = 0, time.thread_time() + seconds
     while time.thread_time() < end:
-        sum(range(100))
+        turns += sum(range(100)) > 0
+    return turns
+
+
+def idle(count: int, seconds: float) -> None:
+    """Suspended greenlets, and one that for each line computes, and prints the time of a turn."""
+    parked = [gevent.spawn(gevent.sleep, 3600) for _ in range(count)]
+    gevent.sleep(0)
+    print("ready", flush=True)
+    while parked and sys.stdin.readline():
+        start = time.monotonic()
+        turns = compute(seconds)
+        print((time.monotonic() - start) / turns, flush=True)
 
 
 def plain(count: int, seconds: float) -> None:
@@ -106,6 +121,33 @@ def plain(count: int, seconds: float) -> None:
     greenlets = [greenlet.greenlet(napping) for _ in range(count)]
     for each in greenlets * 2:
         each.switch()
+
+
+def reasons(_count: int, seconds: float) -> None:
+    """Waits in gevent's compiled code. Each greenlet's stack has the remains of the others'."""
+
+    def waiter(turn: int) -> None:
+        for way in ways[turn:] + ways[:turn]:
+            with gevent.Timeout(seconds / len(ways), False):
+                way()
+
+    def in_channel() -> None:
+        gevent.queue.Queue().get()
+
+    def in_lock() -> None:
+        gevent.lock.Semaphore(0).acquire()
+
+    def in_condition() -> None:
+        gevent.event.Event().wait()
+
+    def in_task() -> None:
+        gevent.spawn(gevent.sleep, seconds).join()
+
+    def in_other() -> None:
+        gevent.get_hub().switch()
+
+    ways = [in_channel, in_lock, in_condition, in_task, in_other]
+    gevent.joinall([gevent.spawn(waiter, turn) for turn in range(len(ways))])
 
 
 def long_computation() -> None:

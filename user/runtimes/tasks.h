@@ -14,7 +14,7 @@
 /* A census aims to read this many tasks, and looks in no more places for them than the second. */
 #define CENSUS_TASKS 32
 #define CENSUS_PLACES 256
-#define CENSUS_SCRATCH_SIZE ((size_t)8 << 20)
+#define CENSUS_SCRATCH_SIZE ((size_t)12 << 20)
 /* A task that changes while it is read is read again, this many times in all. */
 #define CENSUS_ATTEMPTS 4
 

@@ -121,6 +121,19 @@ static bool read_frames(struct python_heap *heap, uint64_t frame, const struct s
     return true;
 }
 
+static void read_c_stack(struct probe *probe, const struct saved_stack *stack,
+                         struct python_c_stack *out)
+{
+    size_t size = MIN(stack->end - stack->start, sizeof(out->words));
+    size_t moved = MIN(stack->size, size);
+
+    out->address = stack->start;
+    out->size = moved ? probe_read_some(probe, stack->copy, out->words, moved) : 0;
+    if (out->size == moved && moved < size)
+        out->size += probe_read_some(probe, stack->start + moved, (uint8_t *)out->words + moved,
+                                     size - moved);
+}
+
 static enum python_outcome read_once(struct greenlet_search *search, uint64_t address,
                                      struct python_reading *reading)
 {
@@ -141,8 +154,9 @@ static enum python_outcome read_once(struct greenlet_search *search, uint64_t ad
     reading->is_greenlet = true;
     reading->has_zero_argument = has_zero_argument(heap, frame);
 
-    bool is_whole = read_frames(
-        heap, frame, &(struct saved_stack){words[0], words[1], words[2], words[3]}, reading);
+    struct saved_stack stack = {words[0], words[1], words[2], words[3]};
+    bool is_whole = read_frames(heap, frame, &stack, reading);
+    read_c_stack(heap->probe, &stack, &reading->c_stack);
     probe_read_some(heap->probe, address, after, size);
     return is_whole && reading->depth && memcmp(state, after, size) == 0 ? READ_WHOLE : READ_TORN;
 }

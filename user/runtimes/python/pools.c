@@ -283,8 +283,7 @@ static void draw_pools(struct probe *probe, void *context)
     bool has_found[POOL_STRATA] = {0};
 
     (void)probe;
-    draw->is_drawn = table && read_table(draw, table);
-    if (!draw->is_drawn)
+    if (!table || !read_table(draw, table))
         return;
     note_open_pools(draw);
     draw->pick_count = 0;
@@ -316,5 +315,6 @@ int python_pools_draw(struct pool_draw *draw, struct probe *probe)
         if (!probe_run(probe, draw_pools, draw))
             return -ESTALE;
     } while (pools->arenas.len < pools->table_size);
-    return draw->is_drawn ? 0 : -ENOENT;
+    /* A table that was there before is lost only for a moment, or because the process is ending. */
+    return pools->table_size && pools->failed_searches < MAX_SEARCHES ? 0 : -ENOENT;
 }

@@ -58,7 +58,6 @@ struct pool_draw {
     /* Runs in the walk. Returns whether the pool holds what is sought. */
     bool (*visit)(struct pool_draw *draw, struct pool_blocks *blocks);
 
-    bool is_drawn;
     struct pool_blocks blocks;
     size_t pick_count;
     struct pool_pick {

@@ -59,7 +59,7 @@ static int enter(void *state, const struct host *host, void **out)
         return -ENOMEM;
     *guest = (struct python_guest){
         state, host->program, .process = python_interpreter_describe(host->program, host->bias)};
-    python_tasks_init(&guest->tasks, &guest->process, guest->python->services->memory);
+    python_tasks_init(&guest->tasks, &guest->process, guest->interpreter, guest->python->services);
     python_running_init(&guest->running, &guest->tasks);
     return 0;
 }

@@ -14,6 +14,12 @@ struct python_task_frame {
     int32_t instruction; /* as in a python_frame */
 };
 
+/* The innermost part of a suspended greenlet's. */
+struct python_c_stack {
+    uint64_t address, size;
+    uint64_t words[384];
+};
+
 struct python_reading {
     uint64_t address;
     double count; /* how many tasks it stands for; 0 if it was read only for awaiting another */
@@ -25,6 +31,7 @@ struct python_reading {
     uint64_t lead;    /* the object through which that was found */
     uint32_t depth;
     struct python_task_frame frames[PYTHON_TASK_DEPTH]; /* outermost first */
+    struct python_c_stack c_stack;
 };
 
 struct python_readings {

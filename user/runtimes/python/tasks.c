@@ -48,6 +48,8 @@ static const struct {
     {"/gevent/thread.py", "acquire", "lock"},
 };
 
+static const char unknown_reason[] = "other";
+
 static void release_code(void *entry)
 {
     script_function_unref(((struct stamped_code *)entry)->function);
@@ -55,9 +57,12 @@ static void release_code(void *entry)
 }
 
 void python_tasks_init(struct python_tasks *tasks, const struct python_process *process,
-                       struct memory *memory)
+                       struct python_interpreter *interpreter, const struct services *services)
 {
-    *tasks = (struct python_tasks){.memory = memory, .heap.process = process};
+    *tasks =
+        (struct python_tasks){.memory = services->memory,
+                              .heap.process = process,
+                              .waits = {.interpreter = interpreter, .warner = services->warner}};
     stamped_init(&tasks->codes, CODES_LIMIT, release_code);
 }
 
@@ -148,7 +153,7 @@ static const char *reason_of(const struct python_reading *reading, const struct 
         if (text_ends_with(code->file, reasons[i].file) &&
             text_ends_with(code->name, reasons[i].function))
             return reasons[i].reason;
-    return "other";
+    return unknown_reason;
 }
 
 /* asyncio's own names are only numbers. */
@@ -185,7 +190,11 @@ static int add_readings(struct python_tasks *tasks, struct census *census,
             return -ENOMEM;
         python_name_task(&task, reading->name, first);
         task.reason = reason_of(reading, &tasks->stack);
-        if (result && !(reading->is_greenlet && python_is_gevents_own(first)) &&
+        if (!result || (reading->is_greenlet && python_is_gevents_own(first)))
+            continue;
+        if ((reading->is_greenlet && task.reason == unknown_reason &&
+             compiled_waits_explain(&tasks->waits, census, tasks->greenlets.type, &reading->c_stack,
+                                    &task.reason) < 0) ||
             census->add(census, &task) < 0)
             return -ENOMEM;
     }

@@ -3,7 +3,9 @@
 
 #include "base/clock.h"
 #include "python/asyncio.h"
+#include "python/compiled_waits.h"
 #include "python/greenlets.h"
+#include "runtimes/services.h"
 #include "runtimes/stamped.h"
 
 /* Between searches: while nothing has been found, and afterwards. */
@@ -17,14 +19,15 @@ struct python_tasks {
     int64_t types_due_ns, search_due_ns;
     struct python_asyncio asyncio;
     struct python_greenlets greenlets;
+    struct compiled_waits waits;
     bool has_run_greenlets;
     struct stamped_cache codes;
     struct merged_stack stack;
 };
 
-/* Borrows the process. */
+/* Borrows the last three. */
 void python_tasks_init(struct python_tasks *tasks, const struct python_process *process,
-                       struct memory *memory);
+                       struct python_interpreter *interpreter, const struct services *services);
 void python_tasks_free(struct python_tasks *tasks);
 
 /* As the hook. */
