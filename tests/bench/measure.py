@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 
 import rig
-from steering import own_processes
+from steering import own_names
 
 ROUNDS = int(os.environ.get("BENCH_ROUNDS", "7"))
 # Another build of dwell, to run side by side; and whether to run other profilers.
@@ -139,7 +139,7 @@ def cpu_seconds(pid):
 
 def with_children(pid):
     """dwell, and the processes that work for it."""
-    return (pid, *own_processes(pid).values())
+    return (pid, *own_names(pid))
 
 
 def memory_mb(pid):

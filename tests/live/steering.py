@@ -32,14 +32,19 @@ def children(pid):
     return [int(child) for child in rig.run("pgrep", "-P", pid, check=False).stdout.split()]
 
 
-def own_processes(pid):
-    """The descendants that dwell keeps for itself, by name. The broker is called "dwell"."""
+def own_names(pid):
+    """The names of the descendants that dwell keeps for itself, by pid. Several may share one."""
     found = {}
     for child in children(pid):
         with contextlib.suppress(FileNotFoundError, ProcessLookupError):
             if (name := Path(f"/proc/{child}/comm").read_text().strip()).startswith("dwell"):
-                found |= {name: child} | own_processes(child)
+                found |= {child: name} | own_names(child)
     return found
+
+
+def own_processes(pid):
+    """One of each name. The broker is called "dwell"."""
+    return {name: child for child, name in own_names(pid).items()}
 
 
 def bpf_programs(pid):

@@ -21,8 +21,35 @@ void python_running_init(struct python_running *running, struct python_tasks *ta
         (struct python_running){.tasks = tasks, .threads = MAP_OF(uint32_t, struct running_thread)};
 }
 
+static void forget_task(struct python_running *running)
+{
+    array_each (frame, &running->awaiters.frames)
+        script_function_unref(frame->code);
+    running->awaiters.frames.len = 0;
+    running->known_tid = 0;
+}
+
+static int remember_task(struct python_running *running, uint32_t tid, const struct task *task)
+{
+    forget_task(running);
+    if (array_reserve(&running->awaiters.frames, task->stack->frames.len) < 0)
+        return -ENOMEM;
+    array_each (frame, &task->stack->frames) {
+        running->awaiters.frames.items[running->awaiters.frames.len++] = *frame;
+        if (frame->code)
+            script_function_ref(frame->code);
+    }
+    running->awaiters.complete = task->stack->complete;
+    running->known = *task;
+    running->known.stack = &running->awaiters;
+    running->known_tid = tid;
+    return 1;
+}
+
 void python_running_free(struct python_running *running)
 {
+    forget_task(running);
+    array_free(&running->awaiters.frames);
     map_free(&running->threads);
 }
 
@@ -98,11 +125,16 @@ static int describe_running(struct python_tasks *tasks, struct census *census,
     return result < 0 ? result : 1;
 }
 
+static size_t frames_outside(const struct merged_stack *stack, const struct merged_frame *first)
+{
+    return stack->frames.len - 1 - (size_t)(first - stack->frames.items);
+}
+
 static void begin_task(const struct merged_stack *stack, const struct merged_frame *first,
                        struct task *out)
 {
     python_name_task(out, "", first->code);
-    out->outer_frames = stack->frames.len - 1 - (size_t)(first - stack->frames.items);
+    out->outer_frames = frames_outside(stack, first);
 }
 
 static int name_asyncio_task(struct python_running *running, struct census *census,
@@ -114,6 +146,11 @@ static int name_asyncio_task(struct python_running *running, struct census *cens
     uint64_t caller =
         first->place < native->frames.len ? native->frames.items[first->place].cfa : 0;
 
+    if (running->known_tid == sample->snapshot->tid && running->known.turn == out->turn) {
+        *out = running->known;
+        out->outer_frames = frames_outside(sample->stack, first);
+        return 1;
+    }
     begin_task(sample->stack, first, out);
     if (!caller || census->is_over_budget)
         return 1;
@@ -121,7 +158,9 @@ static int name_asyncio_task(struct python_running *running, struct census *cens
         words[i] = snapshot_word(sample->snapshot, caller + i * WORD);
 
     const struct python_reading *reading = find_running(running, census, words);
-    return reading ? describe_running(running->tasks, census, reading, first->code, out) : 1;
+    if (reading && describe_running(running->tasks, census, reading, first->code, out) < 0)
+        return -ENOMEM;
+    return out->stack ? remember_task(running, sample->snapshot->tid, out) : 1;
 }
 
 /* gevent's greenlets begin in its own code, which is usually compiled. */
@@ -168,8 +207,10 @@ int python_running_task(struct python_running *running, struct census *census,
     const struct merged_frame *start = python_greenlet_start(sample->stack);
     if (!first || (!tasks->asyncio.is_loaded && !tasks->has_run_greenlets && !start))
         return 0;
-    if (running->threads.len >= MAX_THREADS)
+    if (running->threads.len >= MAX_THREADS) {
         map_clear(&running->threads);
+        forget_task(running);
+    }
 
     struct running_thread *thread =
         map_put(&running->threads, &(uint32_t){sample->snapshot->tid}, NULL);

@@ -13,6 +13,11 @@ struct python_running {
     /* Where on the C stack a running task's address has been found, from its first frame. */
     uint32_t hints[PYTHON_TASK_HINTS], hint_count;
     int64_t scan_due_ns;
+
+    /* The last task that was read, which later samples of the same turn are in too. */
+    uint32_t known_tid;
+    struct task known;
+    struct merged_stack awaiters; /* owns a reference to each frame's code */
 };
 
 struct python_sample {
