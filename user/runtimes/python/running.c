@@ -7,6 +7,7 @@
 
 /* Of the C stack outside a task's first frame, which holds the task. */
 #define CALLER_WORDS 192
+#define MAX_CANDIDATES 4
 #define MAX_THREADS 16384
 
 /* What a thread's samples have shown. */
@@ -58,7 +59,11 @@ struct running_search {
     struct python_readings readings;
     uint64_t words[CALLER_WORDS];
     uint32_t order[CALLER_WORDS], count; /* of the words to try */
-    uint32_t found, index;               /* the word, or CALLER_WORDS; and its reading */
+
+    size_t candidate_count;
+    struct running_candidate {
+        uint32_t word, reading, mentions;
+    } candidates[MAX_CANDIDATES];
 };
 
 static void search_words(struct probe *probe, void *context)
@@ -66,25 +71,64 @@ static void search_words(struct probe *probe, void *context)
     struct running_search *search = context;
 
     (void)probe;
-    search->found = CALLER_WORDS;
-    for (size_t i = 0; i < search->count && search->found == CALLER_WORDS; i++) {
-        uint64_t word = search->words[search->order[i]];
+    search->candidate_count = 0;
+    for (size_t i = 0; i < search->count && search->candidate_count < MAX_CANDIDATES; i++) {
+        struct running_candidate found = {.word = search->order[i]};
+        uint64_t word = search->words[found.word];
+        bool is_new = probe_is_pointer(word);
 
-        if (probe_is_pointer(word) &&
-            python_read_task(&search->readings, word, &search->index) == READ_WHOLE)
-            search->found = search->order[i];
+        for (size_t j = 0; j < i; j++)
+            is_new &= search->words[search->order[j]] != word;
+        if (!is_new || python_read_task(&search->readings, word, &found.reading) != READ_WHOLE)
+            continue;
+        for (size_t j = 0; j < CALLER_WORDS; j++)
+            found.mentions += search->words[j] == word;
+        search->candidates[search->candidate_count++] = found;
     }
 }
 
 /*
- * The C code that runs a task has its address on the stack. The task is read afterwards, so one
- * that has ended by now isn't found. Returns its reading, or NULL.
+ * The stack has stale addresses of other tasks too. The right one began in `first`, and each of the
+ * calls that run it has a copy of its address. `*out` may stay NULL. Returns 0 or -ENOMEM.
  */
-static const struct python_reading *find_running(struct python_running *running,
-                                                 struct census *census, const uint64_t *words)
+static int choose_candidate(struct python_tasks *tasks, const struct running_search *search,
+                            const struct script_function *first,
+                            const struct running_candidate **out)
 {
-    struct running_search *search =
-        (struct running_search *)python_tasks_begin(running->tasks, census);
+    python_tasks_confirm(tasks, &search->readings, monotonic_ns() - PYTHON_LONG_REST_NS);
+    for (size_t i = 0; i < search->candidate_count; i++) {
+        const struct running_candidate *candidate = &search->candidates[i];
+        const struct python_reading *reading = &search->readings.all[candidate->reading];
+        struct script_function *code = NULL;
+
+        if (reading->depth && python_tasks_code(tasks, reading->frames[0].code, &code) < 0)
+            return -ENOMEM;
+        if (code && code->first_line == first->first_line && strcmp(code->name, first->name) == 0 &&
+            (!*out || candidate->mentions > (*out)->mentions))
+            *out = candidate;
+    }
+    return 0;
+}
+
+static void add_hint(struct python_running *running, uint32_t word)
+{
+    for (size_t i = 0; i < MIN(running->hint_count, PYTHON_TASK_HINTS); i++)
+        if (running->hints[i] == word)
+            return;
+    running->hints[running->hint_count++ % PYTHON_TASK_HINTS] = word;
+}
+
+/*
+ * Adds its name and its awaiters. The C code that runs a task has its address on the stack. The
+ * task is read afterwards, so one that has ended by now isn't found. Returns 0 or -ENOMEM.
+ */
+static int describe_running(struct python_running *running, struct census *census,
+                            const uint64_t *words, const struct script_function *first,
+                            struct task *out)
+{
+    struct python_tasks *tasks = running->tasks;
+    struct running_search *search = (struct running_search *)python_tasks_begin(tasks, census);
+    const struct running_candidate *chosen = NULL;
     bool scans = monotonic_ns() >= running->scan_due_ns;
 
     memcpy(search->words, words, sizeof(search->words));
@@ -94,35 +138,19 @@ static const struct python_reading *find_running(struct python_running *running,
     if (scans)
         running->scan_due_ns =
             monotonic_ns() + (running->hint_count ? PYTHON_LONG_REST_NS : PYTHON_SHORT_REST_NS);
-    if (!search->count || !probe_run(&census->probe, search_words, search) ||
-        search->found == CALLER_WORDS)
-        return NULL;
+    if (!search->count || !probe_run(&census->probe, search_words, search))
+        return 0;
 
-    bool is_new = true;
-    for (size_t i = 0; i < MIN(running->hint_count, PYTHON_TASK_HINTS); i++)
-        is_new &= running->hints[i] != search->found;
-    if (is_new)
-        running->hints[running->hint_count++ % PYTHON_TASK_HINTS] = search->found;
-    return &search->readings.all[search->index];
-}
+    int result = choose_candidate(tasks, search, first, &chosen);
+    if (result < 0 || !chosen)
+        return result;
+    add_hint(running, chosen->word);
 
-/* Adds its name and its awaiters, if it is the task that began in `first`. */
-static int describe_running(struct python_tasks *tasks, struct census *census,
-                            const struct python_reading *reading,
-                            const struct script_function *first, struct task *out)
-{
-    struct script_function *code = NULL;
-
-    python_tasks_confirm(tasks, census->scratch, monotonic_ns() - PYTHON_LONG_REST_NS);
-    if (reading->depth && python_tasks_code(tasks, reading->frames[0].code, &code) < 0)
-        return -ENOMEM;
-    if (!code || code->first_line != first->first_line || strcmp(code->name, first->name) != 0)
-        return 1;
-
-    int result = python_tasks_fill_stack(tasks, census->scratch, reading->awaiter);
+    const struct python_reading *reading = &search->readings.all[chosen->reading];
+    result = python_tasks_fill_stack(tasks, &search->readings, reading->awaiter);
     python_name_task(out, reading->name, first);
     out->stack = result > 0 ? &tasks->stack : NULL;
-    return result < 0 ? result : 1;
+    return MIN(result, 0);
 }
 
 static size_t frames_outside(const struct merged_stack *stack, const struct merged_frame *first)
@@ -157,8 +185,7 @@ static int name_asyncio_task(struct python_running *running, struct census *cens
     for (size_t i = 0; i < CALLER_WORDS; i++)
         words[i] = snapshot_word(sample->snapshot, caller + i * WORD);
 
-    const struct python_reading *reading = find_running(running, census, words);
-    if (reading && describe_running(running->tasks, census, reading, first->code, out) < 0)
+    if (describe_running(running, census, words, first->code, out) < 0)
         return -ENOMEM;
     return out->stack ? remember_task(running, sample->snapshot->tid, out) : 1;
 }
