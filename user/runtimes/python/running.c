@@ -142,8 +142,9 @@ static int describe_running(struct python_running *running, struct census *censu
         return 0;
 
     int result = choose_candidate(tasks, search, first, &chosen);
-    if (result < 0 || !chosen)
+    if (result < 0 || !chosen || (chosen->mentions == 1 && running->has_copies))
         return result;
+    running->has_copies |= chosen->mentions > 1;
     add_hint(running, chosen->word);
 
     const struct python_reading *reading = &search->readings.all[chosen->reading];

@@ -13,6 +13,7 @@ struct python_running {
     /* Where on the C stack a running task's address has been found, from its first frame. */
     uint32_t hints[PYTHON_TASK_HINTS], hint_count;
     int64_t scan_due_ns;
+    bool has_copies; /* it has been found there several times over, so a lone address is stale */
 
     /* The last task that was read, which later samples of the same turn are in too. */
     uint32_t known_tid;
