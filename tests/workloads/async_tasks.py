@@ -80,8 +80,9 @@ async def sites(count: int, seconds: float) -> None:
 
 
 async def request() -> None:
-    await on_queue(0.001)
-    await on_timer(0.004)
+    """With fixed times, all would keep in step, and a census's readings would be worth only one."""
+    await on_queue(random.uniform(0, 0.003))
+    await on_timer(random.uniform(0, 0.007))
 
 
 async def spawner(end: float) -> None:

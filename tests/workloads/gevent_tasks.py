@@ -63,7 +63,7 @@ def sites(count: int, seconds: float) -> None:
 
 
 def request() -> None:
-    on_lock(0.002)
+    on_lock(random.uniform(0.001, 0.003))
     on_timer(0.003)
 
 

@@ -173,6 +173,7 @@ static bool walk_list(struct asyncio_walk *walk, uint64_t head)
     uint64_t enough = (uint64_t)LEAST_KNOWN_RUN
                       << __builtin_ctzll(random_next(&walk->readings->random) | 1 << 8);
     uint64_t links = probe_word(walk->heap->probe, head + WORD);
+    uint64_t landmark = 0, steps = 0;
     struct task_end end;
 
     walk->page_address = 0;
@@ -181,8 +182,11 @@ static bool walk_list(struct asyncio_walk *walk, uint64_t head)
             walk->readings->unread += CENSUS_TASKS;
             break;
         }
-        if (!read_end(walk, links, &end))
+        /* Links that were read at different times can form a ring. */
+        if (links == landmark || !read_end(walk, links, &end))
             return false;
+        steps++;
+        landmark = steps & (steps - 1) ? landmark : links;
 
         struct newcomer task = {links - python_task_links(walk->heap),
                                 (end.fields[0] * 31 + end.fields[1]) * 31 + end.fields[2]};
