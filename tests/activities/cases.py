@@ -85,6 +85,6 @@ def run(case):
 
 
 for case in (collecting, compiling, importing, waiting):
-    thread = threading.Thread(target=run, args=(case,))
+    thread = threading.Thread(target=run, args=(case,), name=case.__name__)
     thread.start()
     thread.join()

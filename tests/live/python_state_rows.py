@@ -68,7 +68,8 @@ class StateRows:
         command = (python, "-B", STATES, rig.workload("states.so"), *cases)
         with rig.background(*command, stdin=subprocess.PIPE) as process:
             assert rig.read_line(process) == "ready"
-            with recorder(path, "-p", process.pid) as dwell:
+            # Its page faults are short waits, each of which may weigh a tick.
+            with recorder(path, "-F", 999, "-p", process.pid) as dwell:
                 os.write(process.stdin.fileno(), b"\n")
                 measured = rig.measured("\n".join(iter(lambda: rig.read_line(process), "ready")))
                 stacks = finish(dwell, path).stacks("--no-kernel", "--lines")

@@ -116,7 +116,12 @@ CALLS = {
 @pytest.mark.parametrize(("version", "collector"), [(11, "Parallel"), (25, "G1")])
 def test_each_shape_of_code_has_its_time_and_its_callers(tmp_path, classes, version, collector):
     orders = ("quiet", "exclude,*::neverCompiled", "dontinline,*::neverInlined")
-    flags = (f"-XX:+Use{collector}GC", "-Xmx32m", *(f"-XX:CompileCommand={o}" for o in orders))
+    flags = (
+        f"-XX:+Use{collector}GC",
+        "-Xmx32m",
+        "-Xbatch",
+        *(f"-XX:CompileCommand={o}" for o in orders),
+    )
     command = java(version, classes, *flags, "acme.Shapes", 300, classes / "crossing.so")
     recording = rig.record(tmp_path, "-F", HZ, "--", *rig.NAMESPACE, *command)
     stacks = on_cpu(recording)

@@ -112,6 +112,7 @@ def test_gprof2dot_draws_the_calls(programs, recording):
     names = dict(re.findall(r'^\t(\d+) \[.*label="python_cases:\d+:(\w+)\\n', graph, re.MULTILINE))
     edges = re.findall(r"^\t(\d+) -> (\d+) ", graph, re.MULTILINE)
     calls = {f"{names[a]}>{names[b]}" for a, b in edges if a in names and b in names}
+    calls -= {"main>switches", "main>print_times"}  # which a tick may or may not find
     assert calls == {"main>paths", "paths>a", "paths>b", "b>a", "a>c", "a>d", "c>nap", "d>nap"}
 
 

@@ -201,7 +201,8 @@ int64_t capture_now(const struct capture *capture)
 {
     /* Pairs with capture_resume. */
     int64_t limit = __atomic_load_n(&capture->shared->clock.limit_ns, __ATOMIC_ACQUIRE);
-    int64_t time = monotonic_ns() - capture->shared->clock.offset_ns;
+    int64_t time =
+        monotonic_ns() - __atomic_load_n(&capture->shared->clock.offset_ns, __ATOMIC_RELAXED);
 
     return MIN(time, limit);
 }
@@ -211,7 +212,7 @@ void capture_resume(struct capture *capture, int64_t duration_ns)
     volatile struct recording_clock *clock = &capture->shared->clock;
     int64_t now = monotonic_ns(), time = MIN(now - clock->offset_ns, clock->limit_ns);
 
-    clock->offset_ns = now - time;
+    __atomic_store_n(&clock->offset_ns, now - time, __ATOMIC_RELAXED);
     /* Pairs with capture_now, and with recording_time in BPF. */
     __atomic_store_n(&clock->limit_ns,
                      duration_ns > INT64_MAX - time ? INT64_MAX : time + duration_ns,

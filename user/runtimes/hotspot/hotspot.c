@@ -76,21 +76,6 @@ static int recognise(const struct candidate *candidate, void **out)
     return 0;
 }
 
-static int enter(void *state, const struct host *host, void **out)
-{
-    struct hotspot_guest *guest = *out = malloc(sizeof(*guest));
-
-    if (!guest)
-        return -ENOMEM;
-    *guest = (struct hotspot_guest){state, host->program, .bias = host->bias};
-    guest->vm.memory = guest->hotspot->services->memory;
-    stamped_init(&guest->vm.blobs, ALL_BLOBS, hotspot_blob_free);
-    stamped_init(&guest->vm.methods, ALL_BLOBS / 4, hotspot_method_free);
-    hotspot_threads_init(&guest->threads);
-    guest->hotspot->guest_count++;
-    return 0;
-}
-
 static void leave(void *self)
 {
     struct hotspot_guest *guest = self;
@@ -122,20 +107,38 @@ static void refuse(struct hotspot_guest *guest)
 }
 
 /* The tables are filled as the library loads, which is before the process has generated code. */
-static bool is_ready(struct hotspot_guest *guest, const struct snapshot *snapshot)
+static bool is_ready(struct hotspot_guest *guest, int64_t taken_ns)
 {
     struct hotspot_vm *vm = &guest->vm;
 
-    if (vm->call_stub_return || guest->reading > LAYOUT_READ ||
-        snapshot->taken_ns < guest->retry_ns)
+    if (vm->call_stub_return || guest->reading > LAYOUT_READ || taken_ns < guest->retry_ns)
         return vm->call_stub_return;
-    guest->retry_ns = snapshot->taken_ns + RETRY_NS;
+    guest->retry_ns = taken_ns + RETRY_NS;
     if (guest->reading == LAYOUT_UNREAD)
         guest->reading =
             hotspot_layout_read(vm->memory, &guest->program->exports, guest->bias, &vm->layout);
     if (guest->reading > LAYOUT_READ)
         refuse(guest);
     return guest->reading == LAYOUT_READ && hotspot_heaps_read(vm);
+}
+
+static int enter(void *state, const struct host *host, void **out)
+{
+    struct hotspot_guest *guest = *out = malloc(sizeof(*guest));
+
+    if (!guest)
+        return -ENOMEM;
+    *guest = (struct hotspot_guest){state, host->program, .bias = host->bias};
+    guest->vm.memory = guest->hotspot->services->memory;
+    stamped_init(&guest->vm.blobs, ALL_BLOBS, hotspot_blob_free);
+    stamped_init(&guest->vm.methods, ALL_BLOBS / 4, hotspot_method_free);
+    hotspot_threads_init(&guest->threads);
+    guest->hotspot->guest_count++;
+    /* Classes that a running JVM unloaded before now must cast no doubt on its first snapshots. */
+    if (image_info(host->image)->has_jit && is_ready(guest, 0))
+        hotspot_unloading_look(&guest->vm.unloading, guest->vm.memory, &guest->vm.layout,
+                               monotonic_ns());
+    return 0;
 }
 
 static void begin(struct hotspot_guest *guest, const struct step *step)
@@ -155,7 +158,8 @@ static enum step_result take_step(void *self, struct step *step)
 {
     struct hotspot_guest *guest = self;
 
-    if (step->frame->binary->kind != BINARY_ANONYMOUS || !is_ready(guest, step->snapshot) ||
+    if (step->frame->binary->kind != BINARY_ANONYMOUS ||
+        !is_ready(guest, step->snapshot->taken_ns) ||
         !hotspot_heap_at(&guest->vm, step->registers->values[DWREG_PC]))
         return STEP_NOT_MINE;
     if (guest->walk.number != step->walk)

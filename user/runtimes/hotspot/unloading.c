@@ -7,6 +7,7 @@
 #define COUNTER_NAME "java.cls.unloadedClasses"
 #define MAX_COUNTERS 1024
 #define TRUSTED_NS (100 * NS_PER_MS)
+#define WARY_NS NS_PER_S
 #define SEARCH_NS (5 * NS_PER_S)
 
 /* The format that jstat reads, which is the same in every version. */
@@ -55,9 +56,8 @@ bool hotspot_unloading_look(struct hotspot_unloading *unloading, struct memory *
     if (unloading->looked_ns >= MAX(taken_ns, unloading->read_ns))
         return false;
 
-    bool was_known = unloading->counter;
     unloading->looked_ns = monotonic_ns();
-    if (!was_known && unloading->looked_ns - unloading->searched_ns >= SEARCH_NS) {
+    if (!unloading->counter && unloading->looked_ns - unloading->searched_ns >= SEARCH_NS) {
         unloading->searched_ns = unloading->looked_ns;
         unloading->counter = find_counter(memory, layout);
     }
@@ -69,15 +69,18 @@ bool hotspot_unloading_look(struct hotspot_unloading *unloading, struct memory *
     if (!piece.was_read || piece.value == unloading->count)
         return false;
     unloading->count = piece.value;
-    if (was_known)
-        unloading->seen_ns = monotonic_ns();
-    return was_known;
+    unloading->seen_ns = monotonic_ns();
+    return true;
 }
 
-/* Otherwise code is freed only once it has been replaced, and a later sweep finds it unused. */
+/*
+ * Otherwise code is freed only once it has been replaced, and a later sweep finds it unused. An
+ * unloaded class still passes a check until its memory is used again, so nothing is trusted for a
+ * while.
+ */
 int64_t hotspot_unloading_horizon(const struct hotspot_unloading *unloading, int64_t taken_ns)
 {
-    if (!unloading->counter)
-        return taken_ns;
-    return MAX(taken_ns - TRUSTED_NS, MIN(taken_ns, unloading->seen_ns));
+    bool is_calm = unloading->counter && taken_ns - unloading->seen_ns > WARY_NS;
+
+    return is_calm ? taken_ns - TRUSTED_NS : taken_ns;
 }

@@ -46,5 +46,6 @@ public class Contended {
         holdMonitor();
         holdLock();
         recurse(10_000);
+        Thread.sleep(1500); // a stack that is first read once the JVM has gone is truncated
     }
 }
