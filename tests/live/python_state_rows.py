@@ -17,6 +17,10 @@ def record_states(folder, python, *cases):
     return rig.record(folder, "--", python, "-B", STATES, rig.workload("states.so"), *cases)
 
 
+def is_free_threaded(python):
+    return "t" in rig.run(python, "-c", "import sys; print(sys.abiflags)").stdout
+
+
 class StateRows:
     @pytest.fixture(scope="class")
     def recording(self, python, tmp_path_factory):
@@ -77,4 +81,7 @@ class StateRows:
             found = stacks.under(function("run"), re.compile(rf"^absent_{part}_x+ \(absent.py:"))
             assert_waited(found, measured[part])
             reading = found.under(re.compile("read$"), "[sleep]")
-            assert reading and reading.under(re.compile(r"absent.py:3\)$")) == reading
+            # A free-threaded build finds a thread's own bytecode through the code object. Without
+            # that, the frame has its function's first line.
+            lines = "13" if part == "code" and is_free_threaded(python) else "3"
+            assert reading and reading.under(re.compile(rf"absent.py:[{lines}]\)$")) == reading
