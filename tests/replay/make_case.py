@@ -3,8 +3,8 @@
 Saves a small replay case of a program that knows its own stack. The program prints that stack as
 the case is to expect it, then "ready" and its thread's id, and then reads its standard input.
 
-With GUEST_SYSTEM, the program is for arm64. It runs in a guest with that system, and the case is cut
-down under qemu-user, which is quicker. SYSROOT then has dwell's libraries.
+With GUEST_SYSTEM, the program is for arm64. It runs in a guest with that system, and the case is
+cut down under qemu-user, which is quicker. SYSROOT then has dwell's libraries.
 """
 
 import os
