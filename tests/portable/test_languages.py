@@ -12,11 +12,13 @@ import rig
 from node_rig import assert_agrees_with_error_stack
 from task_rig import assert_sites
 
-HZ = 397
+# A guest's CPUs take turns of 4 ms, so a faster timer would miss ticks.
+HZ = 199
 HERE = Path(__file__).parent
 WORKLOADS = rig.BUILD / "workloads"
 JAVA = (next(Path("/usr/lib/jvm").glob("java-17-*/bin/java")), "-XX:-UsePerfData", "-cp", WORKLOADS)
 NODES = Path(os.environ["NODES"])
+CALLS = rig.TESTS / "node/calls.mjs"
 LINGER = ("--require", HERE / "linger.cjs")
 
 # The command, and a function's label.
@@ -31,7 +33,7 @@ PROGRAMS = {
         for node in NODES.iterdir()
     },
 }
-# By a name for the process: a Node, and the last of V8's four tiers that it may use.
+# A Node, and the last of V8's four tiers that it may use.
 TIERS = {"interpreted": ("node24", 0), "baseline": ("node20", 1)}
 TIERS |= {"maglev": ("node26", 2), "turbofan": ("node22", 3)}
 
@@ -39,26 +41,29 @@ TIERS |= {"maglev": ("node26", 2), "turbofan": ("node22", 3)}
 @pytest.fixture(scope="module")
 def recorded(
     request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory
-) -> tuple[rig.Recording, rig.Stacks]:
+) -> rig.Recording:
     """All in one, since loading the BPF programs is what takes longest under emulation."""
-    chosen = " ".join(item.name for item in request.session.items)
-    folder = tmp_path_factory.mktemp("languages")
-    commands = [
-        f"{shlex.join(map(str, command))} | sed 's/^time /time {name}./'"
-        for name, (command, _) in PROGRAMS.items()
-        if f"[{name}]" in chosen
-    ]
+    commands = {name: command for name, (command, _) in PROGRAMS.items()}
     for name, (node, tier) in TIERS.items():
-        (folder / name).symlink_to(NODES / node)
-        command = (folder / name, f"--max-opt={tier}", *LINGER, rig.TESTS / "node/calls.mjs", 1.5)
-        if f"[{name}]" in chosen:
-            commands.append(f"{shlex.join(map(str, command))} | sed 's/^/{name}:/'")
-    script = "; ".join(commands)
+        commands[name] = (NODES / node, f"--max-opt={tier}", *LINGER, CALLS, 2)
+    tell_pid = ("sh", "-c", 'echo $$; exec "$@"', "sh")
+    script = "; ".join(
+        f"{shlex.join(map(str, (*tell_pid, *command)))} | sed 's/^/{name}:/'"
+        for name, command in commands.items()
+        if any(item.name.endswith(f"[{name}]") for item in request.session.items)
+    )
+    folder = tmp_path_factory.mktemp("languages")
     recording = rig.record(
         folder, "-F", HZ, "--buffer-size", "128M", "--", "sh", "-c", script, timeout=1800
     )
     print(recording.stderr.partition("Data quality")[2])
-    return recording, recording.stacks("--no-kernel")
+    return recording
+
+
+def part_of(whole: rig.Recording, name: str) -> tuple[rig.Recording, str]:
+    """The recording with only what one program printed, and that program's pid."""
+    pid, *lines = re.findall(rf"^{name}:(.*)", whole.stdout, re.MULTILINE)
+    return rig.Recording(whole.path, "\n".join(lines)), pid
 
 
 def largest(stacks: rig.Stacks, count: int = 10) -> str:
@@ -75,24 +80,23 @@ def test_the_guest_has_no_library_for_bpf_or_dwarf() -> None:
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
-def test_each_function_has_its_time(recorded: tuple[rig.Recording, rig.Stacks], name: str) -> None:
-    recording, everything = recorded
-    command, label = PROGRAMS[name]
+def test_each_function_has_its_time(recorded: rig.Recording, name: str) -> None:
+    recording, pid = part_of(recorded, name)
+    _, label = PROGRAMS[name]
     main, compute, recurse, nap = (
         re.compile("^" + label.format(word)) for word in ("main", "compute", "recurse", "nap")
     )
-    program = Path(command[0]).name
-    stacks = rig.Stacks({key: everything[key] for key in everything if key[0].startswith(program)})
+    stacks = recording.stacks("--no-kernel", "--pid", pid)
     truncated = stacks.under("[truncated]")
     print(largest(stacks.under(compute), 3), f"{truncated.time()} s truncated:", sep="\n")
     print(largest(truncated))
     measured = recording.measured
-    rig.assert_sampled(stacks.time(main, compute), measured[f"{name}.compute"], HZ)
-    rig.assert_sampled(stacks.time(main, nap), measured[f"{name}.nap"], HZ, stretches=2)
+    rig.assert_sampled(stacks.time(main, compute), measured["compute"], HZ)
+    rig.assert_sampled(stacks.time(main, nap), measured["nap"], HZ, stretches=2)
     assert stacks.under(main, compute, recurse, recurse, recurse)
     assert stacks.under(recurse) == stacks.under(main, compute, recurse) | truncated.under(recurse)
     if name == "python":
-        assert "a name too long for the kernel" in recording.report("-f", "json")
+        assert "a name too long for the kernel" in recording.report("-f", "json", "--pid", pid)
 
 
 @pytest.mark.parametrize("toolchain", ["debian", "newest"])
@@ -115,18 +119,15 @@ def test_go_across_its_stacks(tmp_path: Path, toolchain: str) -> None:
 
 
 @pytest.mark.parametrize("name", TIERS)
-def test_node_agrees_with_error_stack(
-    recorded: tuple[rig.Recording, rig.Stacks], name: str
-) -> None:
-    recording, _ = recorded
-    told = re.search(rf"^{name}:(.*)", recording.stdout, re.MULTILINE)[1]
-    assert_agrees_with_error_stack(rig.Recording(recording.path, told), "--comm", name)
+def test_node_agrees_with_error_stack(recorded: rig.Recording, name: str) -> None:
+    recording, pid = part_of(recorded, name)
+    assert_agrees_with_error_stack(recording, "--pid", pid)
 
 
 @pytest.mark.parametrize(
     "command",
     [(WORKLOADS / "goroutines",), ("/usr/bin/python3", rig.TESTS / "workloads/async_tasks.py")],
-    ids=["go", "asyncio"],
+    ids=["goroutines", "asyncio"],
 )
 def test_tasks_have_their_time(tmp_path: Path, command: tuple[Path | str, ...]) -> None:
     recording = rig.record(tmp_path, "-F", HZ, "--", *command, "sites", 10, 10)

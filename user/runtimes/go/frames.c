@@ -2,6 +2,7 @@
 
 #include "base/macros.h"
 #include "go/arch.h"
+#include "unwind/machine.h"
 
 #include <string.h>
 
@@ -10,6 +11,7 @@ static const struct go_special {
     enum go_tag tag;
     bool interrupts; /* a signal's handler made it seem to have been called */
     bool goes_on;    /* the runtime stops there, though the kernel's frame lies under it */
+    bool is_like_c;  /* it saves a link register where C does, which no table of Go's says */
 } specials[] = {
     {"runtime.mcall", .tag = GO_LEAVES},
     {"runtime.morestack", .tag = GO_LEAVES},
@@ -21,6 +23,7 @@ static const struct go_special {
     {"runtime.sigpanic", .interrupts = true},
     {"runtime.sigpanic0", .interrupts = true},
     {"runtime.sigtramp", .goes_on = true},
+    {"crosscall2", .is_like_c = HAS_LINK_REGISTER},
     {0},
 };
 
@@ -42,6 +45,12 @@ bool go_frames_rule(const void *table, uint64_t pc, unsigned position, struct ru
         go_table_value(table, function.frame_sizes, pc - function.start - (position == AFTER_CALL));
     if ((function.flags & GO_FLAG_TOP_FRAME) && !special->goes_on) {
         rule->kind = RULE_LAST;
+    } else if (special->is_like_c) {
+        struct rule rules[CODE_RULES] = {0};
+
+        if (machine_read_rules(((const struct go_table *)table)->file, pc, position, rules) < 0)
+            return false;
+        *rule = rules[0];
     } else if (size >= 0 && size < GO_LARGEST_FRAME) {
         go_arch_frame(size, rule);
         rule->kind = function.flags & GO_FLAG_WRITES_SP ? RULE_OTHER_STACK : RULE_OFFSETS;
