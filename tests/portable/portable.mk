@@ -49,7 +49,7 @@ test_languages = nodes=$$(tests/setup/node.sh $(2) $(NODE_VERSIONS)) && \
 
 # qemu-user has no ptrace, seccomp or process_vm_readv, and its machine's programs aren't arm64's.
 NEED_A_SYSTEM := @(unwind|slow_unwind|memory|processes|sandbox|symbols|python_interpreter)/*
-SLOW_TO_EMULATE := @(export|failures|jit|profile|reader|regex|replay)/*
+SLOW_TO_EMULATE := @(export|failures|jit|profile|reader|regex)/*
 ARM64_UNIT_ARGS ?= --filter '!($(NEED_A_SYSTEM)|$(SLOW_TO_EMULATE))'
 ARM64_GUEST_UNIT_ARGS ?= --filter 'unwind/*'
 ARM64_UNIT = env DWELL_BUILD=$(ARM64_BUILD) DWELL_CASES=tests/replay/cases/arm64 \

@@ -82,11 +82,11 @@ static void empty_the_files(struct case_item *item)
     item->left_out = item->kind == ITEM_FILE;
 }
 
+/* Zeroes would look like the start of a fiber. */
 static void wipe_the_stack(struct case_item *item)
 {
-    item->left_out = item->kind == ITEM_WORDS;
-    if (item->kind == ITEM_REGISTER && item->numbers[0] == DWREG_FP)
-        item->numbers[1] = 1; /* or it would be the start of a fiber */
+    if (item->kind == ITEM_WORDS)
+        memset((void *)item->data, 1, item->size);
 }
 
 static void fail_to_copy(struct case_item *item)
