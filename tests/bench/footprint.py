@@ -86,7 +86,7 @@ def thread_seconds(pid):
     return {
         (task / "comm").read_text().strip(): int((task / "schedstat").read_text().split()[0]) / 1e9
         for process in with_children(pid)
-        for task in Path(f"/proc/{process}/task").iterdir()
+        for task in Path(f"/proc/{process}").glob("task/*")
     }
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import signal
 import socket
 import statistics
 import subprocess
@@ -179,21 +180,20 @@ def large(folder):
             "-p",
             ",".join(map(str, pids)),
         )
-        process = stack.enter_context(
-            rig.background(*command, "-d", after + WINDOW, stderr=subprocess.STDOUT)
-        )
+        process = stack.enter_context(rig.background(*command, stderr=subprocess.STDOUT))
         with contextlib.ExitStack() as clients:
             for load in loads:
                 clients.enter_context(rig.background(*load, **QUIET))
             time.sleep(after - 4)
         time.sleep(6)
-        before = thread_seconds(process.pid)
+        before, start = thread_seconds(process.pid), time.monotonic()
         time.sleep(WINDOW - 4)
         used = {
-            name: (seconds - before[name]) / (WINDOW - 4)
+            name: (seconds - before.get(name, 0)) / (time.monotonic() - start)
             for name, seconds in thread_seconds(process.pid).items()
         }
         memory = sum(map(memory_mb, with_children(process.pid)))
+        process.send_signal(signal.SIGINT)
         said = process.communicate(timeout=rig.TIMEOUT)[0]
     sent, lost, kept, ns = map(int, re.search(r"amplified (\d+) (\d+) (\d+) (\d+)", said).groups())
     report = rig.Recording(path).json()
