@@ -66,6 +66,15 @@ def test_a_report_is_the_same_each_time(old):
     assert len({old.report("-f", "json", "--limit", 0) for _ in range(12)}) == 1
 
 
+def test_a_recording_from_arm64_opens(tmp_path):
+    """It is of tests/portable/paths.py, at 49 Hz. The times are by that program's own clock."""
+    recording = rig.Recording(Path(shutil.copy(rig.TESTS / "recordings/arm64.dwell", tmp_path)))
+    stacks = recording.stacks()
+    nap = ("nap (/srv/app.py:16)", "time.sleep", "__arm64_sys_clock_nanosleep_[k]", "[sleep]")
+    assert stacks.time(*nap) == truth.long_wait(0.306427536)
+    rig.assert_sampled(stacks.time("compute (/srv/app.py:11)"), 1.000230528, 49)
+
+
 def test_what_a_later_version_adds_is_ignored(old):
     before = old.json(), old.stacks("--wakers", "--lines")
     with contextlib.closing(sqlite3.connect(old.path)) as db:
