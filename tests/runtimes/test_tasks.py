@@ -173,7 +173,7 @@ def test_blocked_loop(tmp_path: Path, loop: str) -> None:
         ("debian", "sites", 10),
         ("async", "sites", 10000),
         ("async", "brief", 10),
-        ("debian", "bursts", 300),
+        ("debian", "scattered", 300),
     ],
 )
 def test_greenlets(tmp_path: Path, version: str, scene: str, count: int) -> None:

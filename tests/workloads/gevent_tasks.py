@@ -77,14 +77,12 @@ def brief(count: int, seconds: float) -> None:
     gevent.joinall([gevent.spawn(spawner, time.monotonic() + seconds) for _ in range(count)])
 
 
-def bursts(count: int, seconds: float) -> None:
-    """Greenlets that come and go together, among a million other objects of every size."""
-    others = [bytes(i % 400) for i in range(1000000)]
-    del others[::50]
-    end = time.monotonic() + seconds
-    while time.monotonic() < end:
-        gevent.joinall([gevent.spawn(worker, 0.05, 0.02) for _ in range(count)])
-        gevent.sleep(0.02)
+def scattered(count: int, seconds: float) -> None:
+    """Greenlets that are all made at once, in the gaps among many objects of every size."""
+    others = [bytes(i % 400) for i in range(200000)]
+    del others[::47]
+    delays = [random.uniform(0, 0.06) for _ in range(count)]
+    gevent.joinall([gevent.spawn_later(delay, worker, seconds, 0.02) for delay in delays])
 
 
 def compute(seconds: float) -> int:

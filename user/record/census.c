@@ -12,7 +12,10 @@
 /* A round stops after this much CPU time, and the next goes on from there. */
 #define ROUND_NS (2 * NS_PER_MS)
 #define LONGEST_REST_NS NS_PER_S
-#define COST_SMOOTHING 4
+/* A pace that followed the cost closely would keep step with bursts of tasks, and count them low.
+ */
+#define COST_SMOOTHING 32
+#define COST_SURGE 4
 /* A process that has had no tasks for the first of these is looked at as seldom as the second. */
 #define EMPTY_AFTER_NS NS_PER_S
 #define EMPTY_REST_NS (100 * NS_PER_MS)
@@ -248,7 +251,7 @@ static void plan_round(struct censuses *censuses, int64_t cost_ns)
     int64_t wait_ns = LASTING_REST_NS;
 
     /* Listing a great many tasks for the first time is dear, and isn't done again. */
-    cost_ns = MIN(cost_ns, MAX(ROUND_NS, COST_SMOOTHING * censuses->cost_ns));
+    cost_ns = MIN(cost_ns, MAX(ROUND_NS, COST_SURGE * censuses->cost_ns));
     censuses->cost_ns += (cost_ns - censuses->cost_ns) / COST_SMOOTHING;
     array_each (watched, &censuses->watched)
         wait_ns = MIN(wait_ns, rest_ns(watched));

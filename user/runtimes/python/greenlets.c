@@ -196,12 +196,12 @@ static int pick(struct greenlet_search *search, double chance)
     return points;
 }
 
-static bool visit_pool(struct pool_draw *draw, struct pool_blocks *blocks)
+static size_t visit_pool(struct pool_draw *draw, struct pool_blocks *blocks)
 {
     struct greenlet_search *search = (struct greenlet_search *)draw->readings;
     const struct python_greenlets *greenlets = search->greenlets;
     size_t end = blocks->count * blocks->words_each;
-    bool has_states = false;
+    size_t states = 0;
 
     for (size_t block = 0; block < end; block += blocks->words_each) {
         size_t lead = blocks->words[block] && !(blocks->words[block] << 16) ? DEBUG_LEAD_WORDS : 0;
@@ -210,7 +210,7 @@ static bool visit_pool(struct pool_draw *draw, struct pool_blocks *blocks)
         if (!is_state(greenlets, blocks->words + at))
             continue;
         learn_state(search, blocks->words + at, next - at);
-        has_states = true;
+        states++;
         if (!greenlets->top || at + greenlets->top >= next ||
             !looks_suspended(blocks->words + at, greenlets->top))
             continue;
@@ -229,7 +229,7 @@ static bool visit_pool(struct pool_draw *draw, struct pool_blocks *blocks)
         probe_read(search->heap->probe, blocks->address + next * WORD, blocks->words + next,
                    (end - next) * WORD);
     }
-    return has_states;
+    return states;
 }
 
 int python_greenlets_read(struct python_greenlets *greenlets, struct census *census,

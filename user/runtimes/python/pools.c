@@ -17,22 +17,24 @@
 #define MAX_DOUBLINGS 4
 /* A pool that was emptied tends to be filled again, so it stays for about this many readings. */
 #define HOLDING_PATIENCE 16
+#define CROWD 8
 
 enum {
     NEW_QUOTA = 4096,
+    CROWDED_QUOTA = 24,
     HOLDING_QUOTA = 24,
     FITTING_QUOTA = 8,
     STIRRED_QUOTA = 32,
     QUIET_QUOTA = 8,
 };
 
-_Static_assert(NEW_QUOTA + HOLDING_QUOTA +
+_Static_assert(NEW_QUOTA + CROWDED_QUOTA + HOLDING_QUOTA +
                        ((FITTING_QUOTA + STIRRED_QUOTA + QUIET_QUOTA) << MAX_DOUBLINGS) <=
                    POOL_MAX_PICKS,
                "a draw has room for them all");
 
-static const uint32_t quotas[POOL_STRATA] = {NEW_QUOTA, HOLDING_QUOTA, FITTING_QUOTA, STIRRED_QUOTA,
-                                             QUIET_QUOTA};
+static const uint32_t quotas[POOL_STRATA] = {NEW_QUOTA,     CROWDED_QUOTA, HOLDING_QUOTA,
+                                             FITTING_QUOTA, STIRRED_QUOTA, QUIET_QUOTA};
 
 /* What starts each pool. Its blocks follow. */
 struct pool_header {
@@ -266,12 +268,12 @@ static enum pool_stratum visit_pool(struct pool_draw *draw, const struct pool_pi
         block_size;
     blocks->words_each = block_size / WORD;
     blocks->weight = weight;
-    return (uint32_t)header.used &&
-                   probe_read(probe_of(draw), blocks->address, blocks->words,
-                              blocks->count * block_size) &&
-                   draw->visit(draw, blocks)
-               ? POOLS_HOLDING
-               : POOLS_FITTING;
+    if (!(uint32_t)header.used ||
+        !probe_read(probe_of(draw), blocks->address, blocks->words, blocks->count * block_size))
+        return POOLS_FITTING;
+
+    size_t found = draw->visit(draw, blocks);
+    return found >= CROWD ? POOLS_CROWDED : found ? POOLS_HOLDING : POOLS_FITTING;
 }
 
 static void draw_pools(struct probe *probe, void *context)
@@ -293,12 +295,17 @@ static void draw_pools(struct probe *probe, void *context)
          pick++) {
         enum pool_stratum stratum = visit_pool(draw, pick, weights[pick->stratum]);
 
-        has_found[pick->stratum] |= stratum == POOLS_HOLDING;
-        if (pick->stratum != POOLS_HOLDING || stratum != POOLS_FITTING ||
+        has_found[pick->stratum] |= stratum <= POOLS_HOLDING;
+        if (stratum != POOLS_FITTING ||
+            (pick->stratum != POOLS_CROWDED && pick->stratum != POOLS_HOLDING) ||
             random_next(&draw->readings->random) % HOLDING_PATIENCE == 0)
             move_pools(&pools->arenas.items[pick->arena], 1ULL << pick->pool, stratum);
     }
-    for (int stratum = POOLS_HOLDING + 1; stratum < POOL_STRATA; stratum++)
+    /* A find among so few means that a burst has filled the gaps in many others. */
+    if (has_found[POOLS_FITTING])
+        array_each (arena, &pools->arenas)
+            move_pools(arena, arena->pools[POOLS_FITTING], POOLS_NEW);
+    for (int stratum = POOLS_FITTING + 1; stratum < POOL_STRATA; stratum++)
         pools->doublings[stratum] =
             has_found[stratum] ? MAX_DOUBLINGS : (uint8_t)MAX(pools->doublings[stratum] - 1, 0);
 }

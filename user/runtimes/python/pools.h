@@ -16,8 +16,9 @@
 #define POOL_MAX_PICKS 6144
 
 enum pool_stratum {
-    POOLS_NEW,     /* never read, or first in line for new objects */
-    POOLS_HOLDING, /* lately had what is sought */
+    POOLS_NEW,     /* never read, or likely to have new objects */
+    POOLS_CROWDED, /* had many of what is sought */
+    POOLS_HOLDING, /* lately had some */
     POOLS_FITTING, /* had only other objects of its size */
     POOLS_STIRRED, /* had objects of another size, but its arena has changed since */
     POOLS_QUIET,
@@ -55,8 +56,8 @@ struct pool_draw {
     struct python_pools *pools;
     struct python_readings *readings;
     bool is_still; /* as in the census */
-    /* Runs in the walk. Returns whether the pool holds what is sought. */
-    bool (*visit)(struct pool_draw *draw, struct pool_blocks *blocks);
+    /* Runs in the walk. Returns how many of the blocks are what is sought. */
+    size_t (*visit)(struct pool_draw *draw, struct pool_blocks *blocks);
 
     struct pool_blocks blocks;
     size_t pick_count;
