@@ -66,7 +66,7 @@ def test_kernel_threads_have_stacks_and_are_asleep_when_idle(whole_system):
     recording, _ = whole_system
     stacks = recording.stacks()
     assert stacks.time("kthreadd", "kthreadd_[k]", "[sleep]") == long_wait(2)
-    assert stacks.time("never_wakes", "_start", "inner", "[sleep]") == long_wait(2)
+    assert stacks.time("never_wakes", re.compile(r"^_start\b"), "inner", "[sleep]") == long_wait(2)
     assert stacks.time("worker_thread_[k]", "[sleep]") > 2
     kernel_threads = stacks.under("kthread_[k]")
     assert not kernel_threads.under("[truncated]")
