@@ -40,7 +40,8 @@ def test_throttled_time_is_what_the_cgroup_counts(tmp_path):
             (group / "cpu.cfs_quota_us").write_text("10000")
             (group / "cpu.shares").write_text("100000")
         work = ("sh", "-c", "while :; do :; done")
-        command = ("timeout", "-s", "KILL", "--foreground", 2, *inside, *work)
+        # The cgroup may count all of its last period, although the thread has gone.
+        command = ("timeout", "-s", "KILL", "--foreground", 5, *inside, *work)
         recording = rig.record(tmp_path, "--", *command, check=False)
         counts = dict(re.findall(r"(\w+) (\d+)", (group / "cpu.stat").read_text()))
     true = int(counts.get("throttled_usec", 0)) / 1e6 + int(counts.get("throttled_time", 0)) / 1e9
