@@ -21,8 +21,8 @@ test-guest:
 		GUEST_SHARING=yes
 
 # For time, the two kernels share out the tests, but for those of Python and of the ledger's states.
-ON_OLDEST := test_time or test_objects or test_causes or test_report
-ON_BOTH := each_program or four_spinners or a_woken_thread
+ON_OLDEST := test_time or test_python or test_objects or test_causes or test_report
+ON_BOTH := (each_program or four_spinners or a_woken_thread) and not switch-out
 ifdef GUEST_SHARING
 test-guest-6.1: GUEST_TESTS += -k '$(ON_OLDEST) or $(ON_BOTH)'
 test-guest-6.12: GUEST_TESTS += -k 'not ($(ON_OLDEST)) or $(ON_BOTH)'

@@ -183,7 +183,6 @@ def test_a_library_that_is_cut_short_while_it_is_read(scene, end, faults):
     assert recording.stacks().under("main", re.compile(r"^\[libpart.so\+0x"), "wait_for_line")
 
 
-@pytest.mark.core
 @pytest.mark.parametrize(
     "number", [signal.SIGKILL, pytest.param(signal.SIGSTOP, marks=pytest.mark.real_machine)]
 )

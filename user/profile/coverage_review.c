@@ -182,10 +182,10 @@ static struct cause explain(const struct profile *profile, const struct gap_key 
     static const char *const advice[] = {
         [STOP_UNKNOWN] = "",
         [STOP_NO_TABLES] =
-            "no unwind rules cover that code: assembly may have none, and a compiler "
-            "leaves them out only if told to",
-        [STOP_NO_CALLER] = "its unwind rules led to no caller, as on a stack that the program "
-                           "switched to",
+            ("no unwind rules cover that code: assembly may have none, and a compiler "
+             "leaves them out only if told to"),
+        [STOP_NO_CALLER] = ("its unwind rules led to no caller, as on a stack that the program "
+                            "switched to"),
         [STOP_GENERATED] = "that code is in no file, so it has no unwind rules",
         [STOP_UNREADABLE] = "the file couldn't be opened",
         [STOP_32_BIT] = "it takes 64-bit code",

@@ -197,7 +197,7 @@ static int name(const struct question *question, struct answer *answer)
 
 void parser_run(struct exchange *exchange)
 {
-    struct resolution resolution;
+    static struct resolution resolution;
     uint32_t count;
 
     parser.exchange = exchange;
