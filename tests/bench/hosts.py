@@ -107,7 +107,7 @@ def servers(folder):
 
 
 def requests_of(pid):
-    """wrk writes once for each request. pgbench doesn't count as writing, and waits once for each."""
+    """wrk writes once for each request. pgbench's sends don't count, but its waits do."""
     tasks = list(Path(f"/proc/{pid}/task").iterdir())
     if (tasks[0] / "comm").read_text() == "pgbench\n":
         return int(
@@ -201,8 +201,10 @@ def large(folder):
     # The ring of such a machine takes the place of this one's, and of the snapshots that were kept.
     memory += 256 - 8 - kept / MB
     yield Row(
-        f"Real snapshots of {len(report['processes']):,} processes, replayed at {sent / ns * 1e9:,.0f} a second",
-        f"{lost} lost; the reader {used['dwell-reader']:.0%} busy, the scribe {used['dwell-scribe']:.0%}; {memory:.0f} MB",
+        f"Real snapshots of {len(report['processes']):,} processes,"
+        f" replayed at {sent / ns * 1e9:,.0f} a second",
+        f"{lost} lost; the reader {used['dwell-reader']:.0%} busy,"
+        f" the scribe {used['dwell-scribe']:.0%}; {memory:.0f} MB",
         "none run",
         "nothing lost, under 500 MB",
         not lost and memory < 500,

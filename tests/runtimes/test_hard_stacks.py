@@ -44,8 +44,8 @@ def user_stacks(recording):
         " function.id = stack.function LEFT JOIN module ON module.id = function.module"
     )
     nodes = {row[0]: row[1:] for row in rows}
-    for (node,) in recording.query("SELECT DISTINCT stack FROM sample WHERE flags & 1"):
-        stack = []
+    for (leaf,) in recording.query("SELECT DISTINCT stack FROM sample WHERE flags & 1"):
+        node, stack = leaf, []
         while node:
             node, kind, flags, name, path = nodes[node]
             if kind != 1 and not flags & 2 and not name.endswith("@plt"):
@@ -69,10 +69,9 @@ def assert_gdb_agrees(folder, pid):
         ours = list(user_stacks(finish(dwell, folder / "stops.dwell")))
     theirs = [json.loads(line) for line in re.findall(r"^stack (.*)", printed, re.MULTILINE)]
     assert len(theirs) == STOPS
-    # gdb loses its way in assembly that has no unwind tables, and then has nothing to say.
     whole = [
         stack
-        for stack in theirs
+        for stack in filter(None, theirs)
         if stack[-1][1] == "_start"
         or (len(stack) > 2 and (stack[-2][1] or "").startswith("__libc_start_main"))
     ]

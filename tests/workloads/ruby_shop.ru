@@ -1,5 +1,5 @@
 # One page of a small shop, for Puma.
-require "digest"
+require "digest/md5"
 require "erb"
 require "json"
 
