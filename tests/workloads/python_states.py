@@ -103,24 +103,33 @@ def waits_for_a_line():
     sys.stdin.readline()
 
 
-def evicts():
-    """A function's wait ends while its code object, its name or its line table is not resident."""
-    for part in ("code", "name", "lines"):
-        # A name and a table of unusual sizes have their pages to themselves.
-        name, scope = f"absent_{part}_".ljust(300, "x"), {"os": os, "now": now, "report": report}
-        source = f"def {name}(pipe):\n start = now()\n os.read(pipe, 1)\n"
-        source += f" report({part!r}, now() - start)\n" + " len(())\n" * 20
+def waits_to_be_evicted(part, pipe, victims):
+    # A name of an unusual size has its page to itself. The others must not share theirs with this
+    # thread's state, without which there are no frames to name.
+    name, scope = f"absent_{part}_".ljust(300, "x"), {"os": os, "now": now, "report": report}
+    source = f"def {name}(pipe):\n start = now()\n os.read(pipe, 1)\n"
+    source += f" report({part!r}, now() - start)\n" + " len(())\n" * 20
+    victim = state = ctypes.pythonapi.PyThreadState_Get()
+    while abs(victim - state) < 2 * os.sysconf("SC_PAGESIZE"):
         exec(compile(source, "absent.py", "exec"), scope)
         code = scope[name].__code__
         lines = code.co_linetable if sys.version_info >= (3, 10) else code.co_lnotab
-        awaited, pipe = os.pipe()
-        thread = threading.Thread(target=scope[name], args=(awaited,))
+        victim = id({"code": code, "name": code.co_name, "lines": lines}[part])
+        kept.append((code, bytes(1024)))
+    victims.put(victim)
+    scope[name](pipe)
+
+
+def evicts():
+    """A function's wait ends while its code object, its name or its line table is not resident."""
+    for part in ("code", "name", "lines"):
+        (awaited, pipe), victims = os.pipe(), queue.Queue()
+        thread = threading.Thread(target=waits_to_be_evicted, args=(part, awaited, victims))
         thread.start()
+        victim = victims.get()
         time.sleep(UNIT)
-        victim = {"code": code, "name": code.co_name, "lines": lines}[part]
-        host.evict_and_wake(pointer(id(victim)), pipe)
+        host.evict_and_wake(pointer(victim), pipe)
         thread.join()
-        kept.append(code)
 
 
 kept = []
