@@ -107,6 +107,7 @@ def test_in_a_time_namespace(path, offset):
     assert waited == truth.long_wait(recording.measured["one_long"])
 
 
+@pytest.mark.core
 def test_a_perf_record_beside_dwell_keeps_its_mappings(tmp_path):
     data = tmp_path / "perf.data"
     rig.record(tmp_path, "--", "perf", "record", "-N", "-e", "cpu-clock", "-o", data, "/bin/true")
@@ -114,11 +115,11 @@ def test_a_perf_record_beside_dwell_keeps_its_mappings(tmp_path):
     assert re.search(rf" {os.stat('/bin/true').st_ino} \d+\]: r-xp \S+/true$", events, re.MULTILINE)
 
 
-def test_an_older_kernel_is_not_asked_for_build_ids(tmp_path, path):
-    """It may then mark the records of `perf record` as holding one too."""
-    trace = tmp_path / "trace"
+def test_what_is_asked_of_the_kernel_does_not_go_by_its_version(tmp_path, path):
+    trace, asked = tmp_path / "trace", []
     strace = ("strace", "-fv", "-e", "trace=perf_event_open", "-o", trace)
-    rig.run("setarch", "--uname-2.6", *strace, rig.DWELL, "record", "-o", path, "--", "sleep", 0.1)
-    assert "mmap2=1" in trace.read_text()
-    assert "build_id=1" not in trace.read_text()
+    for disguise in ((), ("setarch", "--uname-2.6")):
+        rig.run(*disguise, *strace, rig.DWELL, "record", "-o", path, "--", "sleep", 0.1)
+        asked.append(re.findall(r"mmap2=1|build_id=1", trace.read_text()))
+    assert asked[0] and asked[0] == asked[1]
     assert rig.Recording(path).stacks().time("__libc_start_main", "clock_nanosleep") >= 0.1

@@ -1,6 +1,7 @@
 #include "capture/broker.h"
 
 #include "base/child.h"
+#include "capture/listeners.h"
 #include "capture/privileges.h"
 
 #include <pthread.h>
@@ -23,6 +24,8 @@ static void serve(void)
 
 int broker_start(struct error *error)
 {
+    /* Asked now, both processes have the same answer. */
+    (void)listeners_are_kept_apart();
     /* The reader waits for it. */
     int result = child_start(&broker, "dwell", PRIO_MIN, serve);
 

@@ -1,6 +1,7 @@
 #include "capture/events.h"
 
 #include "capture/kernel.h"
+#include "capture/listeners.h"
 
 #include <errno.h>
 #include <linux/perf_event.h>
@@ -54,7 +55,7 @@ int event_open(const struct event_request *request)
 
     struct perf_event_attr attributes = kinds[request->kind];
     attributes.size = sizeof(attributes);
-    attributes.build_id = attributes.mmap2 && kernel_keeps_listeners_apart();
+    attributes.build_id = attributes.mmap2 && listeners_are_kept_apart();
     if (request->kind == EVENT_TIMER)
         attributes.sample_period = (uint64_t)request->tick_ns;
     if (request->kind == EVENT_SWITCH_PROBE) {

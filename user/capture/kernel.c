@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/capability.h>
-#include <sys/utsname.h>
 
 const char *hook_name(enum hook hook)
 {
@@ -59,13 +58,6 @@ int kernel_check_btf(struct error *error)
                      "this kernel has no BTF (%s is missing); boot one built with "
                      "CONFIG_DEBUG_INFO_BTF=y, as the main distributions' are",
                      KERNEL_BTF);
-}
-
-bool kernel_keeps_listeners_apart(void)
-{
-    struct utsname system;
-
-    return uname(&system) == 0 && strverscmp(system.release, "7.3") >= 0;
 }
 
 /* The first of a list that the kernel has, or NULL. */

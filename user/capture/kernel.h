@@ -28,12 +28,6 @@ int kernel_check_btf(struct error *error);
 /* Whether opening a perf event may take CAP_SYS_ADMIN, and not just CAP_PERFMON. */
 bool kernel_reserves_events(void);
 
-/*
- * Whether a listener to mmap events can ask for build-ids without harm. Older kernels, unless they
- * have a late fix, then mark other listeners' records as holding one, which spoils a `perf record`.
- */
-bool kernel_keeps_listeners_apart(void);
-
 bool kernel_has_exit_tracepoint(void);
 
 /* The tracepoint that starts an interrupt for the kernel's deferred work; NULL if none comes at

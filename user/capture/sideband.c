@@ -3,7 +3,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "capture/broker.h"
-#include "capture/kernel.h"
+#include "capture/listeners.h"
 
 #include <errno.h>
 #include <linux/perf_event.h>
@@ -178,7 +178,7 @@ static void decode_mmap(const struct sideband_record *record, struct sideband_ev
     event->offset = mapped->offset;
     event->path = mapped->path;
     /* Where dwell hasn't asked for one, the mark is left over from another listener's record. */
-    if ((record->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) && kernel_keeps_listeners_apart()) {
+    if ((record->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) && listeners_are_kept_apart()) {
         event->build_id_size = MIN(mapped->build_id_size, sizeof(event->build_id));
         memcpy(event->build_id, mapped->build_id, event->build_id_size);
     } else {
