@@ -48,6 +48,7 @@ REPLAY_COMMAND_node22 = $(call NODE_TIERS,node22)
 REPLAY_COMMAND_node24 = $(call NODE_TIERS,node24)
 REPLAY_COMMAND_node25 = $(call NODE_TIERS,node25)
 REPLAY_COMMAND_php8.2-stripped = /usr/bin/php8.2 -n -r "$$(cat tests/replay/programs/callback.php)"
+REPLAY_COMMAND_ruby3.1-stripped = /usr/bin/ruby --disable-gems -e "$$(cat tests/replay/programs/callback.rb)"
 replay-signal: $(REPLAY)/signal
 replay-goroutine: $(REPLAY)/goroutine
 
