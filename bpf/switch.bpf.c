@@ -117,8 +117,8 @@ static __always_inline int switched_in(void *ctx)
     return 0;
 }
 
-/* On the tracepoint for the start of that interrupt, whose name userspace looks up. */
-SEC("tp_btf")
+/* The start of that interrupt. */
+SEC("tp_btf/irq_work_entry")
 int BPF_PROG(dwell_bell)
 {
     struct task_struct *task = bpf_get_current_task_btf();

@@ -56,6 +56,19 @@ def test_over_the_budget_fewer_samples_give_the_same_totals(tmp_path, hook):
         rig.assert_sampled(stacks.time(function), waited, hz)
 
 
+def test_the_monitor_takes_fewer_short_waits_for_the_same_totals(tmp_path):
+    run = rig.dwell("monitor", "--dir", tmp_path, "--", rig.workload("over_budget"))
+    [path] = tmp_path.glob("*.dwell")
+    recording = rig.Recording(path, run.stdout)
+    [(taken,)] = recording.query("SELECT count(*) FROM sample WHERE state = 2 AND weight_ns > 0")
+    # 100 a second on its one CPU, after a second's worth and 32 for each doubling of the tick.
+    assert taken <= 100 * (recording.meta("duration_ns") / 1e9 + 1) + 32 * 20
+    hz = 1e9 / recording.meta("widest_tick_ns")
+    stacks = recording.stacks("--mode", "off-cpu")
+    for function, waited in recording.measured.items():
+        rig.assert_sampled(stacks.time(function), waited, hz)
+
+
 def test_deep_python_stacks_leave_the_target_its_cpu(tmp_path):
     """Unthinned, these snapshots would fill the CPU: one takes longer than a tick."""
     command = ("nice", "-n", -15, "/usr/bin/python3", rig.TESTS / "workloads/deep_python.py")

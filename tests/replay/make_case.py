@@ -57,7 +57,8 @@ def main(output: str, *command: str) -> None:
         if whole.returncode:
             truth = [line for line in case.read_text().split("\n") if line.startswith("expect ")]
             sys.exit("\n".join([*truth, "but dwell finds:", whole.stdout, whole.stderr]))
-        Path(output).write_text(rig.run(*replay, "--shrink", case, timeout=3600).stdout)
+        how = "--roughly" if is_emulated else "--shrink"
+        Path(output).write_text(rig.run(*replay, how, case, timeout=3600).stdout)
 
 
 if __name__ == "__main__":

@@ -345,6 +345,7 @@ static int set_up(struct capture *capture, const struct capture_options *options
         .ring_size = ring_size(options),
         .wakers = options->wakers,
         .no_children = options->no_children,
+        .thrifty = options->thrifty,
     };
     int result = programs_load(&programs, &capture->bpf, &capture->hook, error);
 

@@ -21,6 +21,7 @@ struct capture_options {
     bool wakers;
     bool no_children; /* leaves out the descendants of the target's processes */
     bool live;        /* someone is watching, so sweeps take the stacks of shorter waits too */
+    bool thrifty;     /* it will run for long, so fewer short waits get a stack */
     /* If it is set, the reading thread tells it what each wait that a sweep finds is on. */
     struct wait_observer {
         int (*observe)(void *context, const struct identity *identity,

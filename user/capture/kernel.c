@@ -60,32 +60,23 @@ int kernel_check_btf(struct error *error)
                      KERNEL_BTF);
 }
 
-/* The first of a list that the kernel has, or NULL. */
-static const char *find_tracepoint(const char *const *names)
+static bool has_type(const struct btf *btf, const char *name)
+{
+    return btf && btf__find_by_name_kind(btf, name, BTF_KIND_TYPEDEF) > 0;
+}
+
+struct tracepoints kernel_tracepoints(void)
 {
     struct btf *btf = btf__parse_raw(KERNEL_BTF);
-    char type[KERNEL_NAME_MAX];
+    struct tracepoints found = {
+        .switch_exit = has_type(btf, "btf_trace_sched_exit_tp"),
+        /* A real-time kernel leaves such work to a thread. */
+        .prompt_work = has_type(btf, "btf_trace_irq_work_entry") &&
+                       !kernel_setting("/sys/kernel/realtime", 0),
+    };
 
-    for (; *names; names++) {
-        (void)snprintf(type, sizeof(type), "btf_trace_%s", *names);
-        if (btf && btf__find_by_name_kind(btf, type, BTF_KIND_TYPEDEF) > 0)
-            break;
-    }
     btf__free(btf);
-    return *names;
-}
-
-bool kernel_has_exit_tracepoint(void)
-{
-    return find_tracepoint((const char *const[]){"sched_exit_tp", NULL});
-}
-
-/* A real-time kernel leaves such work to a thread. */
-const char *kernel_find_work_tracepoint(void)
-{
-    return kernel_setting("/sys/kernel/realtime", 0)
-               ? NULL
-               : find_tracepoint((const char *const[]){"irq_work_entry", NULL});
+    return found;
 }
 
 bool kernel_find_switch_function(char name[KERNEL_NAME_MAX])

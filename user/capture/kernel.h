@@ -28,11 +28,12 @@ int kernel_check_btf(struct error *error);
 /* Whether opening a perf event may take CAP_SYS_ADMIN, and not just CAP_PERFMON. */
 bool kernel_reserves_events(void);
 
-bool kernel_has_exit_tracepoint(void);
+struct tracepoints {
+    bool switch_exit;
+    bool prompt_work; /* the start of an interrupt for deferred work, which comes at once */
+};
 
-/* The tracepoint that starts an interrupt for the kernel's deferred work; NULL if none comes at
- * once. */
-const char *kernel_find_work_tracepoint(void);
+struct tracepoints kernel_tracepoints(void);
 
 /* The name that the compiler left finish_task_switch with, if kprobes can be put on it. */
 bool kernel_find_switch_function(char name[KERNEL_NAME_MAX]);

@@ -7,23 +7,33 @@
 #include "runtimes/runtime.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <string.h>
 
 /*
- * Off-CPU captures allowed each second: on one CPU, at the default frequency or below, and on all
- * of them together, which is what one reader keeps up with. docs/performance.md has the sums.
+ * Off-CPU captures allowed each second: on one CPU, either a number or so many for each tick if that
+ * is more; and on all CPUs together, which is what one reader keeps up with.
  */
-static const struct {
-    int64_t each_cpu, all_cpus;
-} budgets[] = {
-    [BUDGET_SHORT] = {600, 16000},
-    [BUDGET_LONG] = {1000, 32000},
+struct wait_allowance {
+    int64_t each_cpu, each_tick, all_cpus;
 };
 
-#define CAPTURES_PER_TICK 4
+static const struct wait_allowance short_waits = {600, 4, 16000};
+static const struct wait_allowance long_waits = {1000, 4, 32000};
+/* Read over a minute, these are as precise as the usual ones are over ten seconds. */
+static const struct wait_allowance thrifty_short_waits = {100, 1, 16000};
+
 #define AFTER_RUSH_NS NS_PER_S
 
 DEFINE_CLEANUP(struct dwell_bpf, dwell_bpf__destroy)
+
+static uint64_t capture_cost_ns(const struct wait_allowance *allowance, int64_t tick_ns)
+{
+    int64_t online = MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
+    int64_t each = MAX(allowance->each_cpu, allowance->each_tick * NS_PER_S / tick_ns);
+
+    return (uint64_t)(NS_PER_S / MAX(MIN(each, allowance->all_cpus / online), 1));
+}
 
 static struct settings choose_settings(const struct programs_options *options)
 {
@@ -36,20 +46,18 @@ static struct settings choose_settings(const struct programs_options *options)
         .own_pid = (uint32_t)getpid(),
         .wakers = options->wakers,
     };
-    int64_t online = MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
 
-    for (size_t i = 0; i < COUNT_OF(budgets); i++) {
-        int64_t each = MAX(budgets[i].each_cpu, CAPTURES_PER_TICK * NS_PER_S / options->tick_ns);
-        settings.capture_cost_ns[i] =
-            (uint64_t)(NS_PER_S / MAX(MIN(each, budgets[i].all_cpus / online), 1));
-    }
+    settings.capture_cost_ns[BUDGET_SHORT] =
+        capture_cost_ns(options->thrifty ? &thrifty_short_waits : &short_waits, options->tick_ns);
+    settings.capture_cost_ns[BUDGET_LONG] = capture_cost_ns(&long_waits, options->tick_ns);
     for (size_t i = 0; runtime_table[i] && !runtimes_are_off(); i++)
         settings.loaded_walkers |=
             runtime_table[i]->process ? 1U << runtime_table[i]->process->walker : 0;
     return settings;
 }
 
-static void configure(struct dwell_bpf *bpf, const struct programs_options *options, enum hook hook)
+static void configure(struct dwell_bpf *bpf, const struct programs_options *options,
+                      struct tracepoints present, enum hook hook)
 {
     const struct target_spec *spec = target_spec(options->target);
     bool fallback = hook == HOOK_SWITCH_OUT;
@@ -61,7 +69,7 @@ static void configure(struct dwell_bpf *bpf, const struct programs_options *opti
     bpf_map__set_max_entries(bpf->maps.wanted, (uint32_t)MAX(spec->id_count, 1));
     bpf_program__set_autoload(bpf->progs.dwell_switched_in,
                               hook == HOOK_TRACEPOINT ||
-                                  (hook == HOOK_INTERRUPT && kernel_has_exit_tracepoint()));
+                                  (hook == HOOK_INTERRUPT && present.switch_exit));
     bpf_program__set_autoload(bpf->progs.dwell_finish_switch, hook == HOOK_KPROBE);
     bpf_program__set_autoload(bpf->progs.dwell_switch, !fallback);
     bpf_program__set_autoload(bpf->progs.dwell_waking, !fallback);
@@ -96,23 +104,21 @@ static int attach_probe(struct dwell_bpf *bpf)
 }
 
 /* Returns -ENOENT if the kernel has no such hook. */
-static int load_with(const struct programs_options *options, enum hook hook, struct dwell_bpf **out)
+static int load_with(const struct programs_options *options, struct tracepoints present,
+                     enum hook hook, struct dwell_bpf **out)
 {
     char function[KERNEL_NAME_MAX];
-    const char *work = hook == HOOK_INTERRUPT ? kernel_find_work_tracepoint() : NULL;
 
-    if ((hook == HOOK_INTERRUPT && !work) ||
-        (hook == HOOK_TRACEPOINT && !kernel_has_exit_tracepoint()) ||
+    if ((hook == HOOK_INTERRUPT && !present.prompt_work) ||
+        (hook == HOOK_TRACEPOINT && !present.switch_exit) ||
         (hook == HOOK_KPROBE && !kernel_find_switch_function(function)))
         return -ENOENT;
 
     CLEANUP(dwell_bpf__destroy_p) struct dwell_bpf *bpf = dwell_bpf__open();
     if (!bpf)
         return -errno;
-    configure(bpf, options, hook);
-    int result = work ? bpf_program__set_attach_target(bpf->progs.dwell_bell, 0, work) : 0;
-    if (result == 0)
-        result = dwell_bpf__load(bpf);
+    configure(bpf, options, present, hook);
+    int result = dwell_bpf__load(bpf);
     if (result == 0)
         result = name_targets(bpf, target_spec(options->target));
     if (result == 0)
@@ -152,6 +158,7 @@ int programs_load(const struct programs_options *options, struct dwell_bpf **out
                   struct error *error)
 {
     const char *forced = secure_getenv("DWELL_HOOK");
+    struct tracepoints present = kernel_tracepoints();
     int result = -ENOENT;
 
     if (forced && !*forced)
@@ -159,10 +166,12 @@ int programs_load(const struct programs_options *options, struct dwell_bpf **out
     for (int next = 0; next < HOOK_COUNT && result == -ENOENT; next++) {
         if (forced && strcmp(forced, hook_name((enum hook)next)) != 0)
             continue;
-        result = load_with(options, (enum hook)next, out);
+        result = load_with(options, present, (enum hook)next, out);
         if (result == 0)
             *hook = (enum hook)next;
     }
+    /* The kernel's types took some 10 MB, which the heap would keep. */
+    malloc_trim(0);
     return result < 0 ? explain(result, forced, error) : 0;
 }
 

@@ -10,7 +10,7 @@ struct programs_options {
     const struct target *target;
     int64_t tick_ns;
     uint32_t ring_size; /* a power of two */
-    bool wakers, no_children;
+    bool wakers, no_children, thrifty;
 };
 
 /*

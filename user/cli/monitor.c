@@ -111,6 +111,7 @@ static int start(struct monitor_command *job, struct error *error)
     job->signal_fd = signals_open();
     if (job->signal_fd < 0)
         return error_system(error, job->signal_fd, "can't wait for signals");
+    job->targets.capture.thrifty = true;
     job->monitoring.recorder = (struct recorder_options){job->targets.capture, cli_warner};
     job->monitoring.counters = job->served.counters;
     job->targets.outputs_found = job->targets.attaches_later = true;

@@ -147,7 +147,7 @@ static void review_recording(struct review *review)
     if (profile->loader->may_lack_end && !profile->loader->followed)
         remark(review, true,
                "the recording is unfinished: dwell is still writing it, or was killed; up to 2 s "
-               "may be missing");
+               "may be missing, or 6 s if thousands of threads were busy");
 }
 
 static bool has_id(const struct profile *profile, uint32_t id, bool is_pid)
