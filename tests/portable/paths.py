@@ -25,5 +25,4 @@ def main() -> None:
     print(f"time compute {middle - start}\ntime nap {time.monotonic_ns() - middle}")
 
 
-time.sleep(2)  # for an emulated dwell to find the interpreter
 threading.Thread(target=main, name="a name too long for the kernel").start()

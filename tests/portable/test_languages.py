@@ -1,5 +1,6 @@
 """Each language's frames, against its program's own clock, in a guest with no compiler."""
 
+import functools
 import os
 import platform
 import re
@@ -20,10 +21,16 @@ JAVA = (next(Path("/usr/lib/jvm").glob("java-17-*/bin/java")), "-XX:-UsePerfData
 NODES = Path(os.environ["NODES"])
 CALLS = rig.TESTS / "node/calls.mjs"
 LINGER = ("--require", HERE / "linger.cjs")
+# An emulated dwell takes seconds to recognise the interpreter.
+AFTER_A_PAUSE = """import asyncio, sys, time
+time.sleep(5)
+del sys.argv[0]
+exec(compile(open(sys.argv[0]).read(), sys.argv[0], "exec"))"""
+PYTHON = ("/usr/bin/python3", "-c", AFTER_A_PAUSE)
 
 # The command, and a function's label.
 PROGRAMS = {
-    "python": (("/usr/bin/python3", HERE / "paths.py"), r"{} .*paths\.py"),
+    "python": ((*PYTHON, HERE / "paths.py"), r"{} .*paths\.py"),
     "go": ((WORKLOADS / "paths-go",), r"main\.{}$"),
     "ruby": (("/usr/bin/ruby", "--disable-gems", HERE / "paths.rb"), r"(\w+#)?{} .*paths\.rb"),
     "php": (("/usr/bin/php8.2", "-n", HERE / "paths.php"), r"{} .*paths\.php"),
@@ -36,6 +43,15 @@ PROGRAMS = {
 # A Node, and the last of V8's four tiers that it may use.
 TIERS = {"interpreted": ("node24", 0), "baseline": ("node20", 1)}
 TIERS |= {"maglev": ("node26", 2), "turbofan": ("node22", 3)}
+
+
+def record_apart(folder: Path, *command: object) -> rig.Recording:
+    """A guest's CPU takes its tick just after its turn begins, along with any wake-up. On a CPU
+    that dwell shared, the tick would find dwell, and the time between turns would go unsampled.
+    """
+    options = ("-F", HZ, "--buffer-size", "128M", "--", "taskset", "-c", 1)
+    first_cpu = functools.partial(os.sched_setaffinity, 0, {0})
+    return rig.record(folder, *options, *command, timeout=1800, preexec_fn=first_cpu)
 
 
 @pytest.fixture(scope="module")
@@ -52,10 +68,7 @@ def recorded(
         for name, command in commands.items()
         if any(item.name.endswith(f"[{name}]") for item in request.session.items)
     )
-    folder = tmp_path_factory.mktemp("languages")
-    recording = rig.record(
-        folder, "-F", HZ, "--buffer-size", "128M", "--", "sh", "-c", script, timeout=1800
-    )
+    recording = record_apart(tmp_path_factory.mktemp("languages"), "sh", "-c", script)
     print(recording.stderr.partition("Data quality")[2])
     return recording
 
@@ -126,9 +139,9 @@ def test_node_agrees_with_error_stack(recorded: rig.Recording, name: str) -> Non
 
 @pytest.mark.parametrize(
     "command",
-    [(WORKLOADS / "goroutines",), ("/usr/bin/python3", rig.TESTS / "workloads/async_tasks.py")],
+    [(WORKLOADS / "goroutines",), (*PYTHON, rig.TESTS / "workloads/async_tasks.py")],
     ids=["goroutines", "asyncio"],
 )
 def test_tasks_have_their_time(tmp_path: Path, command: tuple[Path | str, ...]) -> None:
-    recording = rig.record(tmp_path, "-F", HZ, "--", *command, "sites", 10, 10)
+    recording = record_apart(tmp_path, *command, "sites", 10, 10)
     assert_sites(recording, recording.measured)

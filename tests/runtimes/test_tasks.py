@@ -3,12 +3,15 @@
 import json
 import os
 import re
+import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 
 import rig
+import steering
 from task_rig import assert_sites, function
 
 WORKLOADS = rig.TESTS / "workloads"
@@ -294,6 +297,28 @@ def test_tasks_of_a_process_that_never_runs(tmp_path: Path) -> None:
         recording = rig.record(tmp_path, "-d", 1.5, "-p", program.pid)
         assert ": 1.0 of nap" in rig.dwell("dump", "--tasks", "-p", program.pid).stdout
     assert recording.stacks("--tasks").time(function("nap")) == pytest.approx(1.5, rel=0.01)
+
+
+def test_tasks_that_begin_while_dwell_is_held_up_get_no_time_from_before(tmp_path: Path) -> None:
+    script = "import asyncio\nasync def nap(): print(flush=True); await asyncio.sleep(600)\n"
+    script += "print(flush=True); input(); asyncio.run(nap())"
+    path = tmp_path / "profile.dwell"
+    with rig.background("/usr/bin/python3", "-c", script, stdin=subprocess.PIPE) as program:
+        rig.read_line(program)
+        with steering.recorder(path, "-p", program.pid) as dwell:
+            rig.wait_until(lambda: rig.Recording(path).meta("duration_ns"), "a first commit")
+            dwell.send_signal(signal.SIGSTOP)
+            time.sleep(2.5)
+            begun = time.monotonic()
+            os.write(program.stdin.fileno(), b"\n")
+            rig.read_line(program)
+            dwell.send_signal(signal.SIGCONT)
+            time.sleep(0.5)
+            recording = steering.finish(dwell, path)
+            lifetime = time.monotonic() - begun
+    # A process without tasks rests for up to 0.75 s, and they are taken to begin halfway through.
+    assert 0 < recording.stacks("--tasks").time(function("nap")) <= lifetime + 0.375
+    assert "began while dwell was held up" in recording.stderr
 
 
 def test_a_recording_without_tasks_says_so(tmp_path: Path) -> None:

@@ -21,6 +21,9 @@
 #define EMPTY_REST_NS (100 * NS_PER_MS)
 #define LASTING_REST_NS (500 * NS_PER_MS)
 #define LASTING_AFTER_NS (5 * NS_PER_S)
+/* A round that is later than the first of these was held up; the second is worth a warning. */
+#define STALL_NS (100 * NS_PER_MS)
+#define LONG_STALL_NS NS_PER_S
 
 struct watched_process {
     struct identity identity;
@@ -28,7 +31,9 @@ struct watched_process {
     int64_t cpu_ns;         /* by that clock, just before its last census */
     int64_t from_ns, to_ns; /* the time that `held` stands for; the next census starts there */
     int64_t occupied_ns;    /* when it last had tasks, or was first seen */
+    int64_t stalled_ns;     /* the censuses' own figure, at `to_ns` */
     bool has_had_tasks;
+    bool was_empty; /* at `to_ns`; so is a process that has just begun */
     uint32_t reads; /* how many times `held` was found to be true; 0 if it is no guide */
     struct batch held;
 };
@@ -36,6 +41,7 @@ struct watched_process {
 struct censuses {
     struct capture *capture;
     struct stacks *stacks;
+    const struct warner *warner; /* NULL once it has been used */
     struct census census;
     uint32_t frequency_hz;
 
@@ -44,6 +50,7 @@ struct censuses {
     size_t next;
     struct watched_process *current;
     int64_t due_ns, cost_ns;
+    int64_t stalled_ns;     /* by how much rounds have been held up, in all */
     int64_t naming_paid_ns; /* until when the budget for naming has been spent */
 };
 
@@ -73,7 +80,8 @@ static int add_found(struct census *census, const struct task *task)
     return add_entry(&watched->held, &watched->identity.process, task, 0);
 }
 
-struct censuses *censuses_new(struct capture *capture, struct stacks *stacks, uint32_t frequency_hz)
+struct censuses *censuses_new(struct capture *capture, struct stacks *stacks,
+                              const struct warner *warner, uint32_t frequency_hz)
 {
     struct censuses *censuses = calloc(1, sizeof(*censuses));
     void *scratch = malloc(CENSUS_SCRATCH_SIZE); /* its pages cost nothing until they are used */
@@ -86,6 +94,7 @@ struct censuses *censuses_new(struct capture *capture, struct stacks *stacks, ui
     *censuses = (struct censuses){
         .capture = capture,
         .stacks = stacks,
+        .warner = warner,
         .census = {.scratch = scratch,
                    .random = (uint64_t)monotonic_ns(),
                    .add = add_found,
@@ -126,11 +135,16 @@ int censuses_watch(struct censuses *censuses, const struct identity *identity)
         return 0;
 
     const struct image *image = stacks_live_image(censuses->stacks, identity);
-    int64_t now = capture_now(censuses->capture);
-    struct watched_process watched = {.identity = *identity, .to_ns = now, .occupied_ns = now};
+    int64_t asked_ns = capture_now(censuses->capture);
+    struct watched_process watched = {.identity = *identity,
+                                      .was_empty = identity->creator_tid != 0};
     if (!image || !dispatch_may_have_tasks(stacks_runtimes(censuses->stacks), image) ||
         clock_getcpuclockid((pid_t)identity->process.pid, &watched.clock) != 0)
         return 0;
+    /* Recognising a runtime can take long, and a new process had no tasks before that. */
+    watched.to_ns = watched.occupied_ns =
+        watched.was_empty ? capture_now(censuses->capture) : asked_ns;
+    watched.stalled_ns = censuses->stalled_ns;
     censuses->due_ns =
         MIN(censuses->due_ns,
             monotonic_ns() +
@@ -196,6 +210,23 @@ static int64_t rest_ns(const struct watched_process *watched)
     return empty_ns < LASTING_AFTER_NS || watched->has_had_tasks ? EMPTY_REST_NS : LASTING_REST_NS;
 }
 
+/* Where the time starts that a census, taken `now`, stands for. */
+static int64_t start_of_census(struct censuses *censuses, const struct watched_process *watched,
+                               int64_t now)
+{
+    int64_t stalled_ns = MIN(censuses->stalled_ns - watched->stalled_ns, now - watched->to_ns);
+    /* Nothing says when in a stall the tasks began, so they get none of it. */
+    int64_t unseen_ns = watched->was_empty ? stalled_ns : 0, from_ns = watched->to_ns + unseen_ns;
+
+    if (unseen_ns >= LONG_STALL_NS && censuses->census.has_tasks)
+        warn_user(TAKE(censuses->warner),
+                  "the tasks of process %u began while dwell was held up for %.1f s, so task time "
+                  "lacks up to that much of each",
+                  watched->identity.process.pid, (double)unseen_ns / NS_PER_S);
+    /* Tasks that are found after a long rest began, on average, in the middle of it. */
+    return rest_ns(watched) ? (from_ns + now) / 2 : from_ns;
+}
+
 /* Returns 1 if the process has gone. */
 static int count_tasks(struct censuses *censuses, struct watched_process *watched,
                        struct batch *out)
@@ -211,6 +242,7 @@ static int count_tasks(struct censuses *censuses, struct watched_process *watche
     if (cpu_ns && cpu_ns == watched->cpu_ns && watched->reads) {
         watched->occupied_ns = watched->held.bytes.len ? now : watched->occupied_ns;
         watched->to_ns = now;
+        watched->stalled_ns = censuses->stalled_ns;
         watched->reads++;
         return 0;
     }
@@ -230,9 +262,10 @@ static int count_tasks(struct censuses *censuses, struct watched_process *watche
     if (result == 0 && census->unread)
         result = add_entry(&watched->held, &watched->identity.process, &(struct task){0},
                            (uint32_t)census->unread);
-    /* Tasks that are found after a long rest began, on average, in the middle of it. */
-    watched->from_ns = rest_ns(watched) ? (watched->to_ns + now) / 2 : watched->to_ns;
+    watched->from_ns = start_of_census(censuses, watched, now);
     watched->to_ns = now;
+    watched->stalled_ns = censuses->stalled_ns;
+    watched->was_empty = !census->has_tasks;
     watched->cpu_ns = cpu_ns;
     watched->reads = !census->is_partial && !census->unread;
     watched->occupied_ns = census->has_tasks ? now : watched->occupied_ns;
@@ -264,9 +297,11 @@ static void plan_round(struct censuses *censuses, int64_t cost_ns)
 int censuses_take(struct censuses *censuses, struct batch *out)
 {
     int64_t before = spent_ns(censuses);
+    int64_t late_ns = monotonic_ns() - censuses->due_ns;
 
     if (!censuses->watched.len)
         return 0;
+    censuses->stalled_ns += late_ns > STALL_NS ? late_ns : 0;
     for (size_t left = censuses->watched.len; left && spent_ns(censuses) - before < ROUND_NS;
          left--) {
         struct watched_process *watched =

@@ -9,9 +9,9 @@
 
 struct censuses;
 
-/* Borrows the first two. With a frequency of 0 it does nothing. NULL without memory. */
+/* Borrows the first three. With a frequency of 0 it does nothing. NULL without memory. */
 struct censuses *censuses_new(struct capture *capture, struct stacks *stacks,
-                              uint32_t frequency_hz);
+                              const struct warner *warner, uint32_t frequency_hz);
 void censuses_free(struct censuses *censuses);
 
 /* Says that a process is in the target. Cheap enough to call for each record. */

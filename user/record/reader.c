@@ -203,8 +203,8 @@ int reader_new(const struct capture_options *options, const struct outlet *outle
     /* A task belongs to its process, and to none of its threads. */
     uint32_t census_hz =
         target_spec(options->target)->kind == TARGET_THREADS ? 0 : options->frequency_hz;
-    if (result == 0 &&
-        !(reader->censuses = censuses_new(reader->capture, reader->stacks, census_hz)))
+    if (result == 0 && !(reader->censuses = censuses_new(reader->capture, reader->stacks,
+                                                         &reader->warner, census_hz)))
         result = -ENOMEM;
     if (result == 0)
         result = adopt(reader, target_spec(options->target), error);
