@@ -147,6 +147,18 @@ def test_each_shape_of_code_has_its_time_and_its_callers(tmp_path, classes, vers
     assert paused.time(named("acme.Shapes.allocating")) > 0
 
 
+@pytest.mark.parametrize("version", [11, 25])
+def test_a_thread_that_is_stopped_for_a_collection_is_at_a_safepoint(tmp_path, classes, version):
+    command = java(version, classes, "-XX:+UseSerialGC", "-Xmx512m", "acme.Stopping")
+    recording = rig.record(tmp_path, "-F", HZ, "--", *command)
+    found = recording.thread("bystander")["activities"]["safepoint"] / 1e9
+    least, most = recording.measured["collected"], recording.measured["stopped"]
+    assert least > 0.05
+    # Five collections, which the JVM counts in whole milliseconds.
+    assert least - 0.005 - rig.sampling_error(0.005, HZ) <= found
+    assert found <= most + rig.sampling_error(most, HZ)
+
+
 def on_cpu_of(recording, name):
     (tid,) = (each["tid"] for each in recording.json()["threads"] if each["title"] == name)
     stacks = recording.stacks("--mode", "cpu", "--tid", tid)

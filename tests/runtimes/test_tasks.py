@@ -274,7 +274,9 @@ def test_every_view_of_tasks(tmp_path: Path, go_programs: dict[str, Path]) -> No
         assert b"main.onLock" in recording.export(ending, "--tasks").read_bytes(), ending
 
     other = rig.record(tmp_path, "--", go_programs["stripped"], "sites", 100, 0.7)
-    assert "main.onTimer" in rig.dwell("diff", "--tasks", recording.path, other.path).stdout
+    changes = rig.dwell("diff", "--tasks", recording.path, other.path).stdout
+    assert "main.onTimer" in changes
+    assert "kinds of task, " in changes
 
 
 def test_top_and_dump_of_a_running_program(go_programs: dict[str, Path]) -> None:

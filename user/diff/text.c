@@ -51,9 +51,11 @@ static void print_totals(const struct diff *diff, FILE *out)
         if (imported)
             fputs(profile->origin.format, out);
         else
-            fprintf(out, "%s, %zu thread%s, %" PRId64 " sample%s",
-                    time_words(profile->duration_ns).text, threads, plural((int64_t)threads),
-                    profile->quality.samples, plural(profile->quality.samples));
+            fprintf(out, "%s, %zu %s%s%s, %" PRId64 " sample%s",
+                    time_words(profile->duration_ns).text, threads,
+                    profile->view.tasks ? "kind" : "thread", plural((int64_t)threads),
+                    profile->view.tasks ? " of task" : "", profile->quality.samples,
+                    plural(profile->quality.samples));
         if (side == AFTER && diff->options.normalise)
             fprintf(out, "; its times are scaled by %.3g", diff->scale[side]);
         fputc('\n', out);
