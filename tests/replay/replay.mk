@@ -29,6 +29,9 @@ $(REPLAY)/signal: tests/replay/programs/signal.c
 $(REPLAY)/goroutine: tests/replay/programs/goroutine.go
 	$(GO_FOR_ARCH) CGO_ENABLED=0 "$$(tests/setup/conda.sh go)/bin/go" build -trimpath -ldflags='-s -w' -o $@ $<
 
+$(REPLAY)/Reading.class: tests/replay/programs/Reading.java
+	javac --release 17 -g -d $(@D) $<
+
 # With -c, the case holds no path of this machine's.
 CALLBACK = -c "$$(cat tests/replay/programs/callback.py)"
 
@@ -37,8 +40,8 @@ REPLAY_COMMAND_goroutine = $(REPLAY)/goroutine
 REPLAY_COMMAND_python3.11-stripped = /usr/bin/python3 $(CALLBACK)
 REPLAY_COMMAND_python3.14t = "$$(tests/setup/conda.sh python3.14t)/bin/python3" $(CALLBACK)
 # Pass the other JVM, as in `make replay-java21 JAVA21=/usr/lib/jvm/java-21/bin/java`.
-JAVA_READING = -Xbatch tests/replay/programs/Reading.java
-REPLAY_COMMAND_java17 = /usr/bin/java $(JAVA_READING)
+JAVA_READING = -Xbatch -XX:-UsePerfData -cp $(REPLAY) Reading
+REPLAY_COMMAND_java17 = /usr/lib/jvm/java-17-openjdk-$(ARCH:x86_64=amd64)/bin/java $(JAVA_READING)
 REPLAY_COMMAND_java21 = $(JAVA21) $(JAVA_READING)
 NODE_x86_64 = "$$(tests/setup/conda.sh $(1))/bin/node"
 NODE_arm64 = "$$(tests/setup/node.sh arm64 $(NODE_VERSIONS))/$(1)"
@@ -49,6 +52,7 @@ REPLAY_COMMAND_node24 = $(call NODE_TIERS,node24)
 REPLAY_COMMAND_node25 = $(call NODE_TIERS,node25)
 REPLAY_COMMAND_php8.2-stripped = /usr/bin/php8.2 -n -r "$$(cat tests/replay/programs/callback.php)"
 REPLAY_COMMAND_ruby3.1-stripped = /usr/bin/ruby --disable-gems -e "$$(cat tests/replay/programs/callback.rb)"
+replay-java17 replay-java21: $(REPLAY)/Reading.class
 replay-signal: $(REPLAY)/signal
 replay-goroutine: $(REPLAY)/goroutine
 
