@@ -2,7 +2,8 @@
 # Usage: install.sh LIST...
 # Installs the Debian packages that these files list and that the machine lacks. It installs no
 # recommended package, removes nothing, and leaves no service running or enabled. On anything but
-# Debian 12 and 13 it only says what is missing.
+# Debian 12 and 13 it only says what is missing. A line that starts with "12:" or "13:" is for that
+# release alone.
 set -euo pipefail
 
 export DEBIAN_FRONTEND=noninteractive
@@ -19,14 +20,16 @@ installed_packages() {
         sed -En 's/ \([^)]*\)//g; s/, /\n/g; s/^installed //p'
 }
 
-missing_packages() {
-    sed -E 's/ *#.*//; /^$/d' "$@" | sort -u |
-        comm -23 - <(! command -v dpkg-query >/dev/null || installed_packages | sort -u)
-}
-
-is_known_debian() {
+# 12 or 13; nothing on any other system.
+debian_release() (
     # shellcheck source=/dev/null
-    (. /etc/os-release && [[ $ID == debian && ${VERSION_ID:-} == 1[23] ]])
+    . /etc/os-release
+    [[ $ID != debian || ${VERSION_ID:-} != 1[23] ]] || echo "$VERSION_ID"
+)
+
+missing_packages() {
+    sed -E "s/ *#.*//; s/^${release:-13}: //; /^$|:/d" "$@" | sort -u |
+        comm -23 - <(! command -v dpkg-query >/dev/null || installed_packages | sort -u)
 }
 
 enabled_services() {
@@ -50,10 +53,11 @@ restore() {
     disable_new_services
 }
 
+release=$(debian_release)
 mapfile -t missing < <(missing_packages "$@")
 ((${#missing[@]} > 0)) || exit 0
 
-if ! is_known_debian; then
+if [[ -z $release ]]; then
     # The names may differ here, so what follows may work all the same.
     echo "Packages are installed only on Debian 12 and 13. Going on without these, which may have" >&2
     echo "other names on this system; install them if a step fails:" >&2
