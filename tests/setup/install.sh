@@ -41,7 +41,7 @@ disable_new_services() {
     local link
     enabled_services | comm -13 <(echo "$services_before") - | while read -r link; do
         if [[ $link != /etc/rc* ]]; then
-            rm "$link"
+            rm -f "$link" # update-rc.d may have removed it
         elif [[ -L $link ]]; then
             update-rc.d "${link##*/S??}" disable
         fi
