@@ -44,7 +44,7 @@ def assert_agrees_with_error_stack(recording: rig.Recording, *view: str) -> None
         return tuple(name for name, _ in frames)
 
     total = sum(found.values())
-    assert set(map(names, found)) <= set(map(names, truth))
+    assert not set(map(names, found)) - set(map(names, truth))
     assert {names(each)[-2] for each in found if each[1:]} >= {"Order", "tax", "descend", "größen"}
     assert sum(found[frames] for frames in truth) >= 0.99 * total, set(found) - truth
     whole = stacks.time("node::Start", named("main"), named("round"))

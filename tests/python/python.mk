@@ -9,9 +9,10 @@ workloads: $(BUILD)/workloads/host_shared $(BUILD)/workloads/host_static $(BUILD
 $(BUILD)/workloads/host_shared: tests/python/host.c
 	$(PYTHON_HOST) $$($(PYTHON_CONFIG) --embed --ldflags)
 
+# Debian 13's archive lacks the library behind the SHA-2 module, which the program never imports.
 $(BUILD)/workloads/host_static: tests/python/host.c
 	$(PYTHON_HOST) -no-pie -rdynamic $$($(PYTHON_CONFIG) --configdir)/libpython3.*[0-9].a \
-		-lexpat -lz -lm
+		-lexpat -lz -lm -Wl,--unresolved-symbols=ignore-in-object-files
 
 $(BUILD)/workloads/states.so: tests/python/states.c
 	mkdir -p $(@D) && $(CC) $(WORKLOAD_CFLAGS) $(WARNINGS) -shared -fPIC -o $@ $<
