@@ -70,7 +70,9 @@ def test_kernel_threads_have_stacks_and_are_asleep_when_idle(whole_system):
     assert stacks.time("worker_thread_[k]", "[sleep]") > 2
     kernel_threads = stacks.under("kthread_[k]")
     assert not kernel_threads.under("[truncated]")
-    assert not stacks.under(re.compile(r"bpf_prog_|__bpf_trace_|kprobe_(?!optimizer)|ftrace_"), "[sleep]")
+    assert not stacks.under(
+        re.compile(r"bpf_prog_|__bpf_trace_|kprobe_(?!optimizer)|ftrace_"), "[sleep]"
+    )
 
 
 def test_a_module_s_frames_have_names(whole_system):

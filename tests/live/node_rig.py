@@ -1,10 +1,12 @@
 """Copies of the machine's own Node, which is one static binary, and V8's own stacks as truth."""
 
 import collections
+import itertools
 import json
 import re
 import shutil
 import struct
+from collections.abc import Iterable
 from pathlib import Path
 
 import rig
@@ -43,8 +45,12 @@ def assert_agrees_with_error_stack(recording: rig.Recording, *view: str) -> None
     def names(frames: Frames) -> tuple[str, ...]:
         return tuple(name for name, _ in frames)
 
+    def calls(stacks: Iterable[Frames]) -> set[tuple[str, str]]:
+        return {call for frames in stacks for call in itertools.pairwise(names(frames))}
+
     total = sum(found.values())
-    assert not set(map(names, found)) - set(map(names, truth))
+    # Not whole stacks: V8 gives an epilogue the place of the inlined code that lies before it.
+    assert not calls(found) - calls(truth)
     assert {names(each)[-2] for each in found if each[1:]} >= {"Order", "tax", "descend", "größen"}
     assert sum(found[frames] for frames in truth) >= 0.99 * total, set(found) - truth
     whole = stacks.time("node::Start", named("main"), named("round"))

@@ -15,7 +15,9 @@ struct v8_frame_state {
     } stage;
     uint32_t place;
     bool is_certain; /* otherwise the frame may be whole after all */
-    uint16_t rise;   /* what else it will pop, if it is whole or returns by a register */
+    /* It has made room for its context and closure, but older ones still lie there. */
+    bool is_unfilled;
+    uint16_t rise; /* what else it will pop, if it is whole or returns by a register */
 };
 
 /* What a call says of the code that makes it. */

@@ -9,6 +9,9 @@
 #define MAX_STEPS 600
 #define MAX_FORKS 16
 #define PAIR (2L * WORD)
+/* stp x1, x27, [sp, #16]: the second half of a push of four registers, which moved sp first. */
+#define STORE_CLOSURE 0xa9016fe1
+#define SET_FRAME_POINTER 0x910003fd /* mov x29, sp */
 
 const unsigned v8_arch_exit_size = INSTRUCTION_SIZE, v8_arch_stack_unit = PAIR;
 const unsigned v8_arch_closure = 1, v8_arch_bytecode = 20, v8_arch_bytecode_offset = 19;
@@ -96,7 +99,7 @@ static bool run(struct v8_trail *trail, uint32_t word, struct v8_frame_state *be
 
     if (!code_path_run(path, word))
         return false;
-    if (is_fresh && (word & 0xffc003ff) == 0x910003fd) { /* add x29, sp, #number */
+    if (is_fresh && (word & 0xffc003ff) == SET_FRAME_POINTER) { /* with any number added */
         trail->makes_frame = true;
         *best = in_link;
     }
@@ -111,6 +114,9 @@ struct v8_frame_state v8_arch_frame_state(const struct elf_file *file, struct me
     struct v8_trail trail = {0};
     struct v8_trails trails;
 
+    if (instruction_at(&code, pc) == STORE_CLOSURE &&
+        instruction_at(&code, pc - 2L * INSTRUCTION_SIZE) == SET_FRAME_POINTER)
+        return (struct v8_frame_state){V8_FRAME_WHOLE, .is_certain = true, .is_unfilled = true};
     trails.fork_count = trails.target_count = 0;
     code_path_begin(&trail.path, pc);
     for (int steps = 0; steps < MAX_STEPS; steps++) {

@@ -141,14 +141,19 @@ static enum step_result leave_by(struct step *step, uint64_t at)
     return return_to(step, saved[1], at + sizeof(saved), saved[0]);
 }
 
-static enum step_result leave_whole(struct step *step, struct v8_frame *frame, uint16_t rise)
+static enum step_result leave_whole(struct step *step, struct v8_frame *frame,
+                                    struct v8_frame_state state)
 {
     uint64_t fp = frame->fp = step->registers->values[DWREG_FP];
     enum step_result result = leave_by(step, fp);
 
-    step->caller.values[DWREG_SP] += rise;
-    frame->marker = slot_of(step, fp, V8_FRAME_CONTEXT);
-    frame->closure = V8_IS_OBJECT(frame->marker) ? slot_of(step, fp, V8_FRAME_CLOSURE) : 0;
+    step->caller.values[DWREG_SP] += state.rise;
+    if (state.is_unfilled) {
+        frame->closure = step->registers->values[v8_arch_closure];
+    } else {
+        frame->marker = slot_of(step, fp, V8_FRAME_CONTEXT);
+        frame->closure = V8_IS_OBJECT(frame->marker) ? slot_of(step, fp, V8_FRAME_CLOSURE) : 0;
+    }
     if (frame->marker == 2UL * V8_ENTRY_FRAME || frame->marker == 2UL * V8_CONSTRUCT_ENTRY_FRAME)
         v8_arch_leave_entry(step, fp);
     /* The deoptimiser makes frames that return to where no call was made. */
@@ -175,9 +180,9 @@ static enum step_result leave(struct step *step, struct v8_frame *frame,
     uint64_t at = step->frame->sp + state.place, fp = step->registers->values[DWREG_FP];
 
     if (state.stage == V8_FRAME_WHOLE)
-        return step->attempt ? STEP_LOST : leave_whole(step, frame, state.rise);
+        return step->attempt ? STEP_LOST : leave_whole(step, frame, state);
     if (step->attempt && !state.is_certain)
-        return step->attempt > 1 ? STEP_LOST : leave_whole(step, frame, 0);
+        return step->attempt > 1 ? STEP_LOST : leave_whole(step, frame, (struct v8_frame_state){0});
     if (step->attempt)
         return leave_adrift(step, step->attempt - 1);
     if (state.stage == V8_FRAME_SAVED)

@@ -72,16 +72,6 @@ static struct v8_position position_of(struct v8_merger *merger, const struct v8_
                              offset >= 0 && offset < code->body_end ? offset : INT32_MIN);
 }
 
-/* A prologue may make room for its closure before it stores it, leaving an older one in sight. */
-static bool is_being_entered(const struct v8_merger *merger, const struct v8_frame *frame)
-{
-    struct v8_codes *codes = &merger->guest->codes;
-
-    return frame->place == 0 &&
-           v8_code_is_of(codes, frame->code,
-                         read_late(codes->heap, merger->snapshot->regs[v8_arch_closure]));
-}
-
 static void add_compiled(struct v8_merger *merger, const struct v8_frame *frame)
 {
     struct v8_codes *codes = &merger->guest->codes;
@@ -90,7 +80,7 @@ static void add_compiled(struct v8_merger *merger, const struct v8_frame *frame)
     struct v8_shared shared = v8_snapshot_shared(merger->snapshot, frame->closure);
 
     /* If they differ, other code has taken the place of the frame's. */
-    if (shared.address && !v8_code_is_of(codes, code, shared) && !is_being_entered(merger, frame)) {
+    if (shared.address && !v8_code_is_of(codes, code, shared)) {
         if (code->shared.address)
             stamped_drop(&codes->cache, &code->stamped);
         add_at(merger, shared, -1);
