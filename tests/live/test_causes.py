@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -73,6 +74,8 @@ def test_a_convoy_of_waits_shorter_than_a_tick(tmp_path):
 @pytest.mark.parametrize("version", ["", "python3.14"])
 def test_a_convoy_for_a_python_lock(tmp_path, version):
     """From 3.13 each waiter has a futex of its own."""
+    if version and not shutil.which("micromamba"):
+        pytest.skip("that Python comes from conda-forge")
     python = rig.conda(version) / "bin/python3" if version else "/usr/bin/python3"
     recording = rig.record(tmp_path, "--", *FIRST_IN_LINE, python, SCRIPT, "convoy")
     waits = own_waits(recording, "read_cache")

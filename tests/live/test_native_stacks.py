@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 
-import node_rig
 import rig
 
 NATIVE = rig.BUILD / "native"
@@ -144,8 +143,9 @@ def test_node_by_frame_pointers(tmp_path):
         function outer() { let s = 0; for (let i = 0; i < 1000; i++) s += inner(2e5); return s }
         outer()"""
     flags = ("--perf-basic-prof", "--interpreted-frames-native-stack", "--no-turbo-inlining")
-    command = (node_rig.future_node(tmp_path), *flags, "-e", script)
-    recording = rig.record(tmp_path, "-F", HZ, "--", *command, cwd=tmp_path)
+    command = ("node", *flags, "-e", script)
+    no_runtimes = os.environ | {"DWELL_NO_RUNTIMES": "1"}
+    recording = rig.record(tmp_path, "-F", HZ, "--", *command, cwd=tmp_path, env=no_runtimes)
     for process in recording.json()["processes"]:
         Path(f"/tmp/perf-{process['pid']}.map").unlink(missing_ok=True)
     stacks = on_cpu(recording).under(re.compile(r"inner "))

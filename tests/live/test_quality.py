@@ -107,7 +107,10 @@ def test_a_greenlets_stack_is_whole_and_has_none_of_its_starters_frames(tmp_path
     recording = record(tmp_path, "/usr/bin/python3", SOURCES / "greenlets.py")
     working = recording.stacks().under(re.compile(r"^work \("))
     assert working.time()
-    assert not working.under("[truncated]")
+    # Only in the moment of a switch, when half of its stack has been copied away.
+    cut = working.under("[truncated]")
+    assert cut == cut.under(re.compile(r"greenlet::|_greenlet\."))
+    assert cut.time() <= 0.01 * working.time()
     assert not working.under("map_next")
     assert not warnings(recording)
     assert not COMPILER_ADVICE.search(all_said(recording))

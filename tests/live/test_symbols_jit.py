@@ -1,18 +1,19 @@
 """Names for the code that real JIT compilers make."""
 
+import os
 import re
 import shutil
 
 import pytest
 
 import javas
-import node_rig
 import rig
 import symbols_rig as sym
 
 pytestmark = pytest.mark.real_machine
 
 HZ = 1999
+NO_RUNTIMES = os.environ | {"DWELL_NO_RUNTIMES": "1"}
 HOT = re.compile("hotLoop")
 # Its own pids and its own /tmp, where runtimes leave their maps.
 # The files in the working folder are copied there.
@@ -29,10 +30,9 @@ def record_node(folder, *flags):
     """dwell would read a V8 that it knows, and need no map."""
     work = folder / "work"
     work.mkdir()
-    node_rig.future_node(work)
     shutil.copy(sym.SOURCES / "program.mjs", work)
-    command = (*CONTAINER, "./node", *flags, "program.mjs")
-    return rig.record(folder, "-F", HZ, "--", *command, cwd=work)
+    command = (*CONTAINER, "node", *flags, "program.mjs")
+    return rig.record(folder, "-F", HZ, "--", *command, cwd=work, env=NO_RUNTIMES)
 
 
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])

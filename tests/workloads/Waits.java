@@ -42,6 +42,7 @@ class Waits {
             long sum = 0;
             for (int i = 0; i < 100_000; i++) sum = middle(sum);
             System.out.println(sum);
+            Thread.sleep(2500); // for a sweep to find each wait while its frames can still be read
             System.exit(0);
         }
     }

@@ -59,12 +59,12 @@ static int find(const struct build_id *id)
     return fd < 0 && monotonic_ns() >= client.deadline_ns ? -ETIME : fd;
 }
 
-/* The library says ENOENT both if no server has the file, and if it can't make its cache. */
+/* If it can't make its cache the library says ENOMEM, or ENOENT as if no server had the file. */
 static bool is_cache_failure(int result)
 {
     const char *place = getenv(CACHE_VARIABLE) ?: getenv("XDG_CACHE_HOME") ?: getenv("HOME") ?: "/";
 
-    if (result == -ENOENT)
+    if (result == -ENOENT || result == -ENOMEM)
         return access(place, F_OK) < 0;
     return result == -EACCES || result == -EPERM || result == -EROFS || result == -ENOSPC ||
            result == -EDQUOT || result == -EIO || result == -ENOTDIR || result == -EEXIST;

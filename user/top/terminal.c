@@ -5,6 +5,8 @@
 #include <curses.h>
 #include <errno.h>
 #include <signal.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
 
 #define STYLE_COUNT (STYLE_STATE + STATE_COUNT)
 #define ESCAPE_DELAY_MS 50
@@ -91,8 +93,19 @@ int terminal_key(struct terminal *terminal)
     return -1;
 }
 
+/* ncurses misses a change of size that comes while it is dealing with the one before. */
+static void follow_size(void)
+{
+    struct winsize size;
+
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && is_term_resized(size.ws_row, size.ws_col))
+        resizeterm(size.ws_row, size.ws_col);
+}
+
 int terminal_draw(struct terminal *terminal, struct top *top)
 {
+    follow_size();
+
     CLEANUP(sheet_free) struct sheet sheet = {.width = COLS};
     int line = 0;
 
