@@ -70,6 +70,10 @@ def libraries_of_dependencies(package):
 
 def test_the_package_records_with_only_its_dependencies(package, tmp_path):
     rig.run("dpkg-deb", "--extract", package, tmp_path)
+    for name in ("lib", "lib64"):
+        (tmp_path / "usr" / name).mkdir(exist_ok=True)
+        if not (tmp_path / name).exists():
+            (tmp_path / name).symlink_to(f"usr/{name}")
     for library in libraries_of_dependencies(package):
         copy = tmp_path / library.relative_to("/")
         copy.parent.mkdir(parents=True, exist_ok=True)

@@ -18,7 +18,10 @@ install -D -m 644 -t "$folder/docs" docs/*.md docs/*.png docs/*.yaml
 mapfile -t packages < <(grep -v '^#' tests/setup/systems/libraries.txt)
 [[ $folder != *x86_64 ]] || packages+=(libzydis-dev libzycore-dev)
 for package in "${packages[@]}"; do
-    install -D -m 644 "$documents/$package/copyright" "$folder/licences/${package%-dev}"
+    # The compiler's own library bears its version.
+    # shellcheck disable=SC2206 # it is a pattern
+    notices=("$documents"/${package/-12-/-*-}/copyright)
+    install -D -m 644 "${notices[-1]}" "$folder/licences/$(basename "${notices[-1]%-dev/copyright}")"
 done
 install -D -m 644 -t "$folder/licences/common-licenses" /usr/share/common-licenses/*
 
