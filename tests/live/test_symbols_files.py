@@ -162,8 +162,8 @@ def test_stripped_go_agrees_with_its_dwarf(tmp_path, flags):
 @pytest.mark.parametrize("flags", [(), ("-fcf-protection", "-Wl,-z,ibtplt", "-Wl,-z,now")])
 def test_plt_stubs(tmp_path, linker, flags):
     flags = [flag for flag in flags if linker == "bfd" or "ibtplt" not in flag]
-    in_one_piece = "-fno-reorder-blocks-and-partition"
-    binary = sym.build_c(tmp_path / "program", *sym.use_linker(linker), in_one_piece, *flags)
+    in_one_piece = ("-fno-reorder-blocks-and-partition", "-fno-partial-inlining")
+    binary = sym.build_c(tmp_path / "program", *sym.use_linker(linker), *in_one_piece, *flags)
     listing = rig.run("objdump", "-d", "--disassemble=main", binary).stdout
     calls = [int(target, 16) for target in re.findall(r"call +([0-9a-f]+) ", listing)]
     stubs = {name for name in sym.names_at(binary, calls) if "plt" in name}
