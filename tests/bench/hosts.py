@@ -9,6 +9,7 @@ import statistics
 import subprocess
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 from footprint import crowd, thread_seconds
@@ -35,6 +36,8 @@ NGINX = """daemon off; pid {0}/nginx.pid; error_log /dev/null; events {{}}
     http {{ access_log off; server {{ listen 127.0.0.1:{1}; return 200 "hello"; }} }}"""
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 WINDOW = 20
+# Until then dwell is still meeting most of the code for the first time.
+SETTLE = 4
 # Snapshots a second at most, by default: 256 CPUs' ticks, and both budgets for waits.
 LARGE_RATE = 256 * 99 + 16_000 + 32_000
 # Each forks so many children, which sleep two seconds at a time, some calls deep.
@@ -125,6 +128,14 @@ def loaded(folder):
         yield ",".join(map(str, pids)), clients
 
 
+def own_costs(pid):
+    """Percent of a core from now until a monitor's next file has been closed, and MB."""
+    own, seconds = with_children(pid), WINDOW + 1
+    cpu = sum(map(cpu_seconds, own))
+    time.sleep(seconds)
+    return (sum(map(cpu_seconds, own)) - cpu) / seconds * 100, sum(map(memory_mb, own))
+
+
 def mixed(folder):
     with loaded(folder) as (pids, clients):
 
@@ -134,30 +145,35 @@ def mixed(folder):
             counts = [requests_of(pid) - count for pid, count in zip(clients, before, strict=True)]
             return (time.monotonic() - start) / statistics.geometric_mean(counts)
 
-        times = with_and_without(
-            seconds_a_request, 2 * ROUNDS, dwell=lambda: dwell(folder, "-p", pids, settle=2)
-        )
-        with monitoring.monitor(
-            folder / "history", "-p", pids, "--rotate", f"{WINDOW}s"
-        ) as monitor:
+        @contextlib.contextmanager
+        def monitored():
+            with monitoring.monitor(Path(tempfile.mkdtemp(dir=folder)), "-p", pids) as monitor:
+                time.sleep(SETTLE)
+                yield
+                monitor.stop()
+
+        recorded = partial(dwell, folder, "-p", pids, settle=SETTLE)
+        times = with_and_without(seconds_a_request, 2 * ROUNDS, record=recorded, monitor=monitored)
+        with recorded(settle=WINDOW) as run:
+            costs = {"record": own_costs(run.process.pid)}
+        history = folder / "history"
+        with monitoring.monitor(history, "-p", pids, "--rotate", f"{WINDOW}s") as monitor:
             time.sleep(WINDOW)
-            own = with_children(monitor.process.pid)
-            cpu = sum(map(cpu_seconds, own))
-            time.sleep(WINDOW + 1)
-            percent = (sum(map(cpu_seconds, own)) - cpu) / (WINDOW + 1) * 100
-            memory = sum(map(memory_mb, own))
+            costs["monitor"] = own_costs(monitor.process.pid)
             monitor.stop()
-    second = rig.Recording(sorted((folder / "history").glob("*.dwell"))[1])
-    percent += second.meta("bpf_cpu_ns") / second.meta("duration_ns") * 100
-    slower = percent_slower(*times["dwell"])
-    yield Row(
-        "nginx, PostgreSQL, Python, Java, Node and Go, with every CPU busy",
-        f"{slower:.1f}% slower; {percent:.1f}% of a core, {memory:.0f} MB; "
-        f"{second.path.stat().st_size / MB:.1f} MB for {WINDOW} s of history",
-        "none run",
-        "at most 1% slower, 1% of a core and 100 MB",
-        percent <= 1 and memory <= 100 and slower.at_most(1),
-    )
+    files = {"record": run.recording, "monitor": rig.Recording(sorted(history.glob("*.dwell"))[1])}
+    for command, (percent, memory) in costs.items():
+        seconds = files[command].meta("duration_ns") / 1e9
+        in_all = percent + files[command].meta("bpf_cpu_ns") / seconds / 1e7
+        slower = percent_slower(*times[command])
+        yield Row(
+            f"`{command}` of nginx, PostgreSQL, Python, Java, Node and Go, with every CPU busy",
+            f"{slower:.1f}% slower; {in_all:.1f}% of a core, {memory:.0f} MB; "
+            f"{files[command].path.stat().st_size / MB:.1f} MB for {seconds:.0f} s",
+            "none run",
+            "at most 1% slower, 1% of a core and 100 MB",
+            in_all <= 1 and memory <= 100 and slower.at_most(1),
+        )
 
 
 def large(folder):
@@ -175,6 +191,7 @@ def large(folder):
         command = (
             rig.BUILD / "bench/amplified",
             "record",
+            "--buffer-size=256M",  # as on such a machine
             "-o",
             path,
             "-p",
@@ -197,13 +214,13 @@ def large(folder):
         said = process.communicate(timeout=rig.TIMEOUT)[0]
     sent, lost, kept, ns = map(int, re.search(r"amplified (\d+) (\d+) (\d+) (\d+)", said).groups())
     report = rig.Recording(path).json()
-    lost += report["samples"]["lost"]
-    # The ring of such a machine takes the place of this one's, and of the snapshots that were kept.
-    memory += 256 - 8 - kept / MB
+    lost += report["losses"].get("samples", 0)
+    memory -= kept / MB
     yield Row(
         f"Real snapshots of {len(report['processes']):,} processes,"
         f" replayed at {sent / ns * 1e9:,.0f} a second",
-        f"{lost} lost; the reader {used['dwell-reader']:.0%} busy,"
+        f"{lost} lost for room, {report['losses'].get('switches', 0)} to hooks that the kernel"
+        f" skipped; the reader {used['dwell-reader']:.0%} busy,"
         f" the scribe {used['dwell-scribe']:.0%}; {memory:.0f} MB",
         "none run",
         "nothing lost, under 500 MB",
