@@ -24,6 +24,17 @@ static __always_inline __s64 level_length(__u64 cost_ns)
     return length > SHORTEST_LEVEL_NS ? length : SHORTEST_LEVEL_NS;
 }
 
+/*
+ * Short waits come in bursts that can fill the ring while its reader is held up, as by a program
+ * that it has just met. So each sixteenth past the sixth halves them, and fewer are lost.
+ */
+static __always_inline __u64 ring_pressure(void)
+{
+    __u64 sixteenths = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) / (settings.ring_size / 16);
+
+    return sixteenths > 5 ? sixteenths - 5 : 0;
+}
+
 __noinline __u32 budget_level(__u32 budget, __s64 monotonic_ns)
 {
     return budget_level_of(bpf_get_smp_processor_id(), budget, monotonic_ns);
@@ -36,9 +47,10 @@ __noinline __u32 budget_level_of(__u32 number, __u32 budget, __s64 monotonic_ns)
     if (!cpu || budget >= BUDGET_COUNT)
         return 0;
     __s64 debt = cpu->spent_until_ns[budget] - monotonic_ns - BURST_NS;
-    if (debt <= 0)
-        return 0;
-    __u64 level = (__u64)debt / (__u64)level_length(settings.capture_cost_ns[budget]);
+    __u64 level =
+        debt > 0 ? (__u64)debt / (__u64)level_length(settings.capture_cost_ns[budget]) : 0;
+    if (budget == BUDGET_SHORT)
+        level += ring_pressure();
     return level < MAX_LEVEL ? level : MAX_LEVEL;
 }
 

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 import rig
+import steering
 from readers import READERS
 from truth import LONG_WAIT_ERROR, assert_lifetime, long_wait, seconds
 
@@ -81,6 +82,36 @@ def test_deep_python_stacks_leave_the_target_its_cpu(tmp_path):
     for function, spent in recording.measured.items():
         found = stacks.time(re.compile(rf"^{function} \("))
         rig.assert_sampled(found, spent, 1e9 / recording.meta("widest_tick_ns"))
+
+
+BURST = """import threading, time
+def nap():
+    for _ in range(50): time.sleep(0.005)
+print(flush=True); input()
+threads = [threading.Thread(target=nap) for _ in range(40)]
+for thread in threads: thread.start()
+for thread in threads: thread.join()
+print(flush=True); input()"""
+
+
+def test_a_burst_of_short_waits_is_thinned_while_the_reader_is_held_up(tmp_path):
+    """Unthinned, its 1,000 snapshots would need twice the ring's room."""
+    path = tmp_path / "profile.dwell"
+    with rig.background("/usr/bin/python3", "-c", BURST, stdin=subprocess.PIPE) as program:
+        rig.read_line(program)
+        with steering.recorder(path, "--buffer-size", "8M", "-p", program.pid) as dwell:
+            dwell.send_signal(signal.SIGSTOP)
+            rig.wait_until(lambda: rig.process_state(dwell.pid) == "T", "dwell to stop")
+            print(file=program.stdin, flush=True)
+            rig.read_line(program)
+            dwell.send_signal(signal.SIGCONT)
+            recording = steering.finish(dwell, path)
+    report = recording.json()
+    assert "samples" not in report["losses"]
+    workers = [thread for thread in report["threads"] if thread["tid"] != program.pid]
+    waited = sum(seconds(thread, "sleep", "runqueue") for thread in workers)
+    found = recording.stacks("--mode", "off-cpu").time(re.compile(r"^Thread\._bootstrap "))
+    rig.assert_sampled(found, waited, 1e9 / recording.meta("widest_tick_ns"))
 
 
 def test_a_stalled_reader_loses_stacks_openly_and_no_time(tmp_path):
