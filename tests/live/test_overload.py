@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -16,13 +17,20 @@ STACKS = 50_000
 THREADS = 625
 
 
+def stolen_seconds():
+    """From all CPUs, by a hypervisor, to the next hundredth."""
+    return int(Path("/proc/stat").read_text().split()[8]) / 100
+
+
 @pytest.fixture(scope="module")
 def distinct_stacks(tmp_path_factory):
     folder = tmp_path_factory.mktemp("distinct")
     # 6,250 waits a second are within one CPU's budget at this frequency, so none is passed over.
     # The buffer lasts while a busy machine keeps dwell waiting for seconds.
     options = ("-F", 1999, "--buffer-size", "256M")
-    return rig.record(folder, *options, "--", rig.workload("distinct_stacks"), THREADS, 100_000)
+    before = stolen_seconds()
+    command = (rig.workload("distinct_stacks"), THREADS, 100_000)
+    return rig.record(folder, *options, "--", *command), stolen_seconds() - before
 
 
 def number_spelled_by(stack):
@@ -33,16 +41,19 @@ def number_spelled_by(stack):
 
 @pytest.mark.real_machine
 def test_distinct_stacks_are_not_merged_swapped_or_dropped(distinct_stacks):
-    assert "warning" not in distinct_stacks.stderr
-    stacks = distinct_stacks.stacks("--mode", "off-cpu", "--by", "thread", "--no-kernel")
+    recording, stolen = distinct_stacks
+    assert "warning" not in recording.stderr
+    stacks = recording.stacks("--mode", "off-cpu", "--by", "thread", "--no-kernel")
     waited = {}
     for stack, time in stacks.under("spelled").items():
         number = number_spelled_by(stack)
         assert stack[1].startswith(f"speller{number % THREADS} (")
         waited[number] = waited.get(number, 0) + time
     assert sorted(waited) == list(range(STACKS))
-    assert sum(waited.values()) == long_wait(sum(distinct_stacks.measured.values()))
-    assert min(waited.values()) >= 0.1 * (1 - LONG_WAIT_ERROR)
+    assert sum(waited.values()) == long_wait(sum(recording.measured.values()))
+    # What is stolen from a thread after it has set its timer is time on a CPU.
+    lacking = sum(max(0.1 * (1 - LONG_WAIT_ERROR) - time, 0) for time in waited.values())
+    assert lacking <= stolen + 0.01
 
 
 @pytest.mark.parametrize("hook", ["", "switch-out"])

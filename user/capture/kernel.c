@@ -71,8 +71,8 @@ struct tracepoints kernel_tracepoints(void)
     struct tracepoints found = {
         .switch_exit = has_type(btf, "btf_trace_sched_exit_tp"),
         /* A real-time kernel leaves such work to a thread. */
-        .prompt_work = has_type(btf, "btf_trace_irq_work_entry") &&
-                       !kernel_setting("/sys/kernel/realtime", 0),
+        .prompt_work =
+            has_type(btf, "btf_trace_irq_work_entry") && !kernel_setting("/sys/kernel/realtime", 0),
     };
 
     btf__free(btf);

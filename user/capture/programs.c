@@ -11,8 +11,8 @@
 #include <string.h>
 
 /*
- * Off-CPU captures allowed each second: on one CPU, either a number or so many for each tick if that
- * is more; and on all CPUs together, which is what one reader keeps up with.
+ * Off-CPU captures allowed each second: on one CPU, either a number or so many for each tick if
+ * that is more; and on all CPUs together, which is what one reader keeps up with.
  */
 struct wait_allowance {
     int64_t each_cpu, each_tick, all_cpus;

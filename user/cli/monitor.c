@@ -103,7 +103,7 @@ static void say_what_is_deleted(const struct monitor_command *job,
 static int start(struct monitor_command *job, struct error *error)
 {
     struct launch *launch = &job->targets.launch;
-    struct folder_deletions deleted;
+    struct folder_deletions deleted = {0};
     int result = job->port ? open_server(job, error) : 0;
 
     if (result < 0)
