@@ -335,6 +335,26 @@ Test(profile, the_summary_gives_a_wait_no_class_that_it_only_partly_has)
     cr_assert_holds(text, "3.00 ms      2 1.00 ms 2.00 ms 2.00 ms  several     f (a.py:1)");
 }
 
+Test(profile, equal_stacks_with_two_ids_are_one)
+{
+    static const char frames[] = "f@a.py;read;pipe_read_[k]";
+    struct script script = script_start("a.dwell", 0);
+    uint32_t thread = script_thread(&script, 1, "p", 1, "p"), first = script_stack(&script, frames);
+
+    script_spend(&script, thread, STATE_SLEEP, MS, frames);
+    store_forget_stacks(script.writer, 100);
+    cr_assert_eq(script_stack(&script, frames), first);
+    store_forget_stacks(script.writer, 0);
+    cr_assert_gt(script_stack(&script, frames), first);
+    script_spend(&script, thread, STATE_SLEEP, 2 * MS, frames);
+
+    const struct profile *profile = script_load(script_finish(&script), ALL);
+    cr_assert_holds(script_export(profile, "collapsed", (struct export_options){0}, NULL),
+                    "pipe_read_[k];[sleep] 3000\n");
+    cr_assert_holds(script_export(profile, "text", (struct export_options){0}, NULL),
+                    "3.00 ms      2 1.00 ms 2.00 ms 2.00 ms  pipe");
+}
+
 static int64_t activity_ns(const struct profile *profile, size_t thread, const char *name)
 {
     for (size_t i = 0; i < profile->activities.len; i++)

@@ -11,6 +11,8 @@
 #include <sys/utsname.h>
 
 #define MAX_FORESEEN 1024
+/* 13 MB. A program that keeps compiling new functions has no end of stacks. */
+#define MAX_REMEMBERED_STACKS 350000
 
 struct scribe {
     struct scribe_options options;
@@ -189,6 +191,7 @@ static int write_commit(struct scribe *scribe, const struct commit_entry *commit
     if (result < 0)
         return result;
     task_book_write(&scribe->tasks);
+    store_forget_stacks(store, MAX_REMEMBERED_STACKS);
     losses_write(store, &scribe->counters_before, &commit->counters, accounts);
     store_set_number(store, META_PAUSED, commit->paused_ns);
     store_set_number(store, META_WIDEST_TICK,

@@ -65,7 +65,7 @@ static const char *const statement_sql[STATEMENT_COUNT] = {
     [ADD_MODULE] = "INSERT INTO module VALUES (?, ?, ?, ?)",
     [PUT_FUNCTION] =
         ("REPLACE INTO function (id, kind, flags, module, first_line, calls, total_ns, name, file, "
-        "signature, unit, language) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"),
+         "signature, unit, language) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"),
     [ADD_STACK] = "INSERT INTO stack VALUES (?, ?, ?, ?)",
     [ADD_CAUSE] = "INSERT INTO cause VALUES (?, ?, ?, ?, ?)",
     [ADD_SAMPLE] = "INSERT INTO sample VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -87,7 +87,7 @@ struct store_writer {
     int failure; /* a negative errno */
     struct error error;
 
-    uint32_t last_process, last_thread, last_function;
+    uint32_t last_process, last_thread, last_function, last_stack;
     struct strtab texts;
     struct map modules, functions, stacks, causes, tasks; /* to ids */
     char cleaned[MAX_TEXTS][TEXT_MAX];
@@ -366,10 +366,16 @@ uint32_t store_intern_stack(struct store_writer *writer, const struct stack_row 
     uint32_t *id = id_of(writer, &writer->stacks, &key);
 
     if (id && !*id) {
-        *id = (uint32_t)writer->stacks.len;
+        *id = ++writer->last_stack;
         run(writer, ADD_STACK, NUMBERS(*id, row->parent, row->function, row->line), NONE);
     }
     return id ? *id : 0;
+}
+
+void store_forget_stacks(struct store_writer *writer, size_t most)
+{
+    if (writer->stacks.len > most)
+        map_clear(&writer->stacks);
 }
 
 uint32_t store_intern_cause(struct store_writer *writer, const struct cause_row *row)

@@ -45,6 +45,9 @@ uint32_t store_intern_stack(struct store_writer *writer, const struct stack_row 
 uint32_t store_intern_cause(struct store_writer *writer, const struct cause_row *row);
 uint32_t store_intern_task(struct store_writer *writer, const struct task_row *row);
 
+/* If it remembers more stacks than this. Their ids stay good, but an equal one gets a new row. */
+void store_forget_stacks(struct store_writer *writer, size_t most);
+
 /*
  * For code whose name may turn up later: adds a function that is never shared, or with an id,
  * replaces it. Several rows may then be equal, and readers treat them as one.
