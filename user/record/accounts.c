@@ -43,7 +43,8 @@ void accounts_begin(struct accounts *accounts, struct store_writer *store, int64
     accounts->counters = (struct account_counters){0};
     roster_begin(&accounts->roster, store);
     cause_names_free(&accounts->names);
-    map_each (struct member, member, &accounts->roster.members) {
+    map_each (struct member *, slot, &accounts->roster.members) {
+        struct member *member = *slot;
         member->held = member->waker = (struct kept_stack){0};
         member->is_ongoing = member->has_ongoing_row = false;
     }
@@ -231,7 +232,7 @@ int accounts_add_ledger(struct accounts *accounts, const struct ledger_record *r
     return 0;
 }
 
-/* Fills in the ending and the thread's row. Any member that was found before may have moved. */
+/* Fills in the ending and the thread's row. */
 static int blame_task(struct accounts *accounts, const struct identity *task,
                       struct kept_stack *out)
 {
@@ -247,7 +248,7 @@ static int blame_task(struct accounts *accounts, const struct identity *task,
 
     /* What is known of it may be fresher. */
     struct member *member =
-        map_get(&accounts->roster.members, &task->id) ?: roster_enter(&accounts->roster, task);
+        roster_find(&accounts->roster, task->id) ?: roster_enter(&accounts->roster, task);
     if (!member)
         return -ENOMEM;
     out->cause.ending = ENDING_THREAD;

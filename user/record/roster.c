@@ -19,7 +19,7 @@ struct removal {
 void roster_init(struct roster *roster)
 {
     *roster = (struct roster){
-        .members = MAP_OF(__u64, struct member),
+        .members = MAP_OF(__u64, struct member *),
         .processes = MAP_OF(struct process_key, struct process),
     };
 }
@@ -31,12 +31,18 @@ static void process_clear(struct process *process)
     free(process->title);
 }
 
+static void member_free(struct member *member)
+{
+    free(member->title);
+    free(member);
+}
+
 void roster_free(struct roster *roster)
 {
     map_each (struct process, process, &roster->processes)
         process_clear(process);
-    map_each (struct member, member, &roster->members)
-        free(member->title);
+    map_each (struct member *, member, &roster->members)
+        member_free(*member);
     map_free(&roster->processes);
     map_free(&roster->members);
     containers_free(&roster->containers);
@@ -48,8 +54,8 @@ void roster_begin(struct roster *roster, struct store_writer *store)
     containers_free(&roster->containers);
     map_each (struct process, process, &roster->processes)
         process->row = 0;
-    map_each (struct member, member, &roster->members)
-        member->row = 0;
+    map_each (struct member *, member, &roster->members)
+        (*member)->row = 0;
 }
 
 static void write_process(struct roster *roster, struct process *process)
@@ -60,7 +66,8 @@ static void write_process(struct roster *roster, struct process *process)
                               process->command,
                               process->cgroup,
                               process->title,
-                              containers_name(&roster->containers, process->cgroup), process->parent_pid};
+                              containers_name(&roster->containers, process->cgroup),
+                              process->parent_pid};
 
     process->row = store_put_process(roster->store, &row);
 }
@@ -110,17 +117,35 @@ static const char *process_name(const struct identity *identity)
     return identity->tid == identity->process.pid ? identity->name : identity->process_name;
 }
 
+struct member *roster_find(const struct roster *roster, __u64 id)
+{
+    struct member **member = map_get(&roster->members, &id);
+
+    return member ? *member : NULL;
+}
+
+static struct member *add_member(struct roster *roster, __u64 id)
+{
+    struct member *member = calloc(1, sizeof(*member));
+    struct member **slot = member ? map_put(&roster->members, &id, NULL) : NULL;
+
+    if (slot)
+        return *slot = member;
+    free(member);
+    return NULL;
+}
+
 struct member *roster_enter(struct roster *roster, const struct identity *identity)
 {
-    struct member *member = map_get(&roster->members, &identity->id);
+    struct member *member = roster_find(roster, identity->id);
 
     if (member && strncmp(member->identity.name, identity->name, COMM_SIZE) == 0 &&
         strncmp(member->identity.process_name, identity->process_name, COMM_SIZE) == 0)
         return member;
 
-    bool is_new = false;
+    bool is_new = !member;
     struct process *process = map_put(&roster->processes, &identity->process, NULL);
-    if (!process || !(member = map_put(&roster->members, &identity->id, &is_new)))
+    if (!process || (is_new && !(member = add_member(roster, identity->id))))
         return NULL;
     process->key = identity->process;
     process->parent_pid = process->parent_pid ?: identity->parent_pid;
@@ -176,16 +201,16 @@ int roster_title_thread(struct roster *roster, const struct identity *identity, 
 static bool remove_member(void *value, void *context)
 {
     const struct removal *removal = context;
-    struct member *member = value;
+    struct member *member = *(struct member **)value;
 
     if (!removal->doomed(member, removal->context))
         return false;
-    free(member->title);
     struct process *process = map_get(&removal->roster->processes, &member->identity.process);
     if (--process->members == 0) {
         process_clear(process);
         map_remove(&removal->roster->processes, &member->identity.process);
     }
+    member_free(member);
     return true;
 }
 

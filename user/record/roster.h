@@ -34,7 +34,7 @@ struct member {
 
 struct roster {
     struct store_writer *store;
-    struct map members;   /* by identity id */
+    struct map members;   /* by identity id; pointers, as most slots may be empty */
     struct map processes; /* by process_key */
     struct containers containers;
 };
@@ -45,7 +45,10 @@ void roster_free(struct roster *roster);
 /* Rows go to this recording from now on. */
 void roster_begin(struct roster *roster, struct store_writer *store);
 
-/* Finds or adds the thread. Valid until the next call that adds or removes; NULL without memory. */
+/* The thread, or NULL. A member is valid until it is removed. */
+struct member *roster_find(const struct roster *roster, __u64 id);
+
+/* Finds or adds the thread; NULL without memory. */
 struct member *roster_enter(struct roster *roster, const struct identity *identity);
 
 /* Empty texts leave what is known as it is. Both fail only with -ENOMEM. */
