@@ -219,7 +219,8 @@ int export_text(const struct profile *profile, const struct export_options *opti
         put_states(&page);
         if (put_hosts(&page) < 0 || put_cgroups(&page) < 0 || put_programs(&page) < 0 ||
             put_sampled(&page) < 0 || page_path(&page) < 0 || page_threads(&page) < 0 ||
-            page_functions(&page) < 0 || page_waits(&page) < 0 || page_stalls(&page) < 0 || page_task_waits(&page) < 0)
+            page_functions(&page) < 0 || page_waits(&page) < 0 || page_stalls(&page) < 0 ||
+            page_task_waits(&page) < 0)
             return error_system(error, ENOMEM, "can't write the summary");
     }
     page_quality(&page);

@@ -74,5 +74,6 @@ int page_threads(const struct text_page *page);
 int page_functions(const struct text_page *page);
 int page_waits(const struct text_page *page);
 int page_stalls(const struct text_page *page);
-int page_task_waits(const struct text_page *page); /* with view.tasks, or else those of options->tasks */
-int page_tasks(const struct text_page *page);      /* with view.tasks, for states and threads */
+int page_task_waits(
+    const struct text_page *page);            /* with view.tasks, or else those of options->tasks */
+int page_tasks(const struct text_page *page); /* with view.tasks, for states and threads */

@@ -23,7 +23,8 @@ struct source *source_new(struct profile *profile)
     bool explains = !view->stacks_only || view->causes || view->critical_path;
 
     if (!source || array_add(&source->stacks, empty) < 0 || array_add(&source->causes, none) < 0 ||
-        (explains && !profile->view.tasks && !(source->history = calloc(1, sizeof(*source->history))))) {
+        (explains && !profile->view.tasks &&
+         !(source->history = calloc(1, sizeof(*source->history))))) {
         source_free(source);
         return NULL;
     }

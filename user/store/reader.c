@@ -339,8 +339,7 @@ static const struct table tables[TABLE_COUNT] = {
                 0, false, take_sample, false},
     [ONGOING] = {"ongoing", "rowid, state, wait_ns, ledger_ns, flags, stack, ?cause", 0, false,
                  take_ongoing, false},
-    [TASK] = {"task", "rowid, process, base, awaiters, name, labels", 2, false, take_task,
-              true},
+    [TASK] = {"task", "rowid, process, base, awaiters, name, labels", 2, false, take_task, true},
     [CENSUS] = {"census", "rowid, task, stack, state, time_ns, span_ns, weight_ns, reads, reason",
                 1, false, take_census, true},
 };

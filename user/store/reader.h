@@ -63,8 +63,8 @@ struct store_visitor {
 
 /*
  * How far a recording has been read; it starts zeroed, and can be used with a later reader.
- * Modules, stacks, causes, ledger slices, samples and censuses are passed on once. Other rows can change, so
- * they are passed on each time.
+ * Modules, stacks, causes, ledger slices, samples and censuses are passed on once. Other rows can
+ * change, so they are passed on each time.
  */
 struct store_cursor {
     int64_t module, stack, cause, ledger, sample, census;
