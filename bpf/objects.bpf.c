@@ -189,7 +189,7 @@ __noinline int object_only_selected(struct wait_object *object, __u64 count)
     return found == 1 ? (int)object->number : -1;
 }
 
-struct path_walk {
+struct dentry_walk {
     struct wait_object *object;
     struct dentry *dentry;
     struct mount *mount;
@@ -198,7 +198,7 @@ struct path_walk {
 /* One step towards the root of the task's mount namespace. */
 static long climb(__u64 index, void *context)
 {
-    struct path_walk *walk = context;
+    struct dentry_walk *walk = context;
     struct wait_object *object = walk->object;
     struct dentry *dentry = walk->dentry, *parent = BPF_CORE_READ(dentry, d_parent);
     struct mount *mount = walk->mount;
@@ -229,8 +229,9 @@ __noinline int object_from_file(struct wait_object *object, __u64 address)
 {
     struct file *file = (struct file *)address;
     char *mounted = (char *)BPF_CORE_READ(file, f_path.mnt);
-    struct path_walk walk = {object, BPF_CORE_READ(file, f_path.dentry),
-                             (struct mount *)(mounted - bpf_core_field_offset(struct mount, mnt))};
+    struct dentry_walk walk = {
+        object, BPF_CORE_READ(file, f_path.dentry),
+        (struct mount *)(mounted - bpf_core_field_offset(struct mount, mnt))};
 
     if (!object)
         return 0;

@@ -62,10 +62,15 @@ $(STAMPS)/page.types: $(PAGE_JS) $(NODE_MODULES)
 		--lib es2022,dom,dom.iterable --skipLibCheck $(PAGE_JS)
 	@$(stamp)
 
+# No type has another's name, leaving out one architecture's files: two are never built together.
+check_type_names = ! printf '%s\n' $(LINTED_STAGES) | grep -v '/$(1)[^/]*$$' | \
+	xargs -r grep -hoE '^(struct|enum) \w+ \{' | sort | uniq -d | sed 's/{/is defined twice/' | grep .
+
 lint-layers:
 	@awk -f tests/layers.awk $(LINTED_STAGES)
 	@tests/circles.sh $(filter %.c %.h,$(LINTED_STAGES))
-	@! grep -hoE '^(struct|enum) \w+ \{' $(LINTED_STAGES) | sort | uniq -d | sed 's/{/is defined twice/' | grep .
+	@$(call check_type_names,arm64)
+	@$(call check_type_names,x86_64)
 
 lint-python:
 	@$(RUFF) check --quiet --no-cache $(LINTED_PYTHON)

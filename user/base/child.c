@@ -23,7 +23,9 @@ __attribute__((noreturn)) static void run(int socket_fd, const char *name, int n
         _exit(EXIT_FAILURE);
     closefrom(CHILD_SOCKET + 1);
     /* Or whatever a library prints would go into the next two files that are opened. */
-    (void)!dup(open("/dev/null", O_WRONLY));
+    int null_fd = open("/dev/null", O_WRONLY);
+    if (null_fd >= 0)
+        (void)!dup(null_fd);
     prctl(PR_SET_NAME, name);
     /* Someone who has lowered dwell's priority meant it. */
     if (getpriority(PRIO_PROCESS, 0) == 0)

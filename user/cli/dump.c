@@ -90,7 +90,7 @@ static int show(struct dump_command *job)
     view.timeline = view.lines = view.may_be_empty = true;
     int result = profile_load(&path, 1, &(struct view){.timeline = true}, &whole, &job->error)
                      ?: profile_load(&path, 1, &view, &shown, &job->error);
-    if (result < 0)
+    if (result != 0)
         return result;
     errands_begin();
     result = dump_fill(&job->dump, whole, shown);

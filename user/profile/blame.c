@@ -12,7 +12,7 @@
 #define MEASURED_SEARCHED 100000
 
 /* The moment being followed, and the stretch around it for which all so far holds. */
-struct probe {
+struct inquiry {
     uint32_t wait;
     int64_t moment_ns, from_ns, to_ns;
     uint64_t draws; /* differs at each draw from a pool, so that none goes round in a circle */
@@ -31,17 +31,17 @@ struct pool_key {
     uint16_t is_blocked, scale;
 };
 
-/* The dots that a probe's stretch holds, where no span covers its moment. */
+/* The dots that an inquiry's stretch holds, where no span covers its moment. */
 struct gap {
     const struct mark *dots;
     size_t count;
     double before_ns, weight_ns;
 };
 
-static void narrow(struct probe *probe, int64_t from_ns, int64_t to_ns)
+static void narrow(struct inquiry *inquiry, int64_t from_ns, int64_t to_ns)
 {
-    probe->from_ns = MAX(probe->from_ns, from_ns);
-    probe->to_ns = MIN(probe->to_ns, to_ns);
+    inquiry->from_ns = MAX(inquiry->from_ns, from_ns);
+    inquiry->to_ns = MIN(inquiry->to_ns, to_ns);
 }
 
 static uint32_t process_of(const struct source *source, const struct event *event)
@@ -69,21 +69,21 @@ static bool are_fellows(struct source *source, const struct event *one, const st
  * Whoever held a lock at some moment wakes a waiter on letting go. So the holder is the waker of
  * the next wait for it to end, whoever's wait that is.
  */
-static uint32_t next_woken(struct history *history, struct probe *probe)
+static uint32_t next_woken(struct history *history, struct inquiry *inquiry)
 {
-    const struct event *wait = &history->events.items[probe->wait];
+    const struct event *wait = &history->events.items[inquiry->wait];
 
     if (!wait->queue)
         return wait->last_try;
 
     struct marks *queue = &history->queues.items[wait->queue - 1].wakes;
-    size_t next = marks_until(queue, probe->moment_ns);
+    size_t next = marks_until(queue, inquiry->moment_ns);
     if (next)
-        narrow(probe, queue->all.items[next - 1].time_ns, INT64_MAX);
+        narrow(inquiry, queue->all.items[next - 1].time_ns, INT64_MAX);
     if (next == queue->all.len ||
         queue->all.items[next].time_ns > event_end_ns(&history->events.items[wait->last_try]))
         return wait->last_try;
-    narrow(probe, 0, queue->all.items[next].time_ns);
+    narrow(inquiry, 0, queue->all.items[next].time_ns);
     return queue->all.items[next].event;
 }
 
@@ -91,7 +91,7 @@ static uint32_t next_woken(struct history *history, struct probe *probe)
  * Some locks give each waiter a futex of its own. If the waker had itself been waiting for the
  * lock, then until it got it the holder was that wait's waker. Returns that wait, or NO_EVENT.
  */
-static uint32_t earlier_in_queue(struct source *source, struct probe *probe, uint32_t ended)
+static uint32_t earlier_in_queue(struct source *source, struct inquiry *inquiry, uint32_t ended)
 {
     struct history *history = source->history;
     const struct event *wait = &history->events.items[ended];
@@ -101,41 +101,41 @@ static uint32_t earlier_in_queue(struct source *source, struct probe *probe, uin
     for (size_t i = last; i-- > 0 && last - i <= MAX_LOOK_BACK;) {
         const struct mark *span = &spans->all.items[i];
 
-        if (span->end_ns <= probe->from_ns)
+        if (span->end_ns <= inquiry->from_ns)
             break;
         if (span->end_ns >= event_end_ns(wait) ||
             !are_fellows(source, wait, &history->events.items[span->event]))
             continue;
-        if (span->end_ns <= probe->moment_ns) {
-            narrow(probe, span->end_ns, INT64_MAX);
+        if (span->end_ns <= inquiry->moment_ns) {
+            narrow(inquiry, span->end_ns, INT64_MAX);
             break;
         }
-        narrow(probe, 0, span->end_ns);
+        narrow(inquiry, 0, span->end_ns);
         return span->event;
     }
     return NO_EVENT;
 }
 
-static struct holder find_holder(struct source *source, struct probe *probe, size_t *hops)
+static struct holder find_holder(struct source *source, struct inquiry *inquiry, size_t *hops)
 {
     struct history *history = source->history;
-    const struct event *events = history->events.items, *wait = &events[probe->wait];
+    const struct event *events = history->events.items, *wait = &events[inquiry->wait];
 
-    narrow(probe, wait->row.time_ns, event_end_ns(wait));
+    narrow(inquiry, wait->row.time_ns, event_end_ns(wait));
     /* Most of these waits time out, so their wakers say little. Samples know who had it. */
     if (wait->for_gil)
-        return (struct holder){&history->gils.items[process_of(source, wait)], probe->wait, 0,
+        return (struct holder){&history->gils.items[process_of(source, wait)], inquiry->wait, 0,
                                ENDING_THREAD};
 
-    uint32_t ended = next_woken(history, probe);
+    uint32_t ended = next_woken(history, inquiry);
     bool is_shared = wait->queue && !history->queues.items[wait->queue - 1].thread;
     while (wait->wait_class == WAIT_LOCK && !is_shared && events[ended].ending == ENDING_THREAD) {
-        uint32_t earlier = earlier_in_queue(source, probe, ended);
+        uint32_t earlier = earlier_in_queue(source, inquiry, ended);
 
         if (earlier == NO_EVENT)
             break;
         if (++*hops > MAX_HOPS)
-            return (struct holder){.ended = probe->wait};
+            return (struct holder){.ended = inquiry->wait};
         ended = earlier;
     }
 
@@ -148,25 +148,25 @@ static struct holder find_holder(struct source *source, struct probe *probe, siz
     return holder;
 }
 
-/* The measured wait that the track was in at the probe's moment, or NO_EVENT. */
-static uint32_t find_span(struct track *track, struct probe *probe)
+/* The measured wait that the track was in at the inquiry's moment, or NO_EVENT. */
+static uint32_t find_span(struct track *track, struct inquiry *inquiry)
 {
-    size_t next = marks_until(&track->spans, probe->moment_ns);
+    size_t next = marks_until(&track->spans, inquiry->moment_ns);
     const struct mark *spans = track->spans.all.items;
 
-    if (next && spans[next - 1].end_ns > probe->moment_ns) {
-        narrow(probe, spans[next - 1].time_ns, spans[next - 1].end_ns);
+    if (next && spans[next - 1].end_ns > inquiry->moment_ns) {
+        narrow(inquiry, spans[next - 1].time_ns, spans[next - 1].end_ns);
         return spans[next - 1].event;
     }
-    narrow(probe, next ? spans[next - 1].end_ns : 0,
+    narrow(inquiry, next ? spans[next - 1].end_ns : 0,
            next < track->spans.all.len ? spans[next].time_ns : INT64_MAX);
     return NO_EVENT;
 }
 
-static struct gap find_gap(struct track *track, const struct probe *probe)
+static struct gap find_gap(struct track *track, const struct inquiry *inquiry)
 {
-    size_t first = marks_until(&track->dots, probe->from_ns - 1);
-    size_t end = marks_until(&track->dots, probe->to_ns - 1);
+    size_t first = marks_until(&track->dots, inquiry->from_ns - 1);
+    size_t end = marks_until(&track->dots, inquiry->to_ns - 1);
     const struct mark *dots = track->dots.all.items;
 
     if (end <= first)
@@ -184,17 +184,17 @@ static const struct mark *pick(const struct gap *gap, double share)
     return &gap->dots[COUNT_BEFORE(at, gap->count - 1, gap->dots[at].total_ns <= wanted)];
 }
 
-static double share_of_stretch(const struct probe *probe)
+static double share_of_stretch(const struct inquiry *inquiry)
 {
-    return (double)(probe->moment_ns - probe->from_ns) /
-           (double)MAX(probe->to_ns - probe->from_ns, 1);
+    return (double)(inquiry->moment_ns - inquiry->from_ns) /
+           (double)MAX(inquiry->to_ns - inquiry->from_ns, 1);
 }
 
-static struct pool_key key_of(const struct source *source, const struct probe *probe,
+static struct pool_key key_of(const struct source *source, const struct inquiry *inquiry,
                               const struct holder *holder)
 {
-    const struct event *wait = &source->history->events.items[probe->wait];
-    uint64_t length = (uint64_t)MAX(probe->to_ns - probe->from_ns, 1);
+    const struct event *wait = &source->history->events.items[inquiry->wait];
+    uint64_t length = (uint64_t)MAX(inquiry->to_ns - inquiry->from_ns, 1);
     struct pool_key key = {.is_blocked = event_is_blocked(wait),
                            .scale = (uint16_t)((63 - __builtin_clzll(length)) / 3)};
 
@@ -218,7 +218,7 @@ static int add_sighting(struct pools *pools, struct source *source, uint32_t ind
 {
     struct history *history = source->history;
     const struct event *wait = &history->events.items[index];
-    struct probe probe = {index, event_moment_ns(wait), .to_ns = INT64_MAX};
+    struct inquiry inquiry = {index, event_moment_ns(wait), .to_ns = INT64_MAX};
     size_t hops = 0;
 
     if (wait->row.state == STATE_CPU ||
@@ -230,25 +230,26 @@ static int add_sighting(struct pools *pools, struct source *source, uint32_t ind
     if (chance < 1 && scatter(index) >= chance)
         return 0;
 
-    struct holder holder = find_holder(source, &probe, &hops);
-    if (!holder.track || !holder.track->dots.all.len || find_span(holder.track, &probe) != NO_EVENT)
+    struct holder holder = find_holder(source, &inquiry, &hops);
+    if (!holder.track || !holder.track->dots.all.len ||
+        find_span(holder.track, &inquiry) != NO_EVENT)
         return 0;
 
-    struct gap gap = find_gap(holder.track, &probe);
+    struct gap gap = find_gap(holder.track, &inquiry);
     if (!gap.count)
         return 0;
 
-    struct pool_key key = key_of(source, &probe, &holder);
+    struct pool_key key = key_of(source, &inquiry, &holder);
     uint32_t *place = map_put(&pools->by_key, &key, NULL);
     if (!place || (!*place && !array_push(&pools->all)))
         return -ENOMEM;
     *place = *place ?: (uint32_t)pools->all.len;
 
     struct marks *pool = &pools->all.items[*place - 1];
-    struct mark sighting = *pick(&gap, share_of_stretch(&probe));
+    struct mark sighting = *pick(&gap, share_of_stretch(&inquiry));
     sighting.total_ns = (pool->all.len ? pool->all.items[pool->all.len - 1].total_ns : 0) +
                         (double)wait->row.weight_ns / chance * gap.weight_ns /
-                            (double)(probe.to_ns - probe.from_ns);
+                            (double)(inquiry.to_ns - inquiry.from_ns);
     return array_add(&pool->all, sighting);
 }
 
@@ -271,26 +272,26 @@ void pools_free(struct pools *pools)
 
 /* A sample that stands for what the holder was doing, where no span says; or NULL. */
 static const struct mark *find_dot(struct source *source, const struct pools *pools,
-                                   struct probe *probe, const struct holder *holder,
+                                   struct inquiry *inquiry, const struct holder *holder,
                                    bool *estimated)
 {
-    struct gap gap = find_gap(holder->track, probe);
+    struct gap gap = find_gap(holder->track, inquiry);
 
-    if (gap.count && probe->to_ns - probe->from_ns >= source->history->tick_ns)
-        return pick(&gap, share_of_stretch(probe));
+    if (gap.count && inquiry->to_ns - inquiry->from_ns >= source->history->tick_ns)
+        return pick(&gap, share_of_stretch(inquiry));
 
-    struct pool_key key = key_of(source, probe, holder);
+    struct pool_key key = key_of(source, inquiry, holder);
     const uint32_t *place = map_get(&pools->by_key, &key);
     const struct marks *pool = place ? &pools->all.items[*place - 1] : NULL;
     if (!pool || pool->all.len < LEAST_SIGHTINGS)
-        return gap.count ? pick(&gap, share_of_stretch(probe)) : NULL;
+        return gap.count ? pick(&gap, share_of_stretch(inquiry)) : NULL;
 
     struct gap all = {pool->all.items, pool->all.len, 0,
                       pool->all.items[pool->all.len - 1].total_ns};
-    const struct mark *dot = pick(&all, scatter(probe->draws++));
+    const struct mark *dot = pick(&all, scatter(inquiry->draws++));
     *estimated = true;
-    probe->from_ns = 0;
-    probe->to_ns = INT64_MAX;
+    inquiry->from_ns = 0;
+    inquiry->to_ns = INT64_MAX;
     return dot;
 }
 
@@ -298,8 +299,8 @@ void blame_moment(struct source *source, const struct pools *pools, uint32_t wai
                   int64_t moment_ns, struct blame *out)
 {
     const struct event *events = source->history->events.items;
-    struct probe probe = {wait, moment_ns, .to_ns = INT64_MAX,
-                          .draws = (uint64_t)moment_ns + ((uint64_t)wait << 32)};
+    struct inquiry inquiry = {wait, moment_ns, .to_ns = INT64_MAX,
+                              .draws = (uint64_t)moment_ns + ((uint64_t)wait << 32)};
     struct blame_step step = {.start_ns = 0, .end_ns = INT64_MAX};
     size_t hops = 0;
 
@@ -307,7 +308,7 @@ void blame_moment(struct source *source, const struct pools *pools, uint32_t wai
     out->until_ns = INT64_MAX;
     for (bool is_new = true;;) {
         if (is_new) {
-            step.wait = probe.wait;
+            step.wait = inquiry.wait;
             if (!step.estimated) {
                 step.start_ns = MAX(step.start_ns, events[step.wait].row.time_ns);
                 step.end_ns = MIN(step.end_ns, event_end_ns(&events[step.wait]));
@@ -315,22 +316,22 @@ void blame_moment(struct source *source, const struct pools *pools, uint32_t wai
         }
 
         struct holder holder = out->count + 1 < MAX_BLAME_STEPS && ++hops <= MAX_HOPS
-                                   ? find_holder(source, &probe, &hops)
-                                   : (struct holder){.ended = probe.wait};
-        step.doing = holder.track ? find_span(holder.track, &probe) : NO_EVENT;
-        out->until_ns = MIN(out->until_ns, probe.to_ns);
+                                   ? find_holder(source, &inquiry, &hops)
+                                   : (struct holder){.ended = inquiry.wait};
+        step.doing = holder.track ? find_span(holder.track, &inquiry) : NO_EVENT;
+        out->until_ns = MIN(out->until_ns, inquiry.to_ns);
         if (holder.track && step.doing == NO_EVENT) {
-            const struct mark *dot = find_dot(source, pools, &probe, &holder, &step.estimated);
+            const struct mark *dot = find_dot(source, pools, &inquiry, &holder, &step.estimated);
 
             if (dot) {
                 out->until_ns = moment_ns;
                 step.doing = dot->event;
-                probe.moment_ns = dot->time_ns;
+                inquiry.moment_ns = dot->time_ns;
             }
         }
         is_new = step.doing == NO_EVENT ||
-                 !are_fellows(source, &events[probe.wait], &events[step.doing]);
-        probe.wait = step.doing;
+                 !are_fellows(source, &events[inquiry.wait], &events[step.doing]);
+        inquiry.wait = step.doing;
         if (!is_new)
             continue;
         step.ended = holder.ended;

@@ -217,13 +217,13 @@ void line_table_file(const struct line_table *table, uint64_t index, char path[T
                    directory[0] ? "/" : "", TEXT_MAX / 2 - 1, file.name ?: "");
 }
 
-enum outcome {
+enum line_step {
     NO_ROW,
     ROW,
     END_OF_SEQUENCE, /* the address is the first past the sequence's code */
 };
 
-static enum outcome run_extended(struct cursor *program, struct line_row *row)
+static enum line_step run_extended(struct cursor *program, struct line_row *row)
 {
     struct cursor operands = cursor_take(program, cursor_varint(program));
     uint64_t opcode = cursor_fixed(&operands, 1);
@@ -233,8 +233,8 @@ static enum outcome run_extended(struct cursor *program, struct line_row *row)
     return opcode == DW_LNE_end_sequence ? END_OF_SEQUENCE : NO_ROW;
 }
 
-static enum outcome run_one(const struct line_table *table, struct cursor *program,
-                            struct line_row *row)
+static enum line_step run_one(const struct line_table *table, struct cursor *program,
+                              struct line_row *row)
 {
     unsigned opcode = (unsigned)cursor_fixed(program, 1);
 
@@ -288,7 +288,7 @@ static int index_sequence(struct line_table *table, struct cursor *program)
 {
     struct line_row row = {.file = 1, .line = 1};
     struct checkpoint last = {0};
-    enum outcome outcome = NO_ROW;
+    enum line_step outcome = NO_ROW;
     bool is_discarded = false;
     int err = 0;
 
@@ -335,7 +335,7 @@ int line_table_find(struct line_table *table, uint64_t address, uint32_t *file, 
     };
     struct line_row row = checkpoint->row, found = row;
     while (program.at < program.end) {
-        enum outcome outcome = run_one(table, &program, &row);
+        enum line_step outcome = run_one(table, &program, &row);
 
         if (outcome == END_OF_SEQUENCE || (outcome == ROW && row.address > address))
             break;

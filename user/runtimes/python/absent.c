@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <string.h>
 
-struct code_reading {
+struct absent_reading {
     struct memory *memory;
     const struct python_layout *layout;
     uint8_t *end; /* of the record so far */
@@ -21,7 +21,7 @@ static uint64_t word_in(const uint8_t *copy, uint32_t offset)
 }
 
 /* 0 if it can't be read. */
-static uint64_t word_at(const struct code_reading *reading, uint64_t address)
+static uint64_t word_at(const struct absent_reading *reading, uint64_t address)
 {
     uint64_t word;
 
@@ -29,13 +29,13 @@ static uint64_t word_at(const struct code_reading *reading, uint64_t address)
     return word;
 }
 
-static bool append(struct code_reading *reading, uint64_t address, uint32_t size)
+static bool append(struct absent_reading *reading, uint64_t address, uint32_t size)
 {
     reading->end += size;
     return memory_read(reading->memory, address, reading->end - size, size);
 }
 
-static bool append_text(struct code_reading *reading, uint64_t address, __u32 *size, __u16 *width)
+static bool append_text(struct absent_reading *reading, uint64_t address, __u32 *size, __u16 *width)
 {
     const struct python_layout *layout = reading->layout;
     uint8_t copy[PYTHON_STRUCT_MAX] = {0};
@@ -53,7 +53,7 @@ static bool append_text(struct code_reading *reading, uint64_t address, __u32 *s
     return append(reading, data, *size);
 }
 
-static bool is_code(const struct code_reading *reading, const uint8_t *object)
+static bool is_code(const struct absent_reading *reading, const uint8_t *object)
 {
     uint64_t type = word_in(object, reading->layout->object_type);
     char name[sizeof("code")];
@@ -75,7 +75,7 @@ int python_absent_read(struct memory *memory, const struct python_process *proce
     *out = NULL;
     if (!record)
         return -ENOMEM;
-    struct code_reading reading = {memory, layout, (uint8_t *)(record + 1)};
+    struct absent_reading reading = {memory, layout, (uint8_t *)(record + 1)};
     if (!memory_read(memory, address, code, process->code_size) || !is_code(&reading, code))
         return 0;
 
