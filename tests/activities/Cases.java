@@ -28,7 +28,9 @@ public class Cases {
             }
         }
         Thread.sleep(1000);
+        System.out.println("time counted_from " + System.currentTimeMillis() * 1_000_000);
         printCompilersCpuTime();
+        System.out.println("time counted_to " + System.currentTimeMillis() * 1_000_000);
         System.out.println("time gc " + collectingMillis() * 1_000_000);
     }
 }

@@ -116,6 +116,11 @@ def measured(output):
     return times
 
 
+def stolen_seconds():
+    """From all CPUs, by a hypervisor, to the next hundredth."""
+    return int(Path("/proc/stat").read_text().split()[8]) / 100
+
+
 def sampling_error(seconds, hz=DEFAULT_HZ, stretches=math.inf):
     """How far a sampled total may lie from its true `seconds`, but for one time in a million.
 

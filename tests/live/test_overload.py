@@ -4,7 +4,6 @@ import os
 import re
 import signal
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -17,20 +16,15 @@ STACKS = 50_000
 THREADS = 625
 
 
-def stolen_seconds():
-    """From all CPUs, by a hypervisor, to the next hundredth."""
-    return int(Path("/proc/stat").read_text().split()[8]) / 100
-
-
 @pytest.fixture(scope="module")
 def distinct_stacks(tmp_path_factory):
     folder = tmp_path_factory.mktemp("distinct")
     # 6,250 waits a second are within one CPU's budget at this frequency, so none is passed over.
     # The buffer lasts while a busy machine keeps dwell waiting for seconds.
     options = ("-F", 1999, "--buffer-size", "256M")
-    before = stolen_seconds()
+    before = rig.stolen_seconds()
     command = (rig.workload("distinct_stacks"), THREADS, 100_000)
-    return rig.record(folder, *options, "--", *command), stolen_seconds() - before
+    return rig.record(folder, *options, "--", *command), rig.stolen_seconds() - before
 
 
 def number_spelled_by(stack):

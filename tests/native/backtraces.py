@@ -36,7 +36,8 @@ def is_guessed(frame):
 
 def frames(frame):
     while frame:
-        if frame.type() in (gdb.NORMAL_FRAME, gdb.SIGTRAMP_FRAME):
+        is_stub = (frame.name() or "").endswith("@plt")
+        if frame.type() in (gdb.NORMAL_FRAME, gdb.SIGTRAMP_FRAME) and not is_stub:
             yield os.path.basename(file_of(frame)), frame.name()
         frame = frame.older()
 

@@ -26,8 +26,8 @@ class Run:
         assert named
         return sum(each["activities"][name] for each in named for name in activities) / 1e9
 
-    def cpu_time(self, activity):
-        return self.recording.json("--mode", "cpu")["activities"][activity] / 1e9
+    def cpu_time(self, activity, *view):
+        return self.recording.json("--mode", "cpu", *view)["activities"][activity] / 1e9
 
 
 def assert_covers(found, true):
@@ -127,8 +127,18 @@ def test_node(tmp_path):
 @pytest.mark.parametrize(("collector", "helpers"), [("G1", "G[C1] .*"), ("Serial", "VM Thread")])
 def test_the_jvm(tmp_path, collector, helpers):
     flags = (f"-XX:+Use{collector}GC", "-XX:-UseDynamicNumberOfCompilerThreads")
+    before = rig.stolen_seconds()
     run = Run(tmp_path, "java", *flags, CASES / "Cases.java")
+    stolen = rig.stolen_seconds() - before
     assert_covers(run.time("gc"), run.measured["gc"])
-    rig.assert_sampled(run.cpu_time("compile"), run.measured["compile"], HZ)
+    # The compilers work on while their counts are read, and after. Those leave out stolen time.
+    least, most = (
+        run.cpu_time("compile", "--to", f"@{run.measured[moment]:.3f}")
+        for moment in ("counted_from", "counted_to")
+    )
+    assert_covers(most, run.measured["compile"])
+    assert least <= run.measured["compile"] + stolen + rig.sampling_error(
+        run.measured["compile"], HZ
+    )
     for activity, threads in (("gc", helpers), ("compile", "C[12] .*")):
         assert_parked_time_is_not_counted(run, activity, threads)

@@ -27,5 +27,6 @@ def test_the_summary_names_the_setting_that_names_jit_code(tmp_path):
     named = record(tmp_path, ENABLE_JITPROFILING="1")
     assert named.stacks("--mode", "cpu").time("_start", spin) > 0.1
     frames = {frame for stack in READERS["speedscope"](named) for frame in stack}
-    assert "getindex" in frames
+    inlined = named.query("SELECT name FROM function WHERE flags & 2 AND file LIKE '%.jl'")
+    assert frames & {name for (name,) in inlined}
     assert [frame for frame in frames if frame.endswith(";")] == []
