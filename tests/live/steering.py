@@ -2,9 +2,11 @@
 
 import contextlib
 import os
+import random
 import re
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import rig
@@ -87,3 +89,18 @@ def send(process, number):
 
 def names(recording):
     return {thread["name"] for thread in recording.json()["threads"]}
+
+
+def record_haltingly(folder, *arguments):
+    """Like rig.record(), with dwell held up again and again, as on a machine that is too busy."""
+    path, chance = folder / "profile.dwell", random.Random(1)
+    deadline = time.monotonic() + rig.TIMEOUT
+    with rig.background(rig.DWELL, "record", "-o", path, *arguments) as process:
+        while process.poll() is None:
+            assert time.monotonic() < deadline
+            time.sleep(chance.uniform(0.002, 0.08))
+            process.send_signal(signal.SIGSTOP)
+            time.sleep(chance.uniform(0.02, 0.1))
+            process.send_signal(signal.SIGCONT)
+        assert process.returncode == 0
+        return rig.Recording(path, process.stdout.read())

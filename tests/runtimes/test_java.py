@@ -12,6 +12,7 @@ import pytest
 
 import javas
 import rig
+import steering
 
 HZ = 999
 SOURCES = Path(__file__).parent / "java"
@@ -198,10 +199,11 @@ def test_a_virtual_thread_runs_under_its_carrier(tmp_path, classes):
         assert "[skipped frames]" in stack or rig.holds(stack, (task, *[resumed] * 21)), stack
 
 
+@pytest.mark.parametrize("record", [rig.record, steering.record_haltingly])
 @pytest.mark.parametrize("version", [11, 25])
-def test_a_class_never_gets_the_name_of_one_that_was_unloaded(tmp_path, classes, version):
-    command = java(version, classes, "-XX:+UseSerialGC", "acme.Reloading", 2)
-    stacks = on_cpu(rig.record(tmp_path, "-F", HZ, "--", *command))
+def test_a_class_never_gets_the_name_of_one_that_was_unloaded(tmp_path, classes, version, record):
+    command = java(version, classes, "-XX:+UseSerialGC", "acme.Reloading", 3)
+    stacks = on_cpu(record(tmp_path, "-F", HZ, "--", *command))
     seen = set()
     for stack in stacks.under(re.compile("Plugin.*run")):
         (number,) = {int(number) for number in re.findall(r"Plugin(\d+)", ";".join(stack))}

@@ -59,7 +59,7 @@ int stamped_put(struct stamped_cache *cache, uint64_t key, struct stamped *entry
         return -ENOMEM;
     }
     entry->key = key;
-    entry->checked_ns = monotonic_ns();
+    entry->checked_ns = 0;
     entry->is_used = true;
     cache->size += entry->size;
     *slot = entry;
@@ -104,7 +104,7 @@ bool stamped_confirm(struct stamped_cache *cache, struct memory *memory, int64_t
         for (unsigned i = 0; i < entry->stamp_count; i++) {
             const struct memory_piece *piece = &cache->pieces.items[next++];
 
-            if (piece->was_read && piece->value != entry->stamps[i].value)
+            if (piece->was_read ? piece->value != entry->stamps[i].value : cache->needs_proof)
                 stamped_drop(cache, entry);
         }
         all_hold &= !entry->is_stale;

@@ -30,6 +30,7 @@ struct stamped_cache {
     struct map entries;
     ARRAY(struct stamped *) pending, stale;
     ARRAY(struct memory_piece) pieces;
+    bool needs_proof; /* its user sets this while objects are often replaced */
 };
 
 /* `limit` is in bytes. `release` frees an entry. */
@@ -47,7 +48,10 @@ static inline void stamped_add(struct stamped *entry, uint64_t address, uint32_t
 /* The entry, which the next stamped_confirm() will check; or NULL. */
 void *stamped_get(struct stamped_cache *cache, uint64_t key);
 
-/* Takes an entry that was just read, in place of any other. Without memory: frees it, -ENOMEM. */
+/*
+ * Takes an entry that was just read, in place of any other. It counts as unchecked, since its bytes
+ * may have been fetched some time ago. Without memory: frees it, -ENOMEM.
+ */
 int stamped_put(struct stamped_cache *cache, uint64_t key, struct stamped *entry);
 
 /* Takes out an entry that is known to be out of date. */
@@ -56,7 +60,7 @@ void stamped_drop(struct stamped_cache *cache, struct stamped *entry);
 /*
  * Checks the entries that were got since the last call, unless they have been checked since
  * `taken_ns`, and drops those that changed. Returns whether none had. A stamp that can't be read
- * holds, so a process that has exited keeps its names.
+ * holds, so that a process that has exited keeps its names, unless the cache needs proof.
  */
 bool stamped_confirm(struct stamped_cache *cache, struct memory *memory, int64_t taken_ns);
 

@@ -151,10 +151,11 @@ static void find_tables(const struct hotspot_vm *vm, uint64_t address, struct ho
     blob->pcs = excerpt_of(fixed + pcs, scopes);
 }
 
+/* A blob keeps the name for good, so it must be as new as the blob's own bytes. */
 static struct script_function *function_at(struct hotspot_vm *vm, struct hotspot_blob *blob,
                                            uint64_t address)
 {
-    const struct hotspot_method *method = hotspot_method_at(vm, address, true);
+    const struct hotspot_method *method = hotspot_method_now_at(vm, address);
 
     blob->read_ns = hotspot_unloading_note_read(&vm->unloading);
     return method ? script_function_ref(method->function) : NULL;
@@ -250,7 +251,7 @@ struct hotspot_blob *hotspot_blob_at(struct hotspot_vm *vm, uint64_t pc)
     struct hotspot_blob *blob = NULL;
 
     if (next < vm->extents.len && vm->extents.items[next].start <= pc)
-        blob = hotspot_cached(vm, &vm->blobs, vm->extents.items[next].start, false);
+        blob = hotspot_cached(vm, &vm->blobs, vm->extents.items[next].start);
     if (holds_pc(blob, pc))
         return blob;
 

@@ -32,10 +32,13 @@ static bool note_marker(struct hotspot_walk *walk, const struct step *step, cons
     return walk->frames.len < MAX_FRAMES && array_add(&walk->frames, frame) == 0;
 }
 
-static bool note_method(const struct hotspot_vm *vm, struct hotspot_walk *walk,
+static bool note_method(struct hotspot_vm *vm, struct hotspot_walk *walk,
                         const struct step *step, struct script_function *function, uint32_t line,
                         int64_t read_ns)
 {
+    /* A first walk is followed by one look for all that it read. Nothing follows a second. */
+    if (vm->is_wary)
+        hotspot_unloading_look(&vm->unloading, vm->memory, &vm->layout, vm->taken_ns);
     if (!hotspot_unloading_doubts(&vm->unloading, read_ns, vm->taken_ns))
         return note(walk, step, function, line);
     walk->has_unnamed = true;
@@ -46,7 +49,7 @@ static bool note_method(const struct hotspot_vm *vm, struct hotspot_walk *walk,
 static const struct hotspot_method *
 method_of(struct hotspot_vm *vm, const struct hotspot_activation *activation, uint32_t *line)
 {
-    const struct hotspot_method *method = hotspot_method_at(vm, activation->method, false);
+    const struct hotspot_method *method = hotspot_method_at(vm, activation->method);
 
     if (!method || (activation->is_whole && activation->pool_cache != method->pool_cache))
         return NULL;

@@ -1,5 +1,6 @@
 #include "hotspot/methods.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 
 #define SYMBOL_SIZE 1024
@@ -171,10 +172,9 @@ static bool read_method(struct hotspot_vm *vm, uint64_t address, struct hotspot_
     return true;
 }
 
-const struct hotspot_method *hotspot_method_at(struct hotspot_vm *vm, uint64_t address,
-                                               bool check_now)
+const struct hotspot_method *hotspot_method_at(struct hotspot_vm *vm, uint64_t address)
 {
-    struct hotspot_method *method = hotspot_cached(vm, &vm->methods, address, check_now);
+    struct hotspot_method *method = hotspot_cached(vm, &vm->methods, address);
 
     if (method || vm->spent > WALK_ALLOWANCE || !address || address % sizeof(uint64_t) ||
         !(method = calloc(1, sizeof(*method))))
@@ -182,6 +182,19 @@ const struct hotspot_method *hotspot_method_at(struct hotspot_vm *vm, uint64_t a
     if (read_method(vm, address, method))
         return stamped_put(&vm->methods, address, &method->stamped) == 0 ? method : NULL;
     free(method);
+    return NULL;
+}
+
+const struct hotspot_method *hotspot_method_now_at(struct hotspot_vm *vm, uint64_t address)
+{
+    /* First any that is cached, then one that is read in its place. */
+    for (int tries = 0; tries < 2 && hotspot_method_at(vm, address); tries++) {
+        const struct hotspot_method *method = stamped_get(&vm->methods, address);
+
+        hotspot_confirm_since(vm, &vm->methods, monotonic_ns());
+        if (method && !method->stamped.is_stale)
+            return method;
+    }
     return NULL;
 }
 

@@ -12,8 +12,9 @@ struct hotspot_method {
 };
 
 /* NULL if no method is there. It lasts until the cache is trimmed. */
-const struct hotspot_method *hotspot_method_at(struct hotspot_vm *vm, uint64_t address,
-                                               bool check_now);
+const struct hotspot_method *hotspot_method_at(struct hotspot_vm *vm, uint64_t address);
+/* Likewise, but the one that is there at this moment, however old the snapshot in hand is. */
+const struct hotspot_method *hotspot_method_now_at(struct hotspot_vm *vm, uint64_t address);
 void hotspot_method_free(void *method);
 
 /* Writes a Symbol's text, cut to fit. Returns whether it has any. */

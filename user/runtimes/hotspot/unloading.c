@@ -73,6 +73,11 @@ bool hotspot_unloading_look(struct hotspot_unloading *unloading, struct memory *
     return true;
 }
 
+bool hotspot_unloading_is_recent(const struct hotspot_unloading *unloading, int64_t taken_ns)
+{
+    return taken_ns - unloading->seen_ns <= WARY_NS;
+}
+
 /*
  * Otherwise code is freed only once it has been replaced, and a later sweep finds it unused. An
  * unloaded class still passes a check until its memory is used again, so nothing is trusted for a
@@ -80,7 +85,7 @@ bool hotspot_unloading_look(struct hotspot_unloading *unloading, struct memory *
  */
 int64_t hotspot_unloading_horizon(const struct hotspot_unloading *unloading, int64_t taken_ns)
 {
-    bool is_calm = unloading->counter && taken_ns - unloading->seen_ns > WARY_NS;
+    bool is_calm = unloading->counter && !hotspot_unloading_is_recent(unloading, taken_ns);
 
     return is_calm ? taken_ns - TRUSTED_NS : taken_ns;
 }

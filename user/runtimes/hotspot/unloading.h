@@ -23,6 +23,8 @@ void hotspot_unloading_note_stale(struct hotspot_unloading *unloading);
 bool hotspot_unloading_look(struct hotspot_unloading *unloading, struct memory *memory,
                             const struct hotspot_layout *layout, int64_t taken_ns);
 
+bool hotspot_unloading_is_recent(const struct hotspot_unloading *unloading, int64_t taken_ns);
+
 /* How recently a cached method or code must have been checked, to be believed in a snapshot. */
 int64_t hotspot_unloading_horizon(const struct hotspot_unloading *unloading, int64_t taken_ns);
 

@@ -46,21 +46,27 @@ static inline void hotspot_vm_free(struct hotspot_vm *vm)
     array_free(&vm->entries);
 }
 
-/* Checks what has been taken from one of the caches. */
-static inline void hotspot_confirm(struct hotspot_vm *vm, struct stamped_cache *cache)
+/* Checks what has been taken from one of the caches, unless that was done since `since_ns`. */
+static inline void hotspot_confirm_since(struct hotspot_vm *vm, struct stamped_cache *cache,
+                                         int64_t since_ns)
 {
-    if (stamped_confirm(cache, vm->memory, hotspot_unloading_horizon(&vm->unloading, vm->taken_ns)))
+    cache->needs_proof = hotspot_unloading_is_recent(&vm->unloading, vm->taken_ns);
+    if (stamped_confirm(cache, vm->memory, since_ns))
         return;
     vm->is_wary = true;
     hotspot_unloading_note_stale(&vm->unloading);
 }
 
-static inline void *hotspot_cached(struct hotspot_vm *vm, struct stamped_cache *cache, uint64_t key,
-                                   bool check_now)
+static inline void hotspot_confirm(struct hotspot_vm *vm, struct stamped_cache *cache)
+{
+    hotspot_confirm_since(vm, cache, hotspot_unloading_horizon(&vm->unloading, vm->taken_ns));
+}
+
+static inline void *hotspot_cached(struct hotspot_vm *vm, struct stamped_cache *cache, uint64_t key)
 {
     struct stamped *entry = stamped_get(cache, key);
 
-    if (entry && (check_now || vm->is_wary))
+    if (entry && vm->is_wary)
         hotspot_confirm(vm, cache);
     return entry && !entry->is_stale ? entry : NULL;
 }
