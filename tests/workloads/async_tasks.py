@@ -14,13 +14,15 @@ import time
 from collections.abc import AsyncIterator, Iterator
 
 clocks: "collections.Counter[str]" = collections.Counter()
+clocks_lock = threading.Lock()
 
 
 @contextlib.contextmanager
 def timed(name: str) -> Iterator[None]:
     start = time.monotonic_ns()
     yield
-    clocks[name] += time.monotonic_ns() - start
+    with clocks_lock:
+        clocks[name] += time.monotonic_ns() - start
 
 
 def about(seconds: float) -> float:
