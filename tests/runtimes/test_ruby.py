@@ -16,11 +16,11 @@ import vm_rows as rows  # noqa: E402 - only after pytest knows to rewrite its as
 
 CASES = rig.TESTS / "workloads/ruby_cases.rb"
 DEBIAN = Path("/usr/bin/ruby3.1")
+VERSIONS = ("debian", "3.2", "3.3", "3.4", "4.0")
 SCENES = (
     "calls",
     "collects",
     "compiles",
-    "blocks",
     "contends",
     "churns",
     "recurses",
@@ -69,7 +69,7 @@ def assert_shares(recording: rig.Recording) -> None:
     rows.assert_shares(recording, "Shop::Orders#light", "Shop::Orders#heavy", "Object#work")
 
 
-@pytest.fixture(scope="module", params=["debian", "3.2", "3.3", "3.4", "4.0"])
+@pytest.fixture(scope="module", params=VERSIONS)
 def recording(
     request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory
 ) -> rig.Recording:
@@ -86,7 +86,10 @@ def test_the_collector_and_the_compiler_are_marked(recording: rig.Recording) -> 
     rows.assert_compiles(recording, "Object#compiles")
 
 
-def test_waits_have_their_classes(recording: rig.Recording) -> None:
+@pytest.mark.parametrize("version", VERSIONS)
+def test_waits_have_their_classes(tmp_path: Path, version: str) -> None:
+    """Not in a fork, where the only sight of a name may fall just as its page is being copied."""
+    recording = rows.record(tmp_path, ruby_of(version), "--disable-gems", CASES, "blocks")
     waits = {thread["title"]: thread["waits"] for thread in recording.json()["threads"]}
     assert {name: max(waits[name], key=waits[name].get) for name in CLASSES} == CLASSES
     stacks = recording.stacks().under(rows.named("Thread::Queue#pop"))

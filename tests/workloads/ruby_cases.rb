@@ -192,4 +192,4 @@ end
 def jit = puts("jit #{defined?(RubyVM::YJIT) && RubyVM::YJIT.enabled? ? 1 : 0}")
 
 # Before 3.3 a process uses its native threads again, which would mix these scenes' threads.
-ARGV.each { |scene| %w[blocks contends forks].include?(scene) ? Process.wait(fork { send(scene) }) : send(scene) }
+ARGV.each { |scene| %w[contends forks].include?(scene) ? Process.wait(fork { send(scene) }) : send(scene) }

@@ -173,7 +173,11 @@ __hidden long ruby_note_step(const struct vm_walk *walk)
 
     if (scratch->phase == RUBY_SEND || !scratch->steps_left--) {
         scratch->phase = RUBY_FRAME;
-        vm_send(walk);
+        /* A page is out of reach while another CPU copies it after a fork. The next sight tries. */
+        if (scratch->vm.note.name.address)
+            vm_send(walk);
+        else
+            scratch->vm.frame.detail |= VM_UNSENT;
         return vm_add_frame(walk);
     }
     if (scratch->phase == RUBY_OWNER) {
