@@ -85,3 +85,5 @@ function main() {
 }
 
 main();
+// Code that was compiled in the last moments can be read only while the process lives.
+setTimeout(() => {}, 300);
