@@ -32,9 +32,8 @@ static bool note_marker(struct hotspot_walk *walk, const struct step *step, cons
     return walk->frames.len < MAX_FRAMES && array_add(&walk->frames, frame) == 0;
 }
 
-static bool note_method(struct hotspot_vm *vm, struct hotspot_walk *walk,
-                        const struct step *step, struct script_function *function, uint32_t line,
-                        int64_t read_ns)
+static bool note_method(struct hotspot_vm *vm, struct hotspot_walk *walk, const struct step *step,
+                        struct script_function *function, uint32_t line, int64_t read_ns)
 {
     /* A first walk is followed by one look for all that it read. Nothing follows a second. */
     if (vm->is_wary)

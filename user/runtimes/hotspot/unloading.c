@@ -75,7 +75,7 @@ bool hotspot_unloading_look(struct hotspot_unloading *unloading, struct memory *
 
 bool hotspot_unloading_is_recent(const struct hotspot_unloading *unloading, int64_t taken_ns)
 {
-    return taken_ns - unloading->seen_ns <= WARY_NS;
+    return unloading->seen_ns && taken_ns - unloading->seen_ns <= WARY_NS;
 }
 
 /*
