@@ -144,8 +144,6 @@ def assert_compiler_is_named(recording):
 
 
 class Rows:
-    seconds_of_many_threads = 0.5
-
     @pytest.fixture(scope="class")
     def recording(self, python, tmp_path_factory):
         return record_cases(tmp_path_factory.mktemp("python"), python, *TOGETHER)
@@ -302,7 +300,7 @@ class Rows:
 
     @pytest.mark.real_machine
     def test_512_threads(self, python, tmp_path):
-        seconds = self.seconds_of_many_threads
+        seconds = 5
         with rig.background(python, CASES, "many_threads") as process:
             assert rig.read_line(process) == "ready"
             # The threads wake in bursts, which a busy machine may keep dwell from reading.

@@ -21,8 +21,6 @@ BPFTOOL = "/usr/sbin/bpftool"
 
 
 class TestDebian(rows.Rows):
-    seconds_of_many_threads = 5
-
     @pytest.fixture(scope="class")
     def python(self):
         return PYTHON
