@@ -250,6 +250,11 @@ static __always_inline __u64 next_listed(const struct walk *walk)
     } else if (search->found && search->effort > SOME_EFFORT) {
         search->effort = SOME_EFFORT;
     }
+    /* A thread that ends meanwhile frees its state, and the way to the rest of the list with it. */
+    if (!(search->found | search->next_state | search->next_interpreter)) {
+        search->next_interpreter = search->second_pass;
+        search->second_pass = 0;
+    }
     if (!search->steps_left-- || !(search->next_state | search->next_interpreter)) {
         search->source = FROM_STACK;
         return 0;
@@ -359,6 +364,7 @@ __hidden int python_search_begin(const struct walk *walk, struct task_struct *ta
     search->next_state = 0;
     search->next_interpreter =
         read_word(walk, walk->process->runtime + layout->runtime_interpreters);
+    search->second_pass = hint->misses ? 0 : search->next_interpreter;
     search->has_one_interpreter =
         !read_word(walk, search->next_interpreter + layout->interpreter_next);
     search->is_thorough = !search->has_one_interpreter || hint->borrows ||

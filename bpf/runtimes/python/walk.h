@@ -49,6 +49,7 @@ struct thread_hint {
 struct search {
     __u64 hint_salt; /* keeps the hints of forked processes apart */
     __u64 source, hint, next_interpreter, next_state, next_word;
+    __u64 second_pass; /* the first interpreter, while the lists may be read once more */
     __u64 has_one_interpreter, is_thorough, steps_left;
     __s64 effort;
 
