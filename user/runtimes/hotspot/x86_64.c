@@ -6,6 +6,7 @@
 
 #define WORD ((int64_t)sizeof(uint64_t))
 #define MAX_FOLLOWED 160 /* instructions */
+#define POLL_REACH 24
 #define LEAVE_REACH 96   /* bytes from the interpreter's `leave` to its jump */
 #define ENTRY_REACH 1024 /* and from the start of an entry to where it makes the frame */
 #define MAX_EXTENSION 4096
@@ -347,6 +348,24 @@ static bool is_safepoint(const struct hotspot_vm *vm, struct hotspot_blob *blob,
            code_starts(vm, blob, pc, "\x41\x85");
 }
 
+/* A loop ends with a poll, a comparison and a branch back. Gives its scope for the last two. */
+static uint32_t scope_of_loop(const struct hotspot_vm *vm, struct hotspot_blob *blob, uint64_t pc)
+{
+    struct hotspot_point poll = hotspot_point_from(vm, blob, pc - POLL_REACH);
+    struct decoded next;
+    uint64_t target;
+
+    if (!poll.pc || poll.pc >= pc || hotspot_arch_call_before(vm, blob, poll.pc, &target))
+        return 0;
+    for (; pc - poll.pc <= POLL_REACH && decode(vm, blob, pc, &next); pc += next.is.length)
+        if (next.is.raw.imm[0].is_relative || next.is.mnemonic == ZYDIS_MNEMONIC_RET)
+            return next.is.meta.category == ZYDIS_CATEGORY_COND_BR &&
+                           pc + next.is.length + next.is.raw.imm[0].value.u <= poll.pc
+                       ? poll.scope
+                       : 0;
+    return 0;
+}
+
 /*
  * The code is followed to a safepoint, where the frame has its full size, or out of the method.
  * That sees through prologues, epilogues and the collectors' barriers alike.
@@ -386,7 +405,8 @@ uint32_t hotspot_arch_leave_compiled(struct hotspot_vm *vm, struct hotspot_blob 
         return 0;
     if (first.pc && !is_safepoint(vm, blob, first.pc))
         return first.scope;
-    return course.end == GOES_ON ? point.scope : 0;
+    return scope_of_loop(vm, blob, step->registers->values[DWREG_PC])
+               ?: (course.end == GOES_ON ? point.scope : 0);
 }
 
 static void add_by_rule(struct hotspot_ways *ways, const struct step *step, const struct rule *rule)
