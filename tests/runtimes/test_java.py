@@ -189,8 +189,10 @@ def test_a_stack_too_deep_to_copy_keeps_its_inner_frames(contended):
     assert contended.json()["quality"]["reasons"]["too_deep"]["samples"] > 0
 
 
-def test_a_virtual_thread_runs_under_its_carrier(tmp_path, classes):
-    stacks = on_cpu(rig.record(tmp_path, "-F", HZ, "--", *java(25, classes, "acme.Virtual")))
+@pytest.mark.parametrize("thresholds", [1, 0.02], ids=("cold", "compiled"))
+def test_a_virtual_thread_runs_under_its_carrier(tmp_path, classes, thresholds):
+    options = ("-Xbatch", f"-XX:CompileThresholdScaling={thresholds:.2f}")
+    stacks = on_cpu(rig.record(tmp_path, "-F", HZ, "--", *java(25, classes, *options, "acme.Virtual")))
     carrier = named("jdk.internal.vm.Continuation.run")
     task, fresh, resumed = (named(f"acme.Virtual.{name}") for name in ("task", "fresh", "resumed"))
     assert stacks.time("start_thread", carrier, task, fresh) >= 0.98 * stacks.time(fresh) > 0

@@ -37,10 +37,10 @@ void hotspot_arch_leave_interpreted(struct hotspot_vm *vm, struct hotspot_blob *
                                     struct hotspot_activation *activation);
 void hotspot_arch_leave_stub(struct hotspot_vm *vm, struct hotspot_blob *blob,
                              const struct step *step, struct hotspot_ways *ways);
-/* At a point, where the frame has its full size. */
-void hotspot_arch_leave_point(const struct hotspot_blob *blob, const struct snapshot *snapshot,
-                              uint64_t sp, struct hotspot_ways *ways);
-/* Anywhere else. Returns the scope that best describes the instruction, or 0. */
+/* A whole frame that ends at `cfa`, as compiled code's is at a point. */
+void hotspot_arch_leave_frame(const struct snapshot *snapshot, uint64_t cfa,
+                              struct hotspot_ways *ways);
+/* Compiled code anywhere else. Returns the scope that best describes the instruction, or 0. */
 uint32_t hotspot_arch_leave_compiled(struct hotspot_vm *vm, struct hotspot_blob *blob,
                                      const struct step *step, struct hotspot_ways *ways);
 

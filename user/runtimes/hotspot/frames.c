@@ -4,6 +4,7 @@
 #include "hotspot/methods.h"
 
 #define MARKER_UNKNOWN_METHOD "[unknown method]"
+#define MOUNTING_METHOD "jdk.internal.vm.Continuation.run"
 #define MAX_INLINED 256
 #define MAX_SEARCHES 32
 #define MAX_STUB_FRAME 4096
@@ -101,7 +102,7 @@ static bool read_compiled(struct hotspot_vm *vm, struct hotspot_walk *walk,
 
     walk->searches += !has_called || (point.pc != pc && blob->kind == BLOB_COMPILED);
     if (has_called && point.pc == pc)
-        hotspot_arch_leave_point(blob, step->snapshot, step->frame->sp, ways);
+        hotspot_arch_leave_frame(step->snapshot, step->frame->sp + blob->frame_size, ways);
     else
         scope = hotspot_arch_leave_compiled(vm, blob, step, ways);
     /* The stubs after a method's code are on the way from it to another. */
@@ -116,6 +117,49 @@ static bool read_compiled(struct hotspot_vm *vm, struct hotspot_walk *walk,
     return !scope && function->id == blob->function->id;
 }
 
+/* The method that is waiting there for a call to return, or NULL. */
+static const struct script_function *calling_method(struct hotspot_vm *vm,
+                                                    const struct snapshot *snapshot,
+                                                    const struct registers *caller)
+{
+    uint64_t pc = caller->values[DWREG_PC];
+    struct hotspot_blob *blob = hotspot_blob_at(vm, pc);
+    struct hotspot_activation activation;
+    uint32_t line;
+
+    if (blob && blob->kind == BLOB_COMPILED) {
+        pc = original_pc(blob, snapshot, caller);
+
+        struct hotspot_point point = hotspot_point_from(vm, blob, pc);
+        return point.pc == pc ? hotspot_scope_read(vm, blob, &point.scope, &line) : NULL;
+    }
+    if (!blob || blob->kind != BLOB_INTERPRETER ||
+        !hotspot_arch_activation(snapshot, caller, &activation))
+        return NULL;
+
+    const struct hotspot_method *method = method_of(vm, &activation, &line);
+    return method ? method->function : NULL;
+}
+
+/*
+ * A virtual thread's compiled frames come back from the heap with the frame pointer of an earlier
+ * carrier. This one's frames begin just above them, past any arguments and the JVM's own record.
+ */
+static void add_carrier(struct hotspot_vm *vm, const struct step *step, struct hotspot_ways *ways)
+{
+    for (uint64_t size = 2 * sizeof(size); size <= MAX_STUB_FRAME; size += sizeof(size)) {
+        hotspot_arch_leave_frame(step->snapshot, step->frame->sp + size, ways);
+
+        const struct script_function *method =
+            calling_method(vm, step->snapshot, &ways->items->caller);
+        if (method && strcmp(method->name, MOUNTING_METHOD) == 0) {
+            ways->items->is_guess = true;
+            return;
+        }
+        ways->count = 0;
+    }
+}
+
 static bool read_frame(struct hotspot_vm *vm, struct hotspot_walk *walk, struct hotspot_blob *blob,
                        struct step *step, struct hotspot_ways *ways)
 {
@@ -125,6 +169,8 @@ static bool read_frame(struct hotspot_vm *vm, struct hotspot_walk *walk, struct 
         return read_interpreted(vm, walk, blob, step, ways);
     if (blob->kind == BLOB_COMPILED || blob->kind == BLOB_NATIVE)
         return read_compiled(vm, walk, blob, step, ways);
+    if (blob->kind == BLOB_THAW)
+        add_carrier(vm, step, ways);
     hotspot_arch_leave_stub(vm, blob, step, ways);
     if (pc == vm->call_stub_return) {
         walk->thread = hotspot_arch_calling_thread(step);
@@ -167,7 +213,7 @@ static bool leads_on(struct hotspot_vm *vm, const struct snapshot *snapshot,
 
     if (!blob || blob->kind != BLOB_COMPILED)
         return blob;
-    hotspot_arch_leave_point(blob, snapshot, caller->values[DWREG_SP], &next);
+    hotspot_arch_leave_frame(snapshot, caller->values[DWREG_SP] + blob->frame_size, &next);
     return is_caller(vm, snapshot, &next.items->caller);
 }
 

@@ -244,10 +244,10 @@ void hotspot_arch_leave_interpreted(struct hotspot_vm *vm, struct hotspot_blob *
         activation->method = 0;
 }
 
-void hotspot_arch_leave_point(const struct hotspot_blob *blob, const struct snapshot *snapshot,
-                              uint64_t sp, struct hotspot_ways *ways)
+void hotspot_arch_leave_frame(const struct snapshot *snapshot, uint64_t cfa,
+                              struct hotspot_ways *ways)
 {
-    add_frame(ways, snapshot, sp + blob->frame_size);
+    add_frame(ways, snapshot, cfa);
 }
 
 /* What compiled code does from an instruction on, if it takes no conditional branch. */

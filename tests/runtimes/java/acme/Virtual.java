@@ -2,7 +2,7 @@ package acme;
 
 import java.lang.reflect.Method;
 
-/** A virtual thread that works both before and after it has been off its carrier. */
+/** Virtual threads that work both before and after they have changed carriers. */
 public class Virtual {
     static volatile long sink;
 
@@ -12,7 +12,7 @@ public class Virtual {
     }
 
     static void fresh() {
-        spin(300);
+        spin(100);
     }
 
     static void resumed(int depth) {
@@ -33,6 +33,10 @@ public class Virtual {
 
     public static void main(String[] arguments) throws Exception {
         Method start = Thread.class.getMethod("startVirtualThread", Runnable.class);
-        ((Thread) start.invoke(null, (Runnable) Virtual::task)).join();
+        Thread[] threads = new Thread[3];
+        System.setProperty("jdk.virtualThreadScheduler.parallelism", "2");
+        for (int i = 0; i < threads.length; i++)
+            threads[i] = (Thread) start.invoke(null, (Runnable) Virtual::task);
+        for (Thread thread : threads) thread.join();
     }
 }
