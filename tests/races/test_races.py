@@ -54,11 +54,12 @@ def test_recording_a_command(tmp_path):
 
 
 def test_a_monitor_that_rotates_while_it_is_scraped(tmp_path, target):
-    options = ("-p", target, "--rotate", "1s", "--keep", "2s", *monitoring.listening(tmp_path))
+    """A profile of 2 s is answered after 4, and its start must still be there."""
+    options = ("-p", target, "--rotate", "1s", "--keep", "7s", *monitoring.listening(tmp_path))
     with monitoring.monitor(tmp_path / "history", *options) as monitor:
         with ThreadPoolExecutor() as pool:
             profiles = pool.map(monitor.request, ["/debug/pprof/profile?seconds=2"] * 2)
-            monitor.metrics_when(lambda metrics: metrics.recorded > 4)
+            monitor.metrics_when(lambda metrics: metrics.recorded > 10)
         assert [profile.status for profile in profiles] == [200, 200]
         monitor.stop()
 
