@@ -16,7 +16,7 @@ from page_parts import functions
 # busier threads comes between the reader's lane and theirs.
 PROGRAM = """
 import json, socket, sys, threading, time
-path, rounds = sys.argv[1], int(sys.argv[2])
+path, thinking = sys.argv[1], float(sys.argv[2])
 lock, held = threading.Lock(), threading.Semaphore(0)
 listener, client = socket.socket(socket.AF_UNIX), socket.socket(socket.AF_UNIX)
 listener.bind(path); listener.listen(); client.connect(path)
@@ -26,7 +26,7 @@ waits = []
 def spin(seconds):
     end = time.thread_time() + seconds
     while time.thread_time() < end: pass
-def think(): time.sleep(0.7)
+def think(): time.sleep(thinking)
 def backend():
     while server.recv(1): think(); server.send(b"x")
 def fetch(): client.send(b"x"); client.recv(1)
@@ -43,7 +43,7 @@ def start(target, *args):
 spin(0.05)
 for _ in range(10): start(spin, 0.01).join()
 start(backend)
-for _ in range(rounds): start(refresher); held.acquire(); read_cache()
+start(refresher); held.acquire(); read_cache()
 print(json.dumps(waits))
 """
 
@@ -59,7 +59,7 @@ def program(tmp_path_factory):
 def recorded(program):
     """The recording, and how long the program says that it waited."""
     path = program.with_suffix(".dwell")
-    run = rig.dwell("record", "-o", path, "--", sys.executable, program, program.parent / "s", 1)
+    run = rig.dwell("record", "-o", path, "--", sys.executable, program, program.parent / "s", 0.7)
     return rig.Recording(path), json.loads(run.stdout)[0]
 
 
@@ -131,6 +131,7 @@ def test_the_table_of_waits_and_the_search(tab, recorded, program):
 
 
 def test_top(program, tmp_path):
+    """The waits outlast several refreshes, at which their causes aren't known yet."""
     with tmux.terminal(tmp_path, 80, 50) as shell:
         command = (sys.executable, program, "s", 3)
         shell.enter(rig.DWELL, "top", "--python", "--", *command)
@@ -139,6 +140,7 @@ def test_top(program, tmp_path):
         shell.expect(
             r" lock +read_cache .*\n +\S+% \[on lock .*\n +\S+% \[held up by refresher\] in fetch",
             r" network +fetch .*\n +\S+% \[on unix .*s\]\n +\S+% \[held up by backend\] in think",
+            r" timer +think .*\n +100% \[timer\]",
         )
         shell.press("c", "/", "MainThread", "Enter", "Enter")
         shell.expect(r"sleep \(lock\)\n.*\[on lock .*\n.*\[held up by refresher\] in fetch")
@@ -151,7 +153,8 @@ def test_top_with_the_whole_chain(program, tmp_path):
         shell.expect("ENDED")
         shell.press("/", "MainThread", "Enter", "Enter")
         shell.expect(
-            r"(?s)read_cache .*up by refresher\]\n +fetch .*by backend\]\n +think .*\[timer\]"
+            r"(?s)read_cache .*up by refresher\]\n +fetch .*by backend\]\n +think .*\[timer\]",
+            without=r"(?s)read_cache .*\[still waiting\]",
         )
         shell.press("q")
 

@@ -169,6 +169,7 @@ struct profile_sample {
     uint32_t labels; /* of its task: an index into `task_labels` plus 1, or 0 */
     uint8_t state, wait_class;
     bool measured;
+    bool ongoing;   /* its wait had not ended when a growing recording was read */
     bool continues; /* --causes has split a wait, and this is not its first piece */
 };
 
@@ -299,6 +300,8 @@ struct profile {
 
     /* Only with view.timeline. Threads are interleaved, and each is in time order. */
     ARRAY(struct profile_sample) samples;
+    /* What earlier readings counted as `ongoing`, now that its cause is known. It is in no sum. */
+    ARRAY(struct profile_sample) revisions;
     ARRAY(struct profile_link) links;
     ARRAY(struct profile_slice) slices;
 

@@ -126,6 +126,7 @@ void profile_free(struct profile *profile)
     array_free(&profile->threads);
     array_free(&profile->activities);
     array_free(&profile->samples);
+    array_free(&profile->revisions);
     array_free(&profile->links);
     array_free(&profile->slices);
     array_free(&profile->task_labels);

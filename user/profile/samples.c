@@ -196,6 +196,27 @@ int source_take_census(void *context, const struct census_row *row)
     return result;
 }
 
+static bool is_shown(struct source *source, const struct sample_row *row)
+{
+    struct source_thread *thread = &source->threads.items[row->thread];
+
+    return thread->kept && mode_keeps(source->profile->view.mode, row) &&
+           !source_hides(source, thread);
+}
+
+static struct profile_sample sample_of(const struct sample_row *row,
+                                       const struct source_stack *stack)
+{
+    return (struct profile_sample){
+        .waker = PROFILE_NONE,
+        .waker_thread = PROFILE_NONE,
+        .object = PROFILE_NONE,
+        .ended_by = PROFILE_NONE,
+        .state = (uint8_t)row->state,
+        .wait_class = (uint8_t)wait_class_of(stack->wait, stack->traits.runtimes, row->state),
+        .measured = row->flags & SAMPLE_MEASURED};
+}
+
 /* With an explainer, `row` is the history's event of that index, or a part of it. */
 static int count_row(struct source *source, const struct sample_row *row,
                      struct source_stack *stack, struct explainer *explainer, uint32_t index)
@@ -203,15 +224,9 @@ static int count_row(struct source *source, const struct sample_row *row,
     struct profile *profile = source->profile;
     struct profile_loader *loader = profile->loader;
     struct source_thread *thread = &source->threads.items[row->thread];
-    struct profile_sample sample = {.waker = PROFILE_NONE,
-                                    .waker_thread = PROFILE_NONE,
-                                    .object = PROFILE_NONE,
-                                    .ended_by = PROFILE_NONE,
-                                    .state = (uint8_t)row->state,
-                                    .measured = row->flags & SAMPLE_MEASURED};
+    struct profile_sample sample = sample_of(row, stack);
 
-    if (!thread->kept || !mode_keeps(profile->view.mode, row) || source_hides(source, thread) ||
-        !clip(source, thread, row, &sample))
+    if (!is_shown(source, row) || !clip(source, thread, row, &sample))
         return 0;
     if (sample.weight_ns > TOTAL_TIME_MAX - loader->sampled_ns) {
         loader->overflowed_rows++;
@@ -219,7 +234,6 @@ static int count_row(struct source *source, const struct sample_row *row,
     }
 
     struct source_task *task = source_task_of(source, row->flags);
-    sample.wait_class = (uint8_t)wait_class_of(stack->wait, stack->traits.runtimes, row->state);
     if (profile->view.tasks) {
         sample.state = (uint8_t)task_state_on_thread(row->state);
         return task && task->lane.kept ? count_task(source, task, stack, &sample) : 0;
@@ -228,6 +242,7 @@ static int count_row(struct source *source, const struct sample_row *row,
     /* No thread on a critical path is idle: the end waited for it. */
     bool ran = thread->ran || !sample.measured || profile->view.critical_path;
     bool explained = explainer && row->state != STATE_CPU;
+    sample.ongoing = explained && source->history->events.items[index].ongoing;
     sample.thread = thread->index - 1;
     sample.labels = task ? task->labels : 0;
     sample.activities = activities_of(loader->activities, &stack->marks, thread->rules, row->state);
@@ -244,6 +259,38 @@ static int count_row(struct source *source, const struct sample_row *row,
         return -ENOMEM;
     return explained && profile->view.causes ? count_pieces(profile, explainer, sample, ran)
                                              : count_sample(profile, &sample, ran);
+}
+
+/* Explains the part of a wait that was counted before it had ended. */
+static int revise_wait(struct source *source, struct explainer *explainer, uint32_t index)
+{
+    struct profile *profile = source->profile;
+    const struct event *event = &source->history->events.items[index];
+    const struct sample_row *row = &event->row;
+    struct source_thread *thread = &source->threads.items[row->thread];
+    struct source_stack *stack = &source->stacks.items[row->stack];
+    struct profile_sample sample = sample_of(row, stack);
+
+    sample.time_ns = row->time_ns + source->offset_ns;
+    sample.weight_ns = MIN(row->weight_ns, thread->counted_until_ns - row->time_ns);
+    if (!profile->view.timeline || profile->view.tasks || event->ongoing || !sample.measured ||
+        row->state == STATE_CPU || sample.weight_ns <= 0 || !is_shown(source, row))
+        return 0;
+    sample.thread = thread->index - 1;
+    sample.node = tree_place(source, thread, &source->stacks.items[stack->shown], row->state);
+    if (sample.node == PROFILE_NONE || explain_wait(explainer, source, index, &sample, false) < 0 ||
+        (row->waker && add_waker(source, row, &sample, false) < 0))
+        return -ENOMEM;
+    if (!profile->view.causes)
+        return array_add(&profile->revisions, sample);
+    array_each (piece, &explainer->pieces) {
+        sample.node = piece->node;
+        sample.weight_ns = piece->ns;
+        if (array_add(&profile->revisions, sample) < 0)
+            return -ENOMEM;
+        sample.time_ns += piece->ns;
+    }
+    return 0;
 }
 
 /* A stack of one marker, which no recording has a row for. Returns its id, or 0 without memory. */
@@ -356,7 +403,8 @@ int source_count_history(struct source *source)
     for (size_t i = history->counted; i < history->events.len; i++) {
         const struct sample_row *row = &history->events.items[i].row;
 
-        if (count_row(source, row, &source->stacks.items[row->stack], &explainer, (uint32_t)i) < 0)
+        if (revise_wait(source, &explainer, (uint32_t)i) < 0 ||
+            count_row(source, row, &source->stacks.items[row->stack], &explainer, (uint32_t)i) < 0)
             return -ENOMEM;
         if (history->events.items[i].ongoing)
             source->threads.items[row->thread].counted_until_ns = source->info.duration_ns;

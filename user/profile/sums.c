@@ -21,7 +21,7 @@ void profile_clear_times(struct profile *profile)
     map_clear(&loader->stalls);
     coverage_clear(&loader->coverage, profile);
     profile->samples.len = profile->slices.len = profile->spans.len = 0;
-    profile->links.len = 0;
+    profile->links.len = profile->revisions.len = 0;
     tallies_free(&loader->tallies);
     quality->waited_ns = quality->unknown_cause_ns = quality->estimated_cause_ns = 0;
     quality->unended_ns = 0;

@@ -1,6 +1,16 @@
 #include "top/tally.h"
 
 #include <errno.h>
+#include <string.h>
+
+struct wait_key {
+    uint32_t thread, state;
+};
+
+struct unended_wait {
+    struct thread_stack stack;
+    int64_t from_ns, to_ns;
+};
 
 static struct period empty_period(void)
 {
@@ -24,7 +34,9 @@ int tally_init(struct tally *tally, const char *path, const struct view *view, s
     wide.by = BY_NONE;
     wide.hide_idle = wide.no_kernel = false;
     wide.timeline = true;
-    *tally = (struct tally){.latest = empty_period(), .whole = empty_period()};
+    *tally = (struct tally){.latest = empty_period(),
+                            .whole = empty_period(),
+                            .unended = MAP_OF(struct wait_key, struct unended_wait)};
     return profile_follow(path, &wide, &tally->profile, error);
 }
 
@@ -34,35 +46,44 @@ void tally_free(struct tally *tally)
     free(TAKE(tally->sites));
     period_free(&tally->latest);
     period_free(&tally->whole);
+    map_free(&tally->unended);
 }
 
 static int add_to_stack(struct period *period, struct thread_stack key, int64_t ns)
 {
     int64_t *sum = ns ? map_put(&period->stacks, &key, NULL) : NULL;
 
-    if (sum)
-        *sum += ns;
+    if (sum && !(*sum += ns))
+        map_remove(&period->stacks, &key);
     return ns && !sum ? -ENOMEM : 0;
+}
+
+static struct thread_stack key_of(const struct profile_sample *sample,
+                                  const struct profile_link *link)
+{
+    return (struct thread_stack){sample->thread, sample->node, sample->object,
+                                 link ? link->cause : PROFILE_NONE,
+                                 link ? link->function : PROFILE_NONE};
+}
+
+static int add_to_stacks(struct period *period, const struct profile *profile,
+                         const struct profile_sample *sample, int64_t ns)
+{
+    const struct profile_link *link = profile_chain(profile, sample);
+    int64_t explained_ns = link ? (int64_t)((double)ns * link->share) : 0;
+
+    return add_to_stack(period, key_of(sample, link), explained_ns)
+               ?: add_to_stack(period, key_of(sample, NULL), ns - explained_ns);
 }
 
 static int add_time(struct period *period, const struct profile *profile,
                     const struct profile_sample *sample, int64_t ns)
 {
-    const struct profile_link *link = profile_chain(profile, sample);
-    struct thread_stack plain = {sample->thread, sample->node, sample->object, PROFILE_NONE,
-                                 PROFILE_NONE},
-                        explained = plain;
-    int64_t explained_ns = link ? (int64_t)((double)ns * link->share) : 0;
-
     if (ns <= 0)
         return 0;
-    if (link) {
-        explained.cause = link->cause;
-        explained.function = link->function;
-    }
+
     struct thread_times *times = map_put(&period->threads, &sample->thread, NULL);
-    if (!times || add_to_stack(period, explained, explained_ns) < 0 ||
-        add_to_stack(period, plain, ns - explained_ns) < 0)
+    if (!times || add_to_stacks(period, profile, sample, ns) < 0)
         return -ENOMEM;
     /* Tasks have no ledger but their samples. */
     times->ledger_ns[sample->state] += profile->view.tasks ? ns : 0;
@@ -114,6 +135,47 @@ static int period_add(struct period *period, const struct profile *profile)
     return add_samples(period, profile, profile->end_ns - period->duration_ns);
 }
 
+/* Once a wait has ended, the time that was counted meanwhile moves to its cause. */
+static int revise_waits(struct tally *tally)
+{
+    const struct profile *profile = tally->profile;
+
+    array_each (sample, &profile->revisions) {
+        struct wait_key key = {sample->thread, sample->state};
+        struct unended_wait *wait = map_get(&tally->unended, &key);
+        int64_t end_ns = wait ? MIN(sample->time_ns + sample->weight_ns, wait->to_ns) : 0;
+        int64_t ns = wait ? end_ns - MAX(sample->time_ns, wait->from_ns) : 0;
+
+        if (ns <= 0)
+            continue;
+        if (add_to_stack(&tally->whole, wait->stack, -ns) < 0 ||
+            add_to_stacks(&tally->whole, profile, sample, ns) < 0)
+            return -ENOMEM;
+        wait->from_ns = end_ns;
+        if (wait->from_ns == wait->to_ns)
+            map_remove(&tally->unended, &key);
+    }
+    return 0;
+}
+
+static int note_unended_waits(struct tally *tally)
+{
+    array_each (sample, &tally->profile->samples) {
+        if (!sample->ongoing)
+            continue;
+
+        struct thread_stack stack = key_of(sample, profile_chain(tally->profile, sample));
+        struct unended_wait *wait =
+            map_put(&tally->unended, &(struct wait_key){sample->thread, sample->state}, NULL);
+        if (!wait)
+            return -ENOMEM;
+        if (wait->to_ns != sample->time_ns || memcmp(&wait->stack, &stack, sizeof(stack)) != 0)
+            *wait = (struct unended_wait){stack, .from_ns = sample->time_ns};
+        wait->to_ns = sample->time_ns + sample->weight_ns;
+    }
+    return 0;
+}
+
 int tally_advance(struct tally *tally, struct error *error)
 {
     int result = profile_advance(tally->profile, PROFILE_REPLACE, error);
@@ -126,7 +188,8 @@ int tally_advance(struct tally *tally, struct error *error)
     free(tally->sites);
     tally->sites = profile_sites(tally->profile);
     if (!tally->sites || period_add(&tally->latest, tally->profile) < 0 ||
-        period_add(&tally->whole, tally->profile) < 0)
+        period_add(&tally->whole, tally->profile) < 0 || revise_waits(tally) < 0 ||
+        note_unended_waits(tally) < 0)
         return error_set(error, ENOMEM, "out of memory");
     return moved;
 }

@@ -29,6 +29,7 @@ struct tally {
     struct profile *profile;
     struct call_site *sites; /* of its nodes */
     struct period latest, whole;
+    struct map unended; /* what `whole` holds of waits that are going on */
 };
 
 /* Of the view's modes only MODE_GIL has an effect here. tally_free() accepts a zeroed tally. */
