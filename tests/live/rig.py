@@ -136,10 +136,11 @@ def sampling_error(seconds, hz=DEFAULT_HZ, stretches=math.inf):
     return min(poisson, math.sqrt(k * stretches / 2)) / hz
 
 
-def assert_sampled(found, true, hz=DEFAULT_HZ, stretches=math.inf):
+def assert_sampled(found, true, hz=DEFAULT_HZ, stretches=math.inf, stolen=0):
+    """A CPU clock's `true` leaves out time that is `stolen`, and dwell counts it."""
     bound = sampling_error(true, hz, stretches)
     assert bound < true, f"{true:.3f} s is too short to tell from nothing at {hz} Hz"
-    assert abs(found - true) <= bound
+    assert true - bound <= found <= true + stolen + bound
 
 
 class Stacks(dict):
@@ -183,6 +184,7 @@ class Recording:
     path: Path
     stdout: str = ""
     stderr: str = ""
+    stolen: float = 0  # from the machine meanwhile
 
     @property
     def measured(self):
@@ -221,8 +223,9 @@ class Recording:
 def record(folder, *arguments, **options):
     """Runs `dwell record ARGUMENTS` to its end, into a new file under the folder."""
     path = Path(tempfile.mkdtemp(dir=folder)) / "profile.dwell"
+    before = stolen_seconds()
     result = dwell("record", "-o", path, *arguments, **options)
-    return Recording(path, result.stdout, result.stderr)
+    return Recording(path, result.stdout, result.stderr, stolen_seconds() - before)
 
 
 @dataclass

@@ -28,7 +28,12 @@ def on_cpu(recording):
 def assert_spun(recording, *stacks):
     """Each stack has the time that the workload measured in its last frame."""
     for frames in stacks:
-        rig.assert_sampled(on_cpu(recording).time(*frames), recording.measured[frames[-1]], HZ)
+        rig.assert_sampled(
+            on_cpu(recording).time(*frames),
+            recording.measured[frames[-1]],
+            HZ,
+            stolen=recording.stolen,
+        )
 
 
 def record_when_told(folder, process):

@@ -22,9 +22,8 @@ def distinct_stacks(tmp_path_factory):
     # 6,250 waits a second are within one CPU's budget at this frequency, so none is passed over.
     # The buffer lasts while a busy machine keeps dwell waiting for seconds.
     options = ("-F", 1999, "--buffer-size", "256M")
-    before = rig.stolen_seconds()
     command = (rig.workload("distinct_stacks"), THREADS, 100_000)
-    return rig.record(folder, *options, "--", *command), rig.stolen_seconds() - before
+    return rig.record(folder, *options, "--", *command)
 
 
 def number_spelled_by(stack):
@@ -35,7 +34,7 @@ def number_spelled_by(stack):
 
 @pytest.mark.real_machine
 def test_distinct_stacks_are_not_merged_swapped_or_dropped(distinct_stacks):
-    recording, stolen = distinct_stacks
+    recording = distinct_stacks
     assert "warning" not in recording.stderr
     stacks = recording.stacks("--mode", "off-cpu", "--by", "thread", "--no-kernel")
     waited = {}
@@ -47,7 +46,7 @@ def test_distinct_stacks_are_not_merged_swapped_or_dropped(distinct_stacks):
     assert sum(waited.values()) == long_wait(sum(recording.measured.values()))
     # What is stolen from a thread after it has set its timer is time on a CPU.
     lacking = sum(max(0.1 * (1 - LONG_WAIT_ERROR) - time, 0) for time in waited.values())
-    assert lacking <= stolen + 0.01
+    assert lacking <= recording.stolen + 0.01
 
 
 @pytest.mark.parametrize("hook", ["", "switch-out"])

@@ -12,7 +12,9 @@ def test_short_lived_bpf_programs_have_their_own_names(tmp_path):
     stacks = recording.stacks("--mode", "cpu")
     for name in ("first", "second"):
         program = re.compile(rf"^bpf_prog_[0-9a-f]{{16}}_{name}_\[k\]$")
-        rig.assert_sampled(stacks.time(program), recording.measured[name], HZ)
+        rig.assert_sampled(
+            stacks.time(program), recording.measured[name], HZ, stolen=recording.stolen
+        )
 
 
 def test_own_hooks_never_show(tmp_path):

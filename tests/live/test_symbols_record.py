@@ -41,7 +41,7 @@ def assert_hot(recording, *chain):
     # Each switch starts a stretch on a CPU.
     switches = re.search(r"^switches (\d+)$", recording.stdout, re.MULTILINE)
     stretches = int(switches[1]) + 1 if switches else math.inf
-    rig.assert_sampled(stacks.time(*chain), true, HZ, stretches)
+    rig.assert_sampled(stacks.time(*chain), true, HZ, stretches, recording.stolen)
     assert stacks.time("[truncated]", *chain) == 0, stacks
 
 
@@ -80,7 +80,8 @@ def test_debuglink_gives_inlined_frames_and_lines(tmp_path):
     assert_hot(recording, *CHAIN, "inlined", "burn_ns")
     line = (sym.SOURCES / "program.c").read_text().split("\n").index("    hot(ns);") + 1
     call = re.compile(rf"^outer\b.*program\.c:{line}\b")
-    rig.assert_sampled(cpu_stacks(recording, "--lines").time(call), recording.measured["hot"], HZ)
+    found = cpu_stacks(recording, "--lines").time(call)
+    rig.assert_sampled(found, recording.measured["hot"], HZ, stolen=recording.stolen)
 
 
 def test_build_id_in_a_containers_debug_folder(tmp_path):

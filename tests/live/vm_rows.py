@@ -55,7 +55,7 @@ def sleeping_stacks(recording: rig.Recording, sleep: str, builtins: Sequence[str
 def assert_shares(recording: rig.Recording, light: str, heavy: str, leaf: str) -> None:
     stacks = recording.stacks("--mode", "cpu")
     for name, true in zip((light, heavy), told(recording, "spent")[0].split(), strict=True):
-        rig.assert_sampled(stacks.time(named(name)), float(true), HZ)
+        rig.assert_sampled(stacks.time(named(name)), float(true), HZ, stolen=recording.stolen)
     working = stacks.under(named(heavy))
     assert working.time(named(leaf)) > 0.9 * working.time()
     assert working.time("[truncated]") <= 0.01 * working.time()
@@ -64,7 +64,9 @@ def assert_shares(recording: rig.Recording, light: str, heavy: str, leaf: str) -
 def assert_collections(recording: rig.Recording, scene: str, call: str) -> None:
     stacks = recording.stacks("--mode", "cpu")
     true = float(told(recording, "collected")[0])
-    rig.assert_sampled(stacks.time(named(scene), named(call), "<GC>"), true, HZ)
+    rig.assert_sampled(
+        stacks.time(named(scene), named(call), "<GC>"), true, HZ, stolen=recording.stolen
+    )
     assert stacks.time(re.compile(r"\bwork \("), "<GC>") == 0
 
 

@@ -113,7 +113,7 @@ def test_the_summary_has_totals_and_threads(python):
 def test_go(tmp_path):
     rig.run("go", "build", "-o", tmp_path / "cases", CASES / "cases.go")
     run = Run(tmp_path, tmp_path / "cases")
-    rig.assert_sampled(run.cpu_time("gc"), run.measured["gc"], HZ)
+    rig.assert_sampled(run.cpu_time("gc"), run.measured["gc"], HZ, stolen=run.recording.stolen)
     assert_parked_time_is_not_counted(run, "gc", "cases")
 
 
@@ -127,9 +127,7 @@ def test_node(tmp_path):
 @pytest.mark.parametrize(("collector", "helpers"), [("G1", "G[C1] .*"), ("Serial", "VM Thread")])
 def test_the_jvm(tmp_path, collector, helpers):
     flags = (f"-XX:+Use{collector}GC", "-XX:-UseDynamicNumberOfCompilerThreads")
-    before = rig.stolen_seconds()
     run = Run(tmp_path, "java", *flags, CASES / "Cases.java")
-    stolen = rig.stolen_seconds() - before
     assert_covers(run.time("gc"), run.measured["gc"])
     # The compilers work on while their counts are read, and after. Those leave out stolen time.
     least, most = (
@@ -137,8 +135,7 @@ def test_the_jvm(tmp_path, collector, helpers):
         for moment in ("counted_from", "counted_to")
     )
     assert_covers(most, run.measured["compile"])
-    assert least <= run.measured["compile"] + stolen + rig.sampling_error(
-        run.measured["compile"], HZ
-    )
+    counted = run.measured["compile"]
+    assert least <= counted + run.recording.stolen + rig.sampling_error(counted, HZ)
     for activity, threads in (("gc", helpers), ("compile", "C[12] .*")):
         assert_parked_time_is_not_counted(run, activity, threads)

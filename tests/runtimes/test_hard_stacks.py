@@ -139,7 +139,9 @@ def test_go_across_its_stacks(tmp_path, tmp_path_factory, newest, flags):
             stacks.time("runtime.goexit", "main.main", f"main.{part}"),
             recording.measured[part],
         )
-        rig.assert_sampled(found + min(scheduling, max(true - found, 0)), true, HZ)
+        rig.assert_sampled(
+            found + min(scheduling, max(true - found, 0)), true, HZ, stolen=recording.stolen
+        )
     assert stacks.under("main.grow", "runtime.morestack", "runtime.copystack")
     assert stacks.under("main.signalled", "runtime.sigtramp")
     assert stacks.under("main.onSystemStack", "runtime.Callers", "runtime.systemstack")
@@ -162,7 +164,7 @@ def test_generated_code_costs_no_frame_around_it(tmp_path, environment, compiler
     stacks = recording.stacks("--mode", "cpu", "--no-kernel").under(
         "_start", re.compile("^caller ")
     )
-    rig.assert_sampled(stacks.time(), recording.measured["caller"], 999)
+    rig.assert_sampled(stacks.time(), recording.measured["caller"], 999, stolen=recording.stolen)
     assert stacks.under("[JIT code]", re.compile(callee))
 
 

@@ -133,10 +133,19 @@ def test_each_shape_of_code_has_its_time_and_its_callers(tmp_path, classes, vers
 
     assert len(recording.measured) == 7
     for shape, true in recording.measured.items():
-        rig.assert_sampled(on_cpu_of(recording, f"the thread that is {shape}"), true, HZ)
+        rig.assert_sampled(
+            on_cpu_of(recording, f"the thread that is {shape}"), true, HZ, stolen=recording.stolen
+        )
         assert time(shape) > 0.5 * true
-    rig.assert_sampled(time("inlining", "light"), recording.measured["inlining"] / 4, HZ)
-    rig.assert_sampled(time("inlining", "heavy"), recording.measured["inlining"] * 3 / 4, HZ)
+    rig.assert_sampled(
+        time("inlining", "light"), recording.measured["inlining"] / 4, HZ, stolen=recording.stolen
+    )
+    rig.assert_sampled(
+        time("inlining", "heavy"),
+        recording.measured["inlining"] * 3 / 4,
+        HZ,
+        stolen=recording.stolen,
+    )
     there_and_back = (named("acme.Shapes.outward"), "Java_acme_Shapes_outward")
     assert stacks.time(*there_and_back, named("acme.Shapes.inward")) == time("inward") > 0
     for stack in stacks.under(named("java.lang.Thread.run")):
@@ -192,7 +201,9 @@ def test_a_stack_too_deep_to_copy_keeps_its_inner_frames(contended):
 @pytest.mark.parametrize("thresholds", [1, 0.02], ids=("cold", "compiled"))
 def test_a_virtual_thread_runs_under_its_carrier(tmp_path, classes, thresholds):
     options = ("-Xbatch", f"-XX:CompileThresholdScaling={thresholds:.2f}")
-    stacks = on_cpu(rig.record(tmp_path, "-F", HZ, "--", *java(25, classes, *options, "acme.Virtual")))
+    stacks = on_cpu(
+        rig.record(tmp_path, "-F", HZ, "--", *java(25, classes, *options, "acme.Virtual"))
+    )
     carrier = named("jdk.internal.vm.Continuation.run")
     task, fresh, resumed = (named(f"acme.Virtual.{name}") for name in ("task", "fresh", "resumed"))
     assert stacks.time("start_thread", carrier, task, fresh) >= 0.98 * stacks.time(fresh) > 0
