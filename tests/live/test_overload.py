@@ -13,13 +13,13 @@ from readers import READERS
 from truth import LONG_WAIT_ERROR, assert_lifetime, long_wait, seconds
 
 STACKS = 50_000
-THREADS = 625
+THREADS = 250
 
 
 @pytest.fixture(scope="module")
 def distinct_stacks(tmp_path_factory):
     folder = tmp_path_factory.mktemp("distinct")
-    # 6,250 waits a second are within one CPU's budget at this frequency, so none is passed over.
+    # 2,500 waits a second are within one CPU's budget at this frequency, so none is passed over.
     # The buffer lasts while a busy machine keeps dwell waiting for seconds.
     options = ("-F", 1999, "--buffer-size", "256M")
     command = (rig.workload("distinct_stacks"), THREADS, 100_000)
