@@ -16,6 +16,7 @@ from steering import AS_NOBODY, finish, recorder
 HZ = 4999
 WHOLE = 0.999
 STOPS = 30
+C_LIBRARY = ("libc.", "libm.", "ld-")
 OPENSSL = ("openssl", "speed", "-seconds", 60, "-bytes", 4096, "-evp", "aes-256-gcm")
 FFMPEG = ("ffmpeg", "-v", "error", "-filter_threads", 1, "-f", "lavfi", "-i", "testsrc2=s=640x360")
 FFMPEG += ("-vf", "noise=alls=20:allf=t,scale=800:450", "-threads", 1, "-c:v", "libx264")
@@ -56,7 +57,7 @@ def user_stacks(recording):
 def same_frames(ours, theirs):
     """gdb calls a nameless function after the symbol before it; the C library's have aliases."""
     return len(ours) == len(theirs) and all(
-        file == other_file and (not name or name == other_name or file.startswith(("libc.", "ld-")))
+        file == other_file and (not name or name == other_name or file.startswith(C_LIBRARY))
         for (file, name), (other_file, other_name) in zip(ours, theirs, strict=True)
     )
 
