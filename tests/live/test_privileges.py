@@ -117,7 +117,7 @@ def test_root_in_a_container_still_names_root_s_processes(tmp_path):
 def test_report_and_diff_need_no_privilege(public):
     rig.dwell("record", "--", "sleep", 0.1, cwd=public, env=SUDO)
     dwell = (*AS_NOBODY, "--no-new-privs", "--bounding-set", "-all", public / "dwell")
-    assert "nanosleep" in rig.run(*dwell, "report", cwd=public).stdout
+    assert "blocked on: timer" in rig.run(*dwell, "report", cwd=public).stdout
     rig.run(*dwell, "diff", "profile.dwell", "profile.dwell", "-o", "diff.html", cwd=public)
     assert (public / "diff.html").stat().st_uid == NOBODY
 

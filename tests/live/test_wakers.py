@@ -56,7 +56,10 @@ def test_a_thread_that_is_woken_on_its_way_to_sleep_has_no_sleep_without_a_waker
     recording = rig.record(tmp_path, *options, env=os.environ | {"DWELL_HOOK": hook})
     reading = recording.stacks("--wakers", "--comm", "^consumer$").under(re.compile("pipe_read"))
     asleep = reading.under("[sleep]")
-    assert asleep.under("[woken by producer]", "produce") == asleep != {}
+    woken = asleep.under("[woken by producer]", "produce")
+    assert woken.time() > 0.99 * asleep.time()
+    # A kernel may run no program for a wake-up, which dwell must then own up to.
+    assert woken == asleep or recording.query("SELECT count FROM loss WHERE name = 'wakers'")
 
 
 def test_without_the_option_nothing_is_recorded(tmp_path):
