@@ -25,6 +25,9 @@ LINT_STAMPS := $(patsubst %,$(STAMPS)/%.tidy,$(filter %.c,$(LINTED_C))) \
 	$(if $(filter $(PAGE_JS),$(LINTED)),$(STAMPS)/page.types)
 stamp = mkdir -p $(@D) && touch $@
 
+CI_TARGETS += lint
+PATIENT_TARGETS += lint
+
 .PHONY: lint lint-checks lint-layers lint-python lint-js format
 lint:
 	@$(MAKE) $(PARALLEL) --keep-going --output-sync lint-checks WERROR=1

@@ -2,10 +2,11 @@
 # unit` and `sudo make test-live PYTEST_ARGS='-k sleep'`, don't.
 #
 # Other *.mk files add to these with +=:
-#   TEST_BUILDS    what to build, in parallel, before any test runs
-#   TEST_TARGETS   what `make test` runs, one after another
-#   CI_TARGETS     what only .ci/run runs
-# .ci/run runs two targets at a time, so a target may build only what no other needs.
+#   TEST_BUILDS      what to build, in parallel, before any test runs
+#   TEST_TARGETS     what `make test` runs, one after another
+#   CI_TARGETS       what only .ci/run runs
+#   PATIENT_TARGETS  those of either that don't mind waiting for a CPU
+# .ci/run runs those beside the rest, so a target may build only what no other needs.
 
 TEST_BUILDS += $(BUILD)/dwell $(BUILD)/unit workloads node-modules
 TEST_TARGETS += test-live unit
@@ -20,7 +21,7 @@ DEMO := $(BUILD)/demo
 TEST_JOBS ?= 2
 SIDE_BY_SIDE = --numprocesses $(TEST_JOBS) --dist loadfile
 
-.PHONY: demo demo-build test test-builds test-live test-runtimes ci-targets
+.PHONY: demo demo-build test test-builds test-live test-runtimes ci-targets patient-targets
 
 # Each builds in a sub-make, which finds the tools that were just installed.
 demo:
@@ -55,4 +56,7 @@ test-runtimes:
 	@$(KEEP_OWNER) env $(PYTEST) tests/runtimes
 
 ci-targets:
-	@echo $(TEST_TARGETS) $(CI_TARGETS)
+	@echo $(filter-out $(PATIENT_TARGETS),$(TEST_TARGETS) $(CI_TARGETS)) $(PATIENT_TARGETS)
+
+patient-targets:
+	@echo $(PATIENT_TARGETS)

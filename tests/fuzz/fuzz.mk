@@ -22,6 +22,7 @@ FUZZ_CFLAGS := -O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefine
 	-fno-sanitize-recover=all -fno-omit-frame-pointer
 
 CI_TARGETS += fuzz-brief
+PATIENT_TARGETS += fuzz-brief
 
 fuzz_sources = $(foreach use,base capture process unwind runtimes $(FUZZ_USES_$(1)), \
 	$(filter user/$(use)/% $(use),$(SOURCES)))

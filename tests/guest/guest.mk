@@ -14,6 +14,7 @@ GUEST_TESTS = -m core $(shell grep -l mark.core tests/live/test_*.py) tests/gues
 # Checking the runtimes' walkers takes most of dwell's start. The tests that need them unset this.
 GUEST_SETTINGS = DWELL_NO_RUNTIMES=1
 TEST_TARGETS += test-guest
+PATIENT_TARGETS += test-guest
 
 .PHONY: test-guest test-guest-all $(ALL_GUEST_RUNS)
 test-guest:

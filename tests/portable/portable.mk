@@ -3,6 +3,7 @@
 TEST_BUILDS += static
 ARM64_KERNEL ?= 6.1-arm64
 CI_TARGETS += test-arm64
+PATIENT_TARGETS += test-arm64
 
 .PHONY: test-arm64 test-arm64-unit test-arm64-runtimes test-static-guest
 .PHONY: guest-builds arm64-guest-builds language-builds
