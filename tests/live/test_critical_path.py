@@ -39,7 +39,8 @@ def command_pid(processes):
 def test_a_builds_path_is_the_chain_that_set_its_length(build):
     table = build.report("--critical-path").split("Critical path, in order\n")[1].split("\n\n")[0]
     assert re.findall(r"sleep ([\d.]+)$", table, re.MULTILINE) == ["0.51", "0.63", "0.21"]
-    assert build.stacks("--critical-path").time("sleep", "[sleep]") == pytest.approx(1.35, abs=0.02)
+    asleep = build.stacks("--critical-path").time("sleep", "[sleep]")
+    assert -0.02 <= asleep - 1.35 <= 0.02 + build.stolen
 
 
 def test_the_total_is_the_elapsed_time(build):
