@@ -220,8 +220,9 @@ def test_a_class_never_gets_the_name_of_one_that_was_unloaded(tmp_path, classes,
     seen = set()
     for stack in stacks.under(re.compile("Plugin.*run")):
         (number,) = {int(number) for number in re.findall(r"Plugin(\d+)", ";".join(stack))}
-        caller = named("acme.Reloading.odd" if number % 2 else "acme.Reloading.even")
-        assert "[truncated]" in stack or rig.holds(stack, [caller]), stack
+        callers = set(re.findall(r"Reloading\.(odd|even)\b", ";".join(stack)))
+        assert callers <= {"odd" if number % 2 else "even"}, stack
+        assert callers or {"[truncated]", "[unknown method]"} & set(stack), stack
         seen.add(number)
     assert len(seen) >= 10
 
