@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 pytest.register_assert_rewrite("rig", "node_rig", "stress", "task_rig", "truth")
+pytest.register_assert_rewrite("python_rows", "python_call_rows", "python_state_rows", "vm_rows")
 
 import rig  # noqa: E402 - only after pytest knows to rewrite its assertions
 

@@ -13,14 +13,24 @@ def function(name: str) -> "re.Pattern[str]":
     return re.compile(rf"^(main\.)?{name}( \(|$)")
 
 
-def assert_sites(recording: rig.Recording, clocks: dict[str, float]) -> None:
-    """Each site is within 5%, or five standard errors of a share of so many readings."""
+def assert_sites(recording: rig.Recording, clocks: dict[str, float], steady: bool = False) -> None:
+    """Each site is within 5%, or five standard errors of its count of readings.
+
+    If tasks are few and `steady`, every census reads them all, and the count is binomial. Otherwise
+    how many it finds is chance too: the count is Poisson, and readings of unequal weights are worth
+    fewer, by Kish's formula.
+    """
     stacks = recording.stacks("--tasks")
-    [(readings,)] = recording.query("SELECT sum(reads) FROM census")
+    [(readings, weight, squares)] = recording.query(
+        "SELECT sum(reads), total(weight_ns), total(1.0 * weight_ns * weight_ns / reads)"
+        " FROM census"
+    )
+    worth = weight**2 / squares
     sites = {name: seconds for name, seconds in clocks.items() if name.startswith("on") and seconds}
     checked = 0
     for name, true in sites.items():
-        bound = max(0.05 * true, 5 * math.sqrt(true * abs(stacks.time() - true) / readings))
+        spread = abs(stacks.time() - true) / readings if steady else stacks.time() / worth
+        bound = max(0.05 * true, 5 * math.sqrt(true * spread))
         if bound > true / 2:
             continue
         site = stacks.under(function(name))

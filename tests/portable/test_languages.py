@@ -144,4 +144,4 @@ def test_node_agrees_with_error_stack(recorded: rig.Recording, name: str) -> Non
 )
 def test_tasks_have_their_time(tmp_path: Path, command: tuple[Path | str, ...]) -> None:
     recording = record_apart(tmp_path, *command, "sites", 10, 10)
-    assert_sites(recording, recording.measured)
+    assert_sites(recording, recording.measured, steady=True)

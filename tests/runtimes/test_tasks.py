@@ -50,7 +50,7 @@ def test_goroutines(
     tmp_path: Path, go_programs: dict[str, Path], build: str, scene: str, count: int
 ) -> None:
     recording = rig.record(tmp_path, *FAST, "--", go_programs[build], scene, count, 1.5)
-    assert_sites(recording, recording.measured)
+    assert_sites(recording, recording.measured, steady=(scene, count) == ("sites", 10))
 
 
 @pytest.mark.parametrize("build", ["debian", "stripped"])
@@ -93,13 +93,13 @@ def test_goroutines_on_threads_and_labels(
 )
 def test_asyncio(tmp_path: Path, version: str, scene: str, count: int) -> None:
     recording = rig.record(tmp_path, *FAST, "--", python(version), ASYNC, scene, count, 1.5)
-    assert_sites(recording, recording.measured)
+    assert_sites(recording, recording.measured, steady=(scene, count) == ("sites", 10))
 
 
 @pytest.mark.parametrize("interpreter", ["debian", "3.14t"])
 def test_a_loop_on_each_thread(tmp_path: Path, interpreter: str) -> None:
     recording = rig.record(tmp_path, *FAST, "--", python(interpreter), ASYNC, "loops", 3, 1.5)
-    assert_sites(recording, recording.measured)
+    assert_sites(recording, recording.measured, steady=True)
 
 
 @pytest.mark.parametrize("version", PYTHONS)
@@ -181,7 +181,7 @@ def test_blocked_loop(tmp_path: Path, loop: str) -> None:
 )
 def test_greenlets(tmp_path: Path, version: str, scene: str, count: int) -> None:
     recording = rig.record(tmp_path, *FAST, "--", python(version), GEVENT, scene, count, 1.5)
-    assert_sites(recording, recording.measured)
+    assert_sites(recording, recording.measured, steady=(scene, count) == ("sites", 10))
     assert not recording.stacks("--tasks").under(re.compile(r"Hub\.run"))
 
 
