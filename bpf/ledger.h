@@ -64,7 +64,7 @@ struct ledger {
     __u8 blocked_state; /* the state in which the wait began */
     __u8 stage;
     bool active;      /* `status` is LEDGER_ACTIVE */
-    bool woken_early; /* it was woken before it had left its CPU, lately or long ago */
+    bool woken_early; /* it was woken before it had left its CPU */
     bool announced;   /* `announced_wait` may be this wait */
     struct sampler by_tick;
 

@@ -33,9 +33,6 @@
 
 #include <bpf/bpf_tracing.h>
 
-/* After any longer, `woken_early` is of an earlier wait, and this one's waker went unseen. */
-#define LONGEST_EARLY_WAKE_NS 1000000
-
 /* The scheduler's count is kept in steps of about a microsecond, so that 32 bits last an hour. */
 #define RUN_DELAY_SHIFT 10
 
@@ -116,6 +113,13 @@ static __always_inline void note_queue(struct task_struct *task, struct ledger *
         ledger->queue = (struct queue_note){wait_number(ledger), (__u64)queue, throttled_ns};
 }
 
+/* A waker holds this lock from before its hook until the task is runnable, or marked as waking. */
+static __always_inline bool is_being_woken(struct task_struct *task)
+{
+    return READ_ONCE(task->pi_lock.raw_lock.val.counter) ||
+           (READ_ONCE(task->__state) & TASK_WAKING);
+}
+
 /* Takes sched_switch's arguments. Returns whether the thread has left for good. */
 static __always_inline bool leave_cpu(struct task_struct *task, struct ledger *ledger,
                                       bool preempted, unsigned int task_state, __s64 now,
@@ -125,6 +129,9 @@ static __always_inline bool leave_cpu(struct task_struct *task, struct ledger *l
     bool runnable = preempted || task_state == TASK_RUNNING || task->__state == TASK_RUNNING;
     __u32 state = runnable ? STATE_RUNQUEUE : blocked_state(task_state);
 
+    /* That wake-up came in time to keep it on its CPU, and says nothing of this wait. */
+    if (ledger->woken_early && !is_being_woken(task))
+        ledger->woken_early = false;
     begin_change(ledger);
     ledger->cpu_ns += enter(ledger, state, now);
     ledger->blocked_state = state;
@@ -172,8 +179,7 @@ static __always_inline void wake_unseen(struct task_struct *task, struct ledger 
     if (has_statistics() && !is_fresh(ledger))
         now -= ((__s64)(run_delay(task) - ledger->run_delay) << RUN_DELAY_SHIFT) +
                time_since(task, task->sched_info.last_queued);
-    if (ledger->woken_early &&
-        (!has_statistics() || now - ledger->since_ns < LONGEST_EARLY_WAKE_NS))
+    if (ledger->woken_early)
         now = ledger->since_ns;
     else if (!has_statistics())
         count_surprise(ledger, LOST_WAKEUPS);

@@ -88,6 +88,14 @@ struct sigpending {
     } signal;
 };
 
+struct raw_spinlock {
+    struct qspinlock {
+        struct atomic {
+            int counter;
+        } val;
+    } raw_lock;
+};
+
 struct task_struct {
     struct sched_entity se;
     struct sched_info sched_info;
@@ -95,6 +103,7 @@ struct task_struct {
     unsigned int flags;
     int pid, tgid;
     unsigned int on_cpu; /* a byte in newer kernels; libbpf narrows only an unsigned load */
+    struct raw_spinlock pi_lock;
     int exit_state;
     char comm[16];
     __u64 start_time;
