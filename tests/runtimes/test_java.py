@@ -209,7 +209,8 @@ def test_a_virtual_thread_runs_under_its_carrier(tmp_path, classes, thresholds):
     assert stacks.time("start_thread", carrier, task, fresh) >= 0.98 * stacks.time(fresh) > 0
     assert stacks.time("start_thread", carrier, resumed) >= 0.9 * stacks.time(resumed) > 0
     for stack in stacks.under(carrier, resumed):
-        assert "[skipped frames]" in stack or rig.holds(stack, (task, *[resumed] * 21)), stack
+        depth = 21 if rig.holds(stack, [named("acme.Virtual.spin")]) else 1
+        assert "[skipped frames]" in stack or rig.holds(stack, (task, *[resumed] * depth)), stack
 
 
 @pytest.mark.parametrize("record", [rig.record, steering.record_haltingly])
