@@ -269,13 +269,15 @@ static int revise_wait(struct source *source, struct explainer *explainer, uint3
     const struct sample_row *row = &event->row;
     struct source_thread *thread = &source->threads.items[row->thread];
     struct source_stack *stack = &source->stacks.items[row->stack];
-    struct profile_sample sample = sample_of(row, stack);
+    int64_t counted_ns = MIN(row->weight_ns, thread->counted_until_ns - row->time_ns);
 
-    sample.time_ns = row->time_ns + source->offset_ns;
-    sample.weight_ns = MIN(row->weight_ns, thread->counted_until_ns - row->time_ns);
-    if (!profile->view.timeline || profile->view.tasks || event->ongoing || !sample.measured ||
-        row->state == STATE_CPU || sample.weight_ns <= 0 || !is_shown(source, row))
+    if (counted_ns <= 0 || !profile->view.timeline || profile->view.tasks || event->ongoing ||
+        !event_is_measured(event) || row->state == STATE_CPU || !is_shown(source, row))
         return 0;
+
+    struct profile_sample sample = sample_of(row, stack);
+    sample.time_ns = row->time_ns + source->offset_ns;
+    sample.weight_ns = counted_ns;
     sample.thread = thread->index - 1;
     sample.node = tree_place(source, thread, &source->stacks.items[stack->shown], row->state);
     if (sample.node == PROFILE_NONE || explain_wait(explainer, source, index, &sample, false) < 0 ||
