@@ -68,7 +68,10 @@ __noinline int blame_sighting(struct ledger *ledger)
     return ledger->blame.holder == HOLDER_TASK;
 }
 
-/* The count takes in all of a throttled stretch as it ends, even what came before the wait. */
+/*
+ * The count takes in all of a throttled stretch as it ends, even what came before the wait. A wait
+ * may end first, if the thread is killed or moved.
+ */
 int blame_quota(struct ledger *ledger, __u64 present_queue);
 __noinline int blame_quota(struct ledger *ledger, __u64 present_queue)
 {
@@ -83,9 +86,14 @@ __noinline int blame_quota(struct ledger *ledger, __u64 present_queue)
                                                      : present_queue);
     __s64 length = ledger->queued_ns, throttled = 0;
 
-    if (has_quotas() && queue)
+    if (has_quotas() && queue) {
+        __u64 since = THROTTLED_SINCE(BPF_CORE_READ, queue);
+
         throttled = (__s64)(THROTTLED_TIME(BPF_CORE_READ, queue) -
                             (noted ? ledger->queue.throttled_ns : 0));
+        if (since)
+            throttled += (__s64)(BPF_CORE_READ(queue, rq, clock) - since);
+    }
     ledger->blame.throttled_ns = throttled < 0 ? 0 : throttled < length ? throttled : length;
     return 0;
 }

@@ -99,6 +99,11 @@ static __always_inline bool has_quotas(void)
     (bpf_core_field_exists(struct cfs_rq, throttled_clock_self_time) \
          ? read(queue, throttled_clock_self_time)                    \
          : read(queue, throttled_clock_pelt_time))
+/* When the stretch that the count still lacks began, by the CPU's clock; or 0. */
+#define THROTTLED_SINCE(read, queue)                            \
+    (bpf_core_field_exists(struct cfs_rq, throttled_clock_self) \
+         ? read(queue, throttled_clock_self)                    \
+         : 0)
 #define DIRECTLY(pointer, field) ((pointer)->field)
 
 /* A queue that was never throttled needs no note, which keeps most switches to one cache line. */
@@ -109,7 +114,7 @@ static __always_inline void note_queue(struct task_struct *task, struct ledger *
     struct cfs_rq *queue = task->se.cfs_rq;
     __u64 throttled_ns = THROTTLED_TIME(DIRECTLY, queue);
 
-    if (throttled_ns)
+    if (throttled_ns || THROTTLED_SINCE(DIRECTLY, queue))
         ledger->queue = (struct queue_note){wait_number(ledger), (__u64)queue, throttled_ns};
 }
 

@@ -74,6 +74,7 @@ struct rq {
 
 struct cfs_rq {
     struct rq *rq;
+    __u64 throttled_clock_self;      /* from 6.6 */
     __u64 throttled_clock_self_time; /* from 6.6 */
     __u64 throttled_clock_pelt_time;
 };
