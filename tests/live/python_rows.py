@@ -10,7 +10,7 @@ import rig
 
 CASES = rig.TESTS / "workloads/python_cases.py"
 HZ = 499 if rig.IN_GUEST else 1999
-# For the moments on a CPU around a wait, which are sampled.
+# For the moments on a CPU around a wait, which are sampled. Only at HZ is it more than a tick.
 SLACK = 0.005
 PYTHON_FRAME = re.compile(r"(.*) \(.*:\d+\)")
 TOGETHER = (

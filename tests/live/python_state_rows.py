@@ -7,14 +7,15 @@ import subprocess
 import pytest
 
 import rig
-from python_rows import SLACK, assert_waited, function, paths_of, python_names, under
+from python_rows import HZ, SLACK, assert_waited, function, paths_of, python_names, under
 from steering import finish, recorder
 
 STATES = rig.TESTS / "workloads/python_states.py"
 
 
 def record_states(folder, python, *cases):
-    return rig.record(folder, "--", python, "-B", STATES, rig.workload("states.so"), *cases)
+    command = (python, "-B", STATES, rig.workload("states.so"), *cases)
+    return rig.record(folder, "-F", HZ, "--", *command)
 
 
 def is_free_threaded(python):
@@ -72,8 +73,7 @@ class StateRows:
         command = (python, "-B", STATES, rig.workload("states.so"), *cases)
         with rig.background(*command, stdin=subprocess.PIPE) as process:
             assert rig.read_line(process) == "ready"
-            # Its page faults are short waits, each of which may weigh a tick.
-            with recorder(path, "-F", 999, "-p", process.pid) as dwell:
+            with recorder(path, "-F", HZ, "-p", process.pid) as dwell:
                 os.write(process.stdin.fileno(), b"\n")
                 measured = rig.measured("\n".join(iter(lambda: rig.read_line(process), "ready")))
                 stacks = finish(dwell, path).stacks("--no-kernel", "--lines")

@@ -48,12 +48,24 @@ def conda(name):
     return Path(run(TESTS / "setup/conda.sh", name, timeout=900).stdout.strip())
 
 
+def stolen_clock():
+    """A function that gives the most seconds that a hypervisor can have taken since this call."""
+
+    def hundredths():
+        return int(Path("/proc/stat").read_text().split()[8])
+
+    before = hundredths()
+    return lambda: (total - before + 1) / 100 if (total := hundredths()) else 0
+
+
 @contextlib.contextmanager
 def background(*command, **options):
-    """Yields a Popen with piped text output. Its process group ends with the block."""
+    """Yields a Popen with piped text output, and a `stolen` clock. The block ends its group."""
     defaults = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "text": True}
     arguments = [word if isinstance(word, bytes) else str(word) for word in command]
+    stolen = stolen_clock()
     with subprocess.Popen(arguments, start_new_session=True, **defaults | options) as process:
+        process.stolen = stolen
         try:
             yield process
         finally:
@@ -70,7 +82,9 @@ def run(*command, check=True, timeout=TIMEOUT, input=None, **options):
         stdout, stderr = process.communicate(input, timeout)
     status = process.returncode
     assert not check or status == 0, f"{process.args} ended with {status}:\n{stderr}"
-    return subprocess.CompletedProcess(process.args, status, stdout, stderr)
+    result = subprocess.CompletedProcess(process.args, status, stdout, stderr)
+    result.stolen = process.stolen()
+    return result
 
 
 def dwell(*arguments, **options):
@@ -114,11 +128,6 @@ def measured(output):
     for name, ns in re.findall(r"^time (\S+) (\d+)$", output, re.MULTILINE):
         times[name] = times.get(name, 0) + int(ns) / 1e9
     return times
-
-
-def stolen_seconds():
-    """From all CPUs, by a hypervisor, to the next hundredth."""
-    return int(Path("/proc/stat").read_text().split()[8]) / 100
 
 
 def sampling_error(seconds, hz=DEFAULT_HZ, stretches=math.inf):
@@ -184,7 +193,7 @@ class Recording:
     path: Path
     stdout: str = ""
     stderr: str = ""
-    stolen: float = 0  # from the machine meanwhile
+    stolen: float | None = None  # from the machine meanwhile, at most
 
     @property
     def measured(self):
@@ -223,9 +232,8 @@ class Recording:
 def record(folder, *arguments, **options):
     """Runs `dwell record ARGUMENTS` to its end, into a new file under the folder."""
     path = Path(tempfile.mkdtemp(dir=folder)) / "profile.dwell"
-    before = stolen_seconds()
     result = dwell("record", "-o", path, *arguments, **options)
-    return Recording(path, result.stdout, result.stderr, stolen_seconds() - before)
+    return Recording(path, result.stdout, result.stderr, result.stolen)
 
 
 @dataclass

@@ -76,7 +76,7 @@ def finish(process, path, stop=signal.SIGINT):
         process.send_signal(stop)
     output = process.communicate(timeout=rig.TIMEOUT)[0]
     assert process.returncode == 0, output
-    return rig.Recording(path, stderr=output)
+    return rig.Recording(path, stderr=output, stolen=process.stolen())
 
 
 def send(process, number):

@@ -119,7 +119,9 @@ def test_what_is_asked_of_the_kernel_does_not_go_by_its_version(tmp_path, path):
     trace, asked = tmp_path / "trace", []
     strace = ("strace", "-fv", "-e", "trace=perf_event_open", "-o", trace)
     for disguise in ((), ("setarch", "--uname-2.6")):
-        rig.run(*disguise, *strace, rig.DWELL, "record", "-o", path, "--", "sleep", 0.1)
+        result = rig.run(*disguise, *strace, rig.DWELL, "record", "-o", path, "--", "sleep", 0.1)
         asked.append(re.findall(r"mmap2=1|build_id=1", trace.read_text()))
     assert asked[0] and asked[0] == asked[1]
-    assert rig.Recording(path).stacks().time("__libc_start_main", "clock_nanosleep") >= 0.1
+    recording = rig.Recording(path, stolen=result.stolen)
+    slept = recording.stacks().time("__libc_start_main", "clock_nanosleep")
+    truth.assert_slept(slept, 0.1, recording)

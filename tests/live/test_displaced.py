@@ -30,7 +30,7 @@ def record(folder, attaches, *arguments):
 
 def assert_whole(recording, *chain):
     stacks = recording.stacks("--mode", "cpu", "--no-kernel")
-    rig.assert_sampled(stacks.time("_start", "main", *chain), 0.2, 499)
+    rig.assert_sampled(stacks.time("_start", "main", *chain), 0.2, 499, stolen=recording.stolen)
     assert not stacks.under("[JIT code]")
 
 

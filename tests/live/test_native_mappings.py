@@ -47,7 +47,7 @@ def record_when_told(folder, process):
         dwell.send_signal(signal.SIGINT)
         _, errors = dwell.communicate(timeout=rig.TIMEOUT)
     assert dwell.returncode == 0, errors
-    return rig.Recording(path, process.stdout.read())
+    return rig.Recording(path, process.stdout.read(), stolen=dwell.stolen())
 
 
 def has_samples(path):
@@ -86,8 +86,8 @@ def test_a_pid_that_is_used_again(tmp_path):
             assert os.wait() == (500, 0)"""
     path = tmp_path / "reused.dwell"
     command = (rig.DWELL, "record", "-F", HZ, "-o", path, "--", "/usr/bin/python3", "-c", script)
-    recording = rig.Recording(path, rig.run(*rig.NAMESPACE, *command).stdout)
-    assert_spun(recording, HERE, ELSEWHERE)
+    result = rig.run(*rig.NAMESPACE, *command)
+    assert_spun(rig.Recording(path, result.stdout, stolen=result.stolen), HERE, ELSEWHERE)
 
 
 def test_libraries_loaded_at_one_address_in_turn(tmp_path):

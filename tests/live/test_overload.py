@@ -46,7 +46,7 @@ def test_distinct_stacks_are_not_merged_swapped_or_dropped(distinct_stacks):
     assert sum(waited.values()) == long_wait(sum(recording.measured.values()))
     # What is stolen from a thread after it has set its timer is time on a CPU.
     lacking = sum(max(0.1 * (1 - LONG_WAIT_ERROR) - time, 0) for time in waited.values())
-    assert lacking <= recording.stolen + 0.01
+    assert lacking <= recording.stolen
 
 
 @pytest.mark.parametrize("hook", ["", "switch-out"])

@@ -47,7 +47,8 @@ def test_embedded_in_a_program_of_another_name(tmp_path, host):
     script = "import host, python_cases as cases\ndef outer(): host.call(cases.paths)\nouter()"
     script += "\ncases.print_times()"
     environment = {**os.environ, "PYTHONPATH": str(rows.CASES.parent), "PYTHONHOME": "/usr"}
-    recording = rig.record(tmp_path, "--", rig.workload(host), "-c", script, env=environment)
+    command = (rig.workload(host), "-c", script)
+    recording = rig.record(tmp_path, "-F", rows.HZ, "--", *command, env=environment)
     found = rows.under(recording.stacks("--no-kernel"), "paths", "nap")
     rows.assert_waited(found, sum(recording.measured.values()))
     for stack in found:

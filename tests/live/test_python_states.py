@@ -3,6 +3,7 @@
 import pytest
 
 import rig
+from truth import assert_slept, seconds
 
 pytest.register_assert_rewrite("python_rows", "python_state_rows")
 
@@ -29,9 +30,10 @@ def test_a_process_is_called_after_its_script(tmp_path, arguments, title):
     (tmp_path / "folder").mkdir()
     (tmp_path / "folder/my app.py").write_text("import time; time.sleep(0.3)")
     recording = rig.record(tmp_path, "--", PYTHON, *arguments, cwd=tmp_path)
+    thread = recording.thread("python3")
     for name in (title, "python3"):
         stacks = recording.stacks("--by", "process", "--comm", name).under("[sleep]")
-        assert stacks.time() > 0.29
+        # Python sleeps until a deadline, and may be preempted after it has set that.
+        assert_slept(stacks.time() + seconds(thread, "runqueue"), 0.3, recording)
         assert {stack[0].partition(" (")[0] for stack in stacks} == {title}
-    thread = recording.thread("python3")
     assert (thread["title"], thread["process_title"]) == ("MainThread", title)

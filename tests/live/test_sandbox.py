@@ -13,6 +13,7 @@ import pytest
 import rig
 import symbols_rig as sym
 from steering import AS_NOBODY, NOBODY, family, finish, own_processes, recorder
+from truth import assert_slept
 
 SANDBOX_ID = 65521
 CRASH, SPIN = b"\x0f\x0b", b"\xeb\xfe"  # ud2, and a jump to itself
@@ -137,7 +138,7 @@ class Scene:
         recording, causes = self.finish()
         assert causes == [cause]
         unnamed = re.compile(r"^\[libpart.so\+0x")
-        assert recording.stacks().time("main", unnamed, "usleep", "[sleep]") >= 0.2
+        assert_slept(recording.stacks().time("main", unnamed, "usleep", "[sleep]"), 0.2, recording)
         assert recording.stacks().under("main", unnamed, "wait_for_line")
         return recording
 

@@ -37,8 +37,9 @@ def record_node(folder, *flags):
 
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
 def test_node_in_a_container(tmp_path, flag):
-    stacks = cpu_stacks(record_node(tmp_path, flag))
-    rig.assert_sampled(stacks.time(HOT), 1, HZ)
+    recording = record_node(tmp_path, flag)
+    stacks = cpu_stacks(recording)
+    rig.assert_sampled(stacks.time(HOT), 1, HZ, stolen=recording.stolen)
     assert stacks.time(re.compile("^node::Start"), HOT) > 0.95 * stacks.time(HOT)
 
 
@@ -57,7 +58,7 @@ def classes(tmp_path_factory):
 
 def assert_java_is_named(recording):
     stacks = cpu_stacks(recording)
-    rig.assert_sampled(stacks.time(re.compile(r"Program\.hotLoop")), 1, HZ)
+    rig.assert_sampled(stacks.time(re.compile(r"Program\.hotLoop")), 1, HZ, stolen=recording.stolen)
     assert stacks.time("JavaMain", HOT) > 0.95 * stacks.time(HOT)
 
 

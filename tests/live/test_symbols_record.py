@@ -167,7 +167,8 @@ def test_large_binary_stays_under_256_mb_and_loses_nothing(tmp_path, large_progr
         rig.run("objcopy", "--compress-debug-sections=zlib", large_program, program)
     path = tmp_path / "large.dwell"
     command = (rig.DWELL, "record", "-q", "-F", HZ, "-o", path, "--", program)
-    recording = rig.Recording(path, rig.run(sys.executable, "-c", PRINT_PEAK, *command).stdout)
+    result = rig.run(sys.executable, "-c", PRINT_PEAK, *command)
+    recording = rig.Recording(path, result.stdout, stolen=result.stolen)
     peak_kb = int(recording.stdout.split()[-1])
     print(f"peak memory: {peak_kb >> 10} MB")
     assert peak_kb < 256 << 10

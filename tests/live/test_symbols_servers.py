@@ -50,10 +50,11 @@ def test_a_silent_server_is_given_up_and_costs_no_samples(tmp_path):
     command = (rig.DWELL, "record", "-q", "-F", HZ, "--buffer-size", "16M", "-o", recording.path)
     with socket.create_server(("127.0.0.1", 0)) as server:
         env = environment(tmp_path, server.getsockname()[1])
-        errors = rig.run(*command, "--", program, "frames", 1500, 4, 4000, env=env).stderr
-    assert errors.count("take too long") == 1
+        result = rig.run(*command, "--", program, "frames", 1500, 4, 4000, env=env)
+    assert result.stderr.count("take too long") == 1
     assert recording.json()["samples"]["lost"] == 0
-    rig.assert_sampled(recording.stacks("--mode", "cpu").time("main", "spin_here"), 1.5, HZ)
+    spun = recording.stacks("--mode", "cpu").time("main", "spin_here")
+    rig.assert_sampled(spun, 1.5, HZ, stolen=result.stolen)
 
 
 @pytest.fixture(scope="module")

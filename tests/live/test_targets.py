@@ -13,6 +13,7 @@ import pytest
 import monitoring
 import rig
 from steering import add_visitors, family, finish, names, recorder, send, tid_of
+from truth import assert_slept
 
 RESIDENTS = {"family", "worker", "idler"}
 VISITORS = {"latecomer", "offspring"}
@@ -45,7 +46,7 @@ def test_a_process_brings_its_later_threads_and_children(path):
     assert other.pid not in {thread["pid"] for thread in threads}
     assert recording.thread("latecomer")["pid"] == target.pid
     for visitor in VISITORS:
-        assert recording.stacks("--comm", visitor).time("visit", "[sleep]") >= 0.1
+        assert_slept(recording.stacks("--comm", visitor).time("visit", "[sleep]"), 0.1, recording)
 
 
 def test_threads_alone(path):
@@ -118,7 +119,7 @@ def test_in_a_pid_namespace_the_whole_system_is_what_is_visible_there(tmp_path, 
 def test_a_command_from_its_exec_with_its_descendants(tmp_path):
     recording = rig.record(tmp_path, "--", "sh", "-c", "sleep 0.1; exec tail -n0 /etc/passwd")
     assert names(recording) == {"sh", "sleep", "tail"}
-    assert recording.thread("sleep")["sleep_ns"] >= 0.1e9
+    assert_slept(recording.thread("sleep")["sleep_ns"] / 1e9, 0.1, recording)
 
 
 def test_paused_time_is_in_no_total(path):

@@ -6,6 +6,7 @@ import re
 import pytest
 
 import rig
+from truth import assert_slept
 
 
 @pytest.mark.parametrize("hook", ["", "switch-out"])
@@ -22,7 +23,7 @@ def test_a_wait_for_a_mutex_names_the_holder(tmp_path, hook):
     timed = stacks.under("hold_the_lock", re.compile("nanosleep"), "[woken by interrupt]")
     # Each of the five sleeps has its waker, or else a warning owns up to it.
     hidden = sum(map(int, re.findall(r"warning: (\d+) waits lack their waker", recording.stderr)))
-    assert timed.time("hrtimer_wakeup_[k]") >= 0.195 * max(5 - hidden, 1)
+    assert_slept(timed.time("hrtimer_wakeup_[k]"), 0.2 * max(5 - hidden, 1), recording)
     assert recording.stacks().time(re.compile("woken by")) == 0
 
 
@@ -64,5 +65,5 @@ def test_a_thread_that_is_woken_on_its_way_to_sleep_has_no_sleep_without_a_waker
 
 def test_without_the_option_nothing_is_recorded(tmp_path):
     recording = rig.record(tmp_path, "--", "sleep", 0.1)
-    assert recording.stacks("--wakers").time("[sleep]") >= 0.1
+    assert_slept(recording.stacks("--wakers").time("[sleep]"), 0.1, recording)
     assert recording.stacks("--wakers").time(re.compile("woken by")) == 0

@@ -17,6 +17,11 @@ def long_wait(true):
     return pytest.approx(true, rel=LONG_WAIT_ERROR)
 
 
+def assert_slept(found, asked, recording):
+    """The timer is set before the thread leaves its CPU, which a hypervisor may take meanwhile."""
+    assert found > max(asked * (1 - LONG_WAIT_ERROR) - recording.stolen, 0)
+
+
 def assert_lifetime(thread, measured):
     least, most = (measured[f"{thread['name']}.{bound}"] for bound in ("least", "most"))
     error = LEDGER_ERROR * least

@@ -12,7 +12,6 @@ import urllib.request
 from pathlib import Path
 
 import pytest
-from pytest import approx
 
 import monitoring
 import rig
@@ -92,7 +91,7 @@ def test_rate_gives_the_cpu_share(programs, tmp_path, monitor, target):
     os.kill(target, signal.SIGSTOP)
     with prometheus(programs, tmp_path, monitor) as query:
         wait_for_scrape()
-        start, used = time.monotonic(), cpu_seconds(target)
+        start, used, stolen = time.monotonic(), cpu_seconds(target), rig.stolen_clock()
         time.sleep(1)
         os.kill(target, signal.SIGCONT)
         rig.wait_until(lambda: cpu_seconds(target) > used + 1, "a second of CPU time")
@@ -101,6 +100,7 @@ def test_rate_gives_the_cpu_share(programs, tmp_path, monitor, target):
 
         window = time.monotonic() - start
         cpu = 'dwell_state_seconds_total{process="spinner_and_sle",state="cpu"}'
-        share = query(f"sum(rate({cpu}[{window * 1000:.0f}ms]))")
-        assert share == approx([(cpu_seconds(target) - used) / window], rel=0.1)
+        [share] = query(f"sum(rate({cpu}[{window * 1000:.0f}ms]))")
+        true = cpu_seconds(target) - used
+        assert 0.9 * true <= share * window <= 1.1 * (true + stolen())
         assert query("sum(resets(dwell_state_seconds_total[5m]))") == [0]

@@ -158,6 +158,13 @@ def assert_naps(row: list[str], clock: float) -> None:
     assert row[1] == "3"
 
 
+def assert_no_stall_in(recording: rig.Recording, name: str) -> None:
+    """Of 2 ms at a time, which takes the 80 ms of a stall only if a hypervisor has the CPU."""
+    longest = 0.002 + recording.stolen + 2 / rig.DEFAULT_HZ
+    for place, row in stalls(recording.report("--limit", 0)).items():
+        assert name not in place or seconds_in(row[2]) <= longest, place
+
+
 @pytest.mark.parametrize("loop", ["asyncio", "uvloop"])
 def test_blocked_loop(tmp_path: Path, loop: str) -> None:
     recording = rig.record(tmp_path, "--", python("async"), ASYNC, "stalls", 3, 0, loop)
@@ -167,7 +174,7 @@ def test_blocked_loop(tmp_path: Path, loop: str) -> None:
     assert times == "3"
     rig.assert_sampled(seconds_in(total), 3 * 0.2)
     assert stall_in(summary, "computing", "long_callback")[1] == "1"
-    assert not [place for place in stalls(summary) if "short_computation" in place]
+    assert_no_stall_in(recording, "short_computation")
 
 
 @pytest.mark.parametrize(
@@ -230,7 +237,7 @@ def test_a_blocked_hub(tmp_path: Path) -> None:
     summary, stacks = recording.report("--limit", 0), recording.stacks("--tasks")
     assert stall_in(summary, "timer", "blocking_call")[1] == "3"
     assert stall_in(summary, "computing", "long_computation")[1] == "3"
-    assert not [place for place in stalls(summary) if "polite" in place]
+    assert_no_stall_in(recording, "polite")
     assert stacks.time(function("stalls"), function("long_computation")) > 0
     assert stacks.time(function("polite"), function("sleep"), "[ready]") > 0
     assert not stacks.under(function("polite"), "[suspended]")
