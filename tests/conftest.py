@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -17,6 +18,10 @@ for variable in ("SUDO_UID", "SUDO_GID", "SUDO_USER"):
     os.environ.pop(variable, None)
 # Otherwise one test's fast switches would cost another a stack, on a kernel that hides some.
 os.environ["DWELL_BACKSTOP"] = "1"
+# Under nohup or in a background job these are ignored. Children would inherit that, but no handler.
+for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
 
 
 def refuse_skip_in_ci(report):

@@ -164,8 +164,7 @@ def test_unknown_version_gives_native_stacks_and_one_warning(tmp_path):
 @pytest.mark.real_machine
 def test_cpythons_own_tests_are_read_whole(tmp_path):
     tests = ("test_generators", "test_coroutines", "test_class", "test_grammar", "test_dataclasses")
-    # That one fails where SIGINT is ignored, as it is in a shell's background jobs.
-    command = (PYTHON, "-m", "test", "--ignore", "SignalAndYieldFromTest", *tests)
+    command = (PYTHON, "-m", "test", *tests)
     options = {"cwd": tmp_path, "stdout": subprocess.DEVNULL}
     recording = rig.record(tmp_path, "-F", 4999, "--", *command, **options)
     stacks = recording.stacks()

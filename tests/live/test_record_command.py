@@ -217,6 +217,12 @@ def test_a_signal_gives_a_complete_profile(tmp_path, stop):
     assert "warning" not in recording.stderr
 
 
+def test_under_nohup_a_hangup_does_not_end_it(tmp_path):
+    path = tmp_path / "p.dwell"
+    with family() as target, recorder(path, "-p", target.pid, "-d", 1, prefix=["nohup"]) as dwell:
+        assert finish(dwell, path, signal.SIGHUP).json()["duration_ns"] == 10**9
+
+
 def test_a_signal_reaches_the_command(tmp_path):
     command = (rig.DWELL, "record", "-q", "--", rig.workload("family"))
     with rig.background(*command, cwd=tmp_path, stdin=subprocess.PIPE) as dwell:
