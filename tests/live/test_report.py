@@ -13,6 +13,7 @@ import pytest
 
 import rig
 import synthetic
+from readers import speedscope_timelines
 from synthetic import SLEEP
 
 JSON_PY = "/usr/lib/python3.11/json/decoder.py"
@@ -115,6 +116,20 @@ def test_names_in_any_script_reach_pstats_exactly(builder):
     stats = pstats.Stats(str(builder.finish().export(".pstats"))).stats
     assert set(frames) < set(stats)
     assert stats["~", 0, "[all]"][4] == {}
+
+
+def test_speedscope_has_stacks_whose_text_is_too_much_to_keep(builder):
+    """Each comes twice, and together they take 5 MB."""
+    thread, trunk = builder.thread(1, "app", 1, "app"), [f"f{depth}" for depth in range(1200)]
+    paths = [(*trunk, f"leaf{number}") for number in range(1000)]
+    top = builder.stack(trunk)
+    stacks = [builder.intern("stack", top, builder.function(path[-1]), 0) for path in paths]
+    for turn, stack in enumerate(stacks * 2):
+        builder.insert("sample", thread, 0, turn * 10**7, 10**7, 0, stack, 0, 0)
+    builder.insert("ledger", thread, 0, 20 * 10**9, 0, 0, 0, 1)
+    builder.ends[thread] = 20 * 10**9
+    [timeline] = speedscope_timelines(builder.finish()).values()
+    assert timeline == [(path, 0.01) for path in paths * 2]
 
 
 def test_it_reads_profile_dwell_and_prints_the_summary(recording, tmp_path):

@@ -13,6 +13,7 @@
 #include <string.h>
 
 #define DEFAULT_SIZE_LIMIT 50000000
+#define KEPT_TEXT_MAX (4 << 20)
 #define NUMBER_ROOM 21 /* for any number and a comma */
 #define BLANK PROFILE_ROOT
 
@@ -38,7 +39,8 @@ struct speedscope_writer {
     ARRAY(uint32_t) text_size; /* of each node's stack */
     ARRAY(size_t) last_run;    /* each node's, plus 1 */
     ARRAY(int64_t) micros;     /* the weights of the lane being written */
-    ARRAY(char) text;
+    ARRAY(char) text;          /* of stacks, kept while it fits */
+    ARRAY(uint32_t) text_end;  /* each node's place there, or 0 */
     int64_t carry_ns;
     yajl_gen json;
 };
@@ -51,6 +53,7 @@ static void writer_free(struct speedscope_writer *writer)
     array_free(&writer->last_run);
     array_free(&writer->micros);
     array_free(&writer->text);
+    array_free(&writer->text_end);
     json_free_p(&writer->json);
 }
 
@@ -171,7 +174,9 @@ static int measure_stacks(struct speedscope_writer *writer)
 
     if (!array_extend(&writer->text_size, profile->nodes.len) ||
         !array_extend(&writer->last_run, profile->nodes.len) ||
-        !array_extend(&writer->text, ((size_t)profile->max_depth + 2) * NUMBER_ROOM))
+        !array_extend(&writer->text_end, profile->nodes.len) ||
+        array_reserve(&writer->text,
+                      KEPT_TEXT_MAX + ((size_t)profile->max_depth + 2) * NUMBER_ROOM) < 0)
         return -ENOMEM;
     for (uint32_t i = 0; i < profile->nodes.len; i++) {
         const struct profile_node *node = &profile->nodes.items[i];
@@ -238,10 +243,17 @@ static void fit_to_size(struct speedscope_writer *writer, const struct export_op
                   time_words(period_ns).text);
 }
 
-static void put_stack(struct speedscope_writer *writer, uint32_t node)
+static size_t stack_size(const struct speedscope_writer *writer, uint32_t node)
+{
+    uint32_t size = writer->text_size.items[node];
+
+    return size ? size + 1 : node == BLANK ? 2 : digits_in(writer->profile->frames.len) + 2;
+}
+
+/* Writes backwards from `at`. */
+static void spell_stack(const struct speedscope_writer *writer, uint32_t node, char *at)
 {
     const struct profile *profile = writer->profile;
-    char *end = writer->text.items + writer->text.len, *at = end;
 
     *--at = ']';
     if (node != BLANK && !writer->text_size.items[node])
@@ -252,8 +264,20 @@ static void put_stack(struct speedscope_writer *writer, uint32_t node)
         at = put_number(at, profile->nodes.items[node].frame);
     }
     *--at = '[';
+}
+
+static void put_stack(struct speedscope_writer *writer, uint32_t node)
+{
+    size_t size = stack_size(writer, node), end = writer->text_end.items[node];
+
+    if (!end) {
+        end = writer->text.len + size;
+        spell_stack(writer, node, writer->text.items + end);
+        if (end <= KEPT_TEXT_MAX)
+            writer->text.len = writer->text_end.items[node] = (uint32_t)end;
+    }
     /* yajl copies a number's text as it is, which is many times faster than an array of them. */
-    yajl_gen_number(writer->json, at, (size_t)(end - at));
+    yajl_gen_number(writer->json, writer->text.items + end - size, size);
 }
 
 /* Where a lane has got to. */
