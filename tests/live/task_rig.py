@@ -37,7 +37,9 @@ def assert_sites(recording: rig.Recording, clocks: dict[str, float], steady: boo
         print(f"{name}: {site.time():.3f} s of {true:.3f} s, within {bound / true:.1%}")
         assert abs(site.time() - true) <= bound, name
         reason = REASONS[name[2:].strip("_").lower()]
-        assert site.time("[suspended]", f"[{reason}]") >= 0.95 * site.time("[suspended]") > 0
+        # Go's allocator may park a goroutine for the collector, wherever it is.
+        own = rig.Stacks({stack: site[stack] for stack in site if "runtime.mallocgc" not in stack})
+        assert own.time("[suspended]", f"[{reason}]") >= 0.95 * own.time("[suspended]") > 0
         checked += 1
     assert checked >= 2
     assert recording.json("--tasks")["losses"].get("tasks", 0) <= readings / 100

@@ -1,4 +1,7 @@
-/* Computes and sleeps in several functions. The one that the argument names takes 20% longer. */
+/*
+ * Computes and sleeps in several functions. The one that the argument names takes twice as long,
+ * which stands out even if a hypervisor has added to some.
+ */
 #include "workload.h"
 
 #include <string.h>
@@ -11,7 +14,7 @@ static const char *slower = "";
 
 static uint64_t length_of(const char *function, uint64_t ms)
 {
-    return ms * MILLISECOND * (strcmp(function, slower) == 0 ? 120 : 100) / 100;
+    return ms * MILLISECOND * (strcmp(function, slower) == 0 ? 2 : 1);
 }
 
 static FRAME void compute(uint64_t ns)
@@ -33,7 +36,7 @@ static FRAME void render(void)
 
 static FRAME void poll_backend(void)
 {
-    sleep_ns(length_of(__func__, 100));
+    sleep_ns(length_of(__func__, 60));
 }
 
 int main(int argc, char **argv)
