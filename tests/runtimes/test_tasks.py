@@ -315,7 +315,7 @@ def test_tasks_that_begin_while_dwell_is_held_up_get_no_time_from_before(tmp_pat
     with rig.background("/usr/bin/python3", "-c", script, stdin=subprocess.PIPE) as program:
         rig.read_line(program)
         with steering.recorder(path, "-p", program.pid) as dwell:
-            rig.wait_until(lambda: rig.Recording(path).meta("duration_ns"), "a first commit")
+            rig.wait_until(lambda: rig.Recording(path).json()["duration_ns"], "a first commit")
             dwell.send_signal(signal.SIGSTOP)
             time.sleep(2.5)
             begun = time.monotonic()
