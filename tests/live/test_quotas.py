@@ -9,8 +9,6 @@ import pytest
 
 import rig
 
-pytestmark = pytest.mark.core
-
 JOIN = 'echo $$ >"$0/cgroup.procs"; exec "$@"'
 
 
@@ -48,6 +46,7 @@ def record_spinner(folder, quota_us, period_us, seconds):
     return recording, counts
 
 
+@pytest.mark.core
 def test_throttled_time_is_what_the_cgroup_counts(tmp_path):
     recording, counts = record_spinner(tmp_path, 10_000, 100_000, 5)
     true = int(counts.get("throttled_usec", 0)) / 1e6 + int(counts.get("throttled_time", 0)) / 1e9
@@ -57,6 +56,7 @@ def test_throttled_time_is_what_the_cgroup_counts(tmp_path):
     assert stacks.time("[runqueue]", "[throttled]") == pytest.approx(true, rel=0.05)
 
 
+@pytest.mark.real_machine
 def test_a_wait_that_ends_before_the_quota_is_refilled_is_throttled_too(tmp_path):
     """From Linux 6.18, a kill doesn't wait for the next period."""
     recording, _ = record_spinner(tmp_path, 10_000, 1_000_000, 0.8)
