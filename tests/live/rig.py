@@ -82,9 +82,7 @@ def run(*command, check=True, timeout=TIMEOUT, input=None, **options):
         stdout, stderr = process.communicate(input, timeout)
     status = process.returncode
     assert not check or status == 0, f"{process.args} ended with {status}:\n{stderr}"
-    result = subprocess.CompletedProcess(process.args, status, stdout, stderr)
-    result.stolen = process.stolen()
-    return result
+    return subprocess.CompletedProcess(process.args, status, stdout, stderr)
 
 
 def dwell(*arguments, **options):
@@ -229,11 +227,12 @@ class Recording:
         return found[0]
 
 
-def record(folder, *arguments, **options):
-    """Runs `dwell record ARGUMENTS` to its end, into a new file under the folder."""
+def record(folder, *arguments, prefix=(), **options):
+    """Runs `PREFIX dwell record ARGUMENTS` to its end, into a new file under the folder."""
     path = Path(tempfile.mkdtemp(dir=folder)) / "profile.dwell"
-    result = dwell("record", "-o", path, *arguments, **options)
-    return Recording(path, result.stdout, result.stderr, result.stolen)
+    stolen = stolen_clock()
+    result = run(*prefix, DWELL, "record", "-o", path, *arguments, **options)
+    return Recording(path, result.stdout, result.stderr, stolen())
 
 
 @dataclass

@@ -99,10 +99,9 @@ def test_cpu_time_that_no_ledger_holds_is_warned_of(path):
 
 
 @pytest.mark.parametrize("offset", [86400, -20])
-def test_in_a_time_namespace(path, offset):
+def test_in_a_time_namespace(tmp_path, offset):
     prefix = ("unshare", "--time", "--fork", f"--monotonic={offset}", f"--boottime={offset}")
-    result = rig.run(*prefix, rig.DWELL, "record", "-o", path, "--", rig.workload("short_sleeps"))
-    recording = rig.Recording(path, result.stdout)
+    recording = rig.record(tmp_path, "--", rig.workload("short_sleeps"), prefix=prefix)
     waited = recording.stacks("--mode", "off-cpu").time("one_long")
     assert waited == truth.long_wait(recording.measured["one_long"])
 
@@ -115,13 +114,12 @@ def test_a_perf_record_beside_dwell_keeps_its_mappings(tmp_path):
     assert re.search(rf" {os.stat('/bin/true').st_ino} \d+\]: r-xp \S+/true$", events, re.MULTILINE)
 
 
-def test_what_is_asked_of_the_kernel_does_not_go_by_its_version(tmp_path, path):
+def test_what_is_asked_of_the_kernel_does_not_go_by_its_version(tmp_path):
     trace, asked = tmp_path / "trace", []
     strace = ("strace", "-fv", "-e", "trace=perf_event_open", "-o", trace)
     for disguise in ((), ("setarch", "--uname-2.6")):
-        result = rig.run(*disguise, *strace, rig.DWELL, "record", "-o", path, "--", "sleep", 0.1)
+        recording = rig.record(tmp_path, "--", "sleep", 0.1, prefix=(*disguise, *strace))
         asked.append(re.findall(r"mmap2=1|build_id=1", trace.read_text()))
     assert asked[0] and asked[0] == asked[1]
-    recording = rig.Recording(path, stolen=result.stolen)
     slept = recording.stacks().time("__libc_start_main", "clock_nanosleep")
     truth.assert_slept(slept, 0.1, recording)

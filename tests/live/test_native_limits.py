@@ -21,9 +21,7 @@ MAX_DEPTH, MAX_STACK, MAX_NAME = 16384, 512 << 10, 4095
 
 
 def record(folder, *command):
-    path = folder / "capped.dwell"
-    result = rig.run(*CAPS, rig.DWELL, "record", "-q", "-F", HZ, "-o", path, "--", *command)
-    return rig.Recording(path, result.stdout, result.stderr)
+    return rig.record(folder, "-q", "-F", HZ, "--", *command, prefix=CAPS)
 
 
 def on_cpu(recording, *frames):

@@ -84,10 +84,9 @@ def test_a_pid_that_is_used_again(tmp_path):
             if ctypes.PyDLL(None).syscall(435, arguments, 88) == 0:
                 os.execv("{NATIVE}/places-" + name, [name, "plain", ms])
             assert os.wait() == (500, 0)"""
-    path = tmp_path / "reused.dwell"
-    command = (rig.DWELL, "record", "-F", HZ, "-o", path, "--", "/usr/bin/python3", "-c", script)
-    result = rig.run(*rig.NAMESPACE, *command)
-    assert_spun(rig.Recording(path, result.stdout, stolen=result.stolen), HERE, ELSEWHERE)
+    command = ("/usr/bin/python3", "-c", script)
+    recording = rig.record(tmp_path, "-F", HZ, "--", *command, prefix=rig.NAMESPACE)
+    assert_spun(recording, HERE, ELSEWHERE)
 
 
 def test_libraries_loaded_at_one_address_in_turn(tmp_path):

@@ -29,15 +29,15 @@ def cgroup(controller):
         group.rmdir()
 
 
-def record_spinner(folder, quota_us, period_us, seconds):
-    """A recording of a loop that is killed after so long, and its cgroup's counts."""
+def record_spinner(folder, period_us, seconds):
+    """A loop with 10 ms a period, killed after so long: its recording, and its cgroup's counts."""
     with cgroup("cpu") as (group, inside):
         if (group / "cpu.max").exists():
-            (group / "cpu.max").write_text(f"{quota_us} {period_us}")
+            (group / "cpu.max").write_text(f"10000 {period_us}")
             (group / "cpu.weight").write_text("10000")
         else:
             (group / "cpu.cfs_period_us").write_text(str(period_us))
-            (group / "cpu.cfs_quota_us").write_text(str(quota_us))
+            (group / "cpu.cfs_quota_us").write_text("10000")
             (group / "cpu.shares").write_text("100000")
         work = ("sh", "-c", "while :; do :; done")
         command = ("timeout", "-s", "KILL", "--foreground", seconds, *inside, *work)
@@ -48,7 +48,7 @@ def record_spinner(folder, quota_us, period_us, seconds):
 
 @pytest.mark.core
 def test_throttled_time_is_what_the_cgroup_counts(tmp_path):
-    recording, counts = record_spinner(tmp_path, 10_000, 100_000, 5)
+    recording, counts = record_spinner(tmp_path, 100_000, 5)
     true = int(counts.get("throttled_usec", 0)) / 1e6 + int(counts.get("throttled_time", 0)) / 1e9
     stacks = recording.stacks("--causes", "--comm", "^sh$")
     assert true > 1
@@ -59,7 +59,7 @@ def test_throttled_time_is_what_the_cgroup_counts(tmp_path):
 @pytest.mark.real_machine
 def test_a_wait_that_ends_before_the_quota_is_refilled_is_throttled_too(tmp_path):
     """From Linux 6.18, a kill doesn't wait for the next period."""
-    recording, _ = record_spinner(tmp_path, 10_000, 1_000_000, 0.8)
+    recording, _ = record_spinner(tmp_path, 1_000_000, 0.8)
     queued = recording.stacks("--causes", "--comm", "^sh$", "--from", "0.3").under("[runqueue]")
     assert queued.time() > 0.3
     assert queued.time("[throttled]") >= 0.9 * queued.time() - recording.stolen

@@ -165,10 +165,8 @@ def test_large_binary_stays_under_256_mb_and_loses_nothing(tmp_path, large_progr
     if compressed:
         program = tmp_path / "compressed"
         rig.run("objcopy", "--compress-debug-sections=zlib", large_program, program)
-    path = tmp_path / "large.dwell"
-    command = (rig.DWELL, "record", "-q", "-F", HZ, "-o", path, "--", program)
-    result = rig.run(sys.executable, "-c", PRINT_PEAK, *command)
-    recording = rig.Recording(path, result.stdout, stolen=result.stolen)
+    measuring = (sys.executable, "-c", PRINT_PEAK)
+    recording = rig.record(tmp_path, "-q", "-F", HZ, "--", program, prefix=measuring)
     peak_kb = int(recording.stdout.split()[-1])
     print(f"peak memory: {peak_kb >> 10} MB")
     assert peak_kb < 256 << 10

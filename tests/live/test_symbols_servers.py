@@ -46,15 +46,14 @@ def test_a_silent_server_is_given_up_and_costs_no_samples(tmp_path):
     # While naming waits for the server, the program's stacks would fill the buffer twice over.
     program = tmp_path / "places"
     rig.run("strip", "--strip-debug", "-o", program, rig.BUILD / "native/places-bfd")
-    recording = rig.Recording(tmp_path / "profile.dwell")
-    command = (rig.DWELL, "record", "-q", "-F", HZ, "--buffer-size", "16M", "-o", recording.path)
+    options = ("-q", "-F", HZ, "--buffer-size", "16M")
     with socket.create_server(("127.0.0.1", 0)) as server:
         env = environment(tmp_path, server.getsockname()[1])
-        result = rig.run(*command, "--", program, "frames", 1500, 4, 4000, env=env)
-    assert result.stderr.count("take too long") == 1
+        recording = rig.record(tmp_path, *options, "--", program, "frames", 1500, 4, 4000, env=env)
+    assert recording.stderr.count("take too long") == 1
     assert recording.json()["samples"]["lost"] == 0
     spun = recording.stacks("--mode", "cpu").time("main", "spin_here")
-    rig.assert_sampled(spun, 1.5, HZ, stolen=result.stolen)
+    rig.assert_sampled(spun, 1.5, HZ, stolen=recording.stolen)
 
 
 @pytest.fixture(scope="module")
