@@ -32,8 +32,9 @@ def pids(recording):
 
 def remove_ledger(dwell, pid):
     """Leaves a process's first thread as it would be had the kernel skipped dwell's hooks."""
-    maps = [entry.read_text() for entry in Path(f"/proc/{dwell.pid}/fdinfo").iterdir()]
-    task_storage = next(text for text in maps if "map_type:\t29\n" in text)
+    # Other descriptors come and go meanwhile.
+    maps = rig.run("grep", "-rls", "^map_type:\t29$", f"/proc/{dwell.pid}/fdinfo", check=False)
+    task_storage = Path(maps.stdout.split()[0]).read_text()
     pidfd = os.pidfd_open(pid)
     key = pidfd.to_bytes(4, "little")
     number = re.search(r"map_id:\t(\d+)", task_storage)[1]

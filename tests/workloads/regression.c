@@ -17,9 +17,12 @@ static uint64_t length_of(const char *function, uint64_t ms)
     return ms * MILLISECOND * (strcmp(function, slower) == 0 ? 2 : 1);
 }
 
+/* It reads the clock far more seldom than burn_ns(), since what that costs differs between runs. */
 static FRAME void compute(uint64_t ns)
 {
-    burn_ns(ns);
+    for (uint64_t end = cpu_ns() + ns; cpu_ns() < end;)
+        for (int i = 0; i < 1000000; i++)
+            __asm__ volatile("");
 }
 
 static FRAME void parse(void)
